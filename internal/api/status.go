@@ -1,0 +1,53 @@
+package api
+
+import "github.com/dnsfloor/dnsfloor/internal/plan"
+
+// Status is the state of DNS as one member sees it.
+type Status struct {
+	Member string       `json:"member"`
+	Target *plan.Target `json:"target"`
+	// HPA names the target's HorizontalPodAutoscaler, if it has one.
+	HPA string `json:"hpa"`
+	// Observed is false when Kubernetes cannot be seen, and the counts of replicas and the pods are unknown.
+	Observed bool `json:"observed"`
+	Managed  bool `json:"managed"`
+	Paused   bool `json:"paused"`
+	Follow   bool `json:"follow"`
+
+	Floor int `json:"floor"`
+	// Reason says which term decided the floor.
+	Reason       string `json:"reason"`
+	Replicas     int    `json:"replicas"`
+	Ready        int    `json:"ready"`
+	ControlNodes int    `json:"control_nodes"`
+	// SurvivesNodeLoss is set when ready pods are on at least two Nodes.
+	SurvivesNodeLoss bool `json:"survives_node_loss"`
+	// AtRisk is set when any finding is critical.
+	AtRisk bool  `json:"at_risk"`
+	Pods   []Pod `json:"pods"`
+
+	Version      plan.Version `json:"version"`
+	Quorum       bool         `json:"quorum"`
+	ActingMember string       `json:"acting_member"`
+	Members      []Member     `json:"members"`
+	Failover     Failover     `json:"failover"`
+
+	Findings []plan.Finding `json:"findings"`
+}
+
+// Pod is a DNS pod.
+type Pod struct {
+	Name string `json:"name"`
+	// Node is empty until the pod is scheduled.
+	Node  string `json:"node"`
+	Ready bool   `json:"ready"`
+	// Reason says why the pod is not ready.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Failover says whether the pods of a dead node would be taken out of service early.
+type Failover struct {
+	Armed bool `json:"armed"`
+	// Reason says why failover is not armed.
+	Reason string `json:"reason,omitempty"`
+}

@@ -1,0 +1,97 @@
+// Package api is the daemon's REST API: its wire types and a client. Responses
+// travel in LXD's envelope, under /1.0, over the control socket.
+package api
+
+import (
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// SocketName is the control socket's name in the state directory.
+const SocketName = "control.socket"
+
+// Server describes the daemon that answers.
+type Server struct {
+	Version string `json:"version"`
+	// Member and Cluster are empty until the daemon has bootstrapped or joined.
+	Member     string           `json:"member"`
+	Cluster    string           `json:"cluster"`
+	Connection *plan.Connection `json:"connection"`
+	// Managed is the target being managed, from the first deploy or resize until release.
+	Managed *plan.Target `json:"managed"`
+}
+
+// Enrolment makes the daemon a member. Empty fields take their defaults.
+type Enrolment struct {
+	Name    string          `json:"name,omitempty"`
+	Address string          `json:"address,omitempty"`
+	Roles   []manifest.Role `json:"roles,omitempty"`
+	// NoDefaultRole leaves a member without Roles with none, where it would be a control node.
+	NoDefaultRole bool `json:"no_default_role,omitempty"`
+	// Token is needed to join.
+	Token string `json:"token,omitempty"`
+}
+
+// Enrolled is the member that a bootstrap, a join or a recovery made.
+type Enrolled struct {
+	Name    string          `json:"name"`
+	Address string          `json:"address"`
+	Roles   []manifest.Role `json:"roles"`
+}
+
+// Recovery turns this member into a cluster of one.
+type Recovery struct {
+	Address string `json:"address,omitempty"`
+}
+
+// Recovered is the result of a recovery.
+type Recovered struct {
+	Enrolled
+	// Backup is the directory that holds what was replaced.
+	Backup string `json:"backup"`
+}
+
+// Invitation is a join token. A request for one carries only the name.
+type Invitation struct {
+	Name    string    `json:"name"`
+	Token   string    `json:"token,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Member is a machine that runs the daemon.
+type Member struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// Status is "online" or "unreachable".
+	Status string `json:"status"`
+	// Role is the member's part in dqlite: "leader", "voter", "stand-by", "spare" or "unknown".
+	Role string `json:"role"`
+}
+
+// Node is a recorded machine. A request to set one carries only the roles.
+type Node struct {
+	Name   string          `json:"name"`
+	Roles  []manifest.Role `json:"roles"`
+	Source plan.Source     `json:"source,omitempty"`
+}
+
+// Removed is the result of removing a node or a member.
+type Removed struct {
+	Name string `json:"name"`
+	// InManifest is set when the stored manifest names the node, so that deploy would record it again.
+	InManifest bool `json:"in_manifest"`
+}
+
+// Pause stops or restarts every write to Kubernetes.
+type Pause struct {
+	Paused bool `json:"paused"`
+}
+
+// HistoryEntry is one change, with when and by whom it was made.
+type HistoryEntry struct {
+	Time time.Time `json:"time"`
+	Who  string    `json:"who"`
+	plan.Change
+}

@@ -1,0 +1,56 @@
+// Package manifest reads, checks and writes the file that describes a deployment.
+package manifest
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/policy"
+)
+
+// Manifest is a valid manifest with every default filled in. Its JSON form is
+// stored, and is itself a manifest that Parse accepts.
+type Manifest struct {
+	Follow       bool         `json:"follow"`
+	Nodes        []Node       `json:"nodes,omitempty"`
+	DNS          DNS          `json:"dns"`
+	Policy       Policy       `json:"policy"`
+	Availability Availability `json:"availability"`
+}
+
+// Node gives roles to the machine called Name, or to members whose names fit the pattern Match.
+type Node struct {
+	Name  string `json:"name,omitempty"`
+	Match string `json:"match,omitempty"`
+	Roles []Role `json:"roles"`
+}
+
+// DNS says where the DNS Deployment is and how to size it.
+type DNS struct {
+	Namespace string `json:"namespace"`
+	// Deployment is found by its label when empty.
+	Deployment string `json:"deployment"`
+	Via        Via    `json:"via"`
+}
+
+// Via says what to do about a Deployment that has no HorizontalPodAutoscaler.
+type Via string
+
+// The ways to size a Deployment that has no HorizontalPodAutoscaler.
+const (
+	ViaAuto Via = "auto" // set its replicas
+	ViaHPA  Via = "hpa"  // create one
+)
+
+// Policy is the arithmetic of the floor, which Nodes it counts and how soon it may fall.
+type Policy struct {
+	policy.Policy
+	NodeSelector string          `json:"node-selector"`
+	ShrinkDelay  metav1.Duration `json:"shrink-delay"`
+}
+
+// Availability switches the measures that keep DNS answering when a node is lost.
+type Availability struct {
+	DisruptionBudget bool `json:"disruption-budget"`
+	Rebalance        bool `json:"rebalance"`
+	Failover         bool `json:"failover"`
+}

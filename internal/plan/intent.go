@@ -1,0 +1,89 @@
+// Package plan decides what dnsfloor does. It is pure: every command and the
+// daemon's loop hand Decide the intent, an observation of Kubernetes and the
+// time, and get back findings and actions that can say why they are needed.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+// Intent is what operators have asked for. It is a value: nothing changes the
+// slices or pointers of an Intent in place, so copies may be shared freely.
+type Intent struct {
+	// Cluster identifies this dnsfloor cluster in what it writes to Kubernetes.
+	Cluster string  `json:"cluster"`
+	Version Version `json:"version"`
+	// Nodes is sorted by name.
+	Nodes []Node `json:"nodes"`
+	// Labelled names the Kubernetes control-plane Nodes, sorted, while Nodes holds no control node.
+	Labelled   []string           `json:"labelled,omitempty"`
+	Manifest   *manifest.Manifest `json:"manifest,omitempty"`
+	Credential *Credential        `json:"credential,omitempty"`
+	// Sizing is set from the first deploy or resize until release.
+	Sizing *Sizing `json:"sizing,omitempty"`
+}
+
+// Version orders intents. Every change raises Generation; a recovery raises Epoch.
+type Version struct {
+	Epoch      int64 `json:"epoch"`
+	Generation int64 `json:"generation"`
+}
+
+// Before reports whether v is older than other.
+func (v Version) Before(other Version) bool {
+	return cmp.Or(cmp.Compare(v.Epoch, other.Epoch), cmp.Compare(v.Generation, other.Generation)) < 0
+}
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d", v.Epoch, v.Generation) }
+
+// Target names the DNS Deployment.
+type Target struct {
+	Namespace  string `json:"namespace"`
+	Deployment string `json:"deployment"`
+}
+
+func (t Target) String() string { return t.Namespace + "/" + t.Deployment }
+
+// Connection describes the daemon's account in Kubernetes, and holds no secret.
+type Connection struct {
+	Target Target `json:"target"`
+	Server string `json:"server"`
+	// Account is the service account's name, in the target's namespace.
+	Account string `json:"account"`
+	// Secret names the Secret whose deletion revokes the token.
+	Secret string `json:"secret"`
+	// AutoscalerNamespaces are the other namespaces where a cluster-proportional-autoscaler for the target was found.
+	AutoscalerNamespaces []string `json:"autoscaler_namespaces,omitempty"`
+}
+
+// Credential lets the daemon size one target.
+type Credential struct {
+	Connection
+	// OtherServers are the API servers that Kubernetes listed when the credential was made.
+	OtherServers  []string `json:"other_servers,omitempty"`
+	TLSServerName string   `json:"tls_server_name,omitempty"`
+	CA            []byte   `json:"ca,omitempty"`
+	Token         string   `json:"token"`
+}
+
+// Sizing records that dnsfloor manages a target.
+type Sizing struct {
+	Target Target `json:"target"`
+	// Floor is the result of the last deploy or resize, and the floor held under follow: false.
+	Floor int `json:"floor"`
+	// Since is the version at which management began. Older memories belong to an earlier spell.
+	Since Version `json:"since"`
+	// Standby is set while dnsfloor waits for cluster-proportional-autoscaler to stop.
+	Standby bool `json:"standby,omitempty"`
+}
+
+// Settings returns the stored manifest, or the defaults.
+func (in Intent) Settings() manifest.Manifest {
+	if in.Manifest == nil {
+		return manifest.Default()
+	}
+	return *in.Manifest
+}
