@@ -53,11 +53,6 @@ download() {
 	curl --fail --silent --show-error --location --retry 3 --connect-timeout 20 --output "$2" "$1"
 }
 
-# verify FILE SHA256
-verify() {
-	sha256sum --check --status <<<"$2  $1" || die "cannot trust $(basename "$1"): its checksum is not $2"
-}
-
 # install_packages PACKAGE... installs those Debian packages that are missing.
 install_packages() {
 	have apt-get || die "cannot install $*: this system has no apt-get; install their equivalents and run this again"

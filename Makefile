@@ -1,0 +1,54 @@
+# Every recipe runs in the environment of scripts/env.sh.
+SHELL := scripts/run.sh
+.SHELLFLAGS := bash -euo pipefail -c
+.DEFAULT_GOAL := help
+
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+LDFLAGS = -s -w -X github.com/dnsfloor/dnsfloor/internal/daemon.Version=$(VERSION)
+
+# What the tests' harness runs as a Kubernetes cluster.
+CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kwok kubectl
+
+.PHONY: help dqlite build install test test-unit test-e2e lint demo clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+dqlite:
+	@scripts/dqlite.sh
+
+build: dqlite ## Build bin/dnsfloor
+	go build -ldflags '$(LDFLAGS)' -o bin/dnsfloor ./cmd/dnsfloor
+
+install: share = $(DESTDIR)$(PREFIX)/share
+install: build ## Install the binary and its shell completions under PREFIX (and DESTDIR)
+	install -D -m 755 bin/dnsfloor '$(DESTDIR)$(PREFIX)/bin/dnsfloor'
+	bin/dnsfloor completion bash | install -D -m 644 /dev/stdin '$(share)/bash-completion/completions/dnsfloor'
+	bin/dnsfloor completion zsh | install -D -m 644 /dev/stdin '$(share)/zsh/site-functions/_dnsfloor'
+	bin/dnsfloor completion fish | install -D -m 644 /dev/stdin '$(share)/fish/vendor_completions.d/dnsfloor.fish'
+
+test: test-unit test-e2e ## Run all tests; TESTFLAGS='-run Name -v' goes to go test
+
+test-unit: dqlite ## Run the tests that live beside the code
+	go test $(TESTFLAGS) ./...
+
+# go test cannot see that these depend on the binary, hence -count. They mostly
+# wait, hence more at once than there may be cores.
+test-e2e: dqlite ## Run the tests on real daemons and a real Kubernetes control plane
+	@scripts/tools.sh $(CONTROL_PLANE) helm promtool
+	go -C tests test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
+
+lint: dqlite ## Check formatting, and lint the Go code and the scripts
+	@scripts/tools.sh golangci-lint shellcheck
+	golangci-lint run ./...
+	cd tests && golangci-lint run ./...
+	git grep -lzE --untracked '^#(!.*\b(ba)?sh$$| shellcheck shell=)' -- ':!*.md' ':!*.go' | xargs -0 shellcheck --external-sources
+
+demo: build ## Watch three daemons size CoreDNS on a local Kubernetes; KEEP=1 leaves it running
+	@scripts/tools.sh $(CONTROL_PLANE)
+	@go -C tests build -o ../bin/demo ./demo
+	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec bin/demo $(if $(KEEP),-keep)
+
+clean: ## Remove what was built here; the cache that scripts/env.sh names stays
+	rm -rf bin dist

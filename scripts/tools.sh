@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# Provides the programs that the tests, the demo and the linters run, each as
+# $DNSFLOOR_CACHE/bin/NAME. One that is already there costs nothing.
+#
+#   scripts/tools.sh NAME...
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/releases.sh
+. "$root/scripts/releases.sh"
+
+bin=$DNSFLOOR_CACHE/bin
+
+# Each of these has a module to itself in tests/tools, which pins it.
+built=(etcd kwok cluster-proportional-autoscaler golangci-lint)
+fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy helm coredns promtool)
+
+# on_path NAME prints the machine's own copy of a program, never the cache's.
+on_path() { PATH=${PATH//"$bin:"/} command -v "$1"; }
+
+# version_of NAME ARGUMENT... prints MAJOR.MINOR of the machine's own copy.
+version_of() {
+	local program
+	program=$(on_path "$1") || return
+	KUBECONFIG=/dev/null "$program" "${@:2}" 2>&1 | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p
+}
+
+# suitable NAME says whether the machine's own copy will do.
+suitable() {
+	local server
+	case $1 in
+	helm) at_least "$(version_of helm version --short)" 4.0 ;;
+	promtool) at_least "$(version_of promtool --version)" 2.30 ;;
+	coredns) on_path coredns >/dev/null && ! ldd "$(on_path coredns)" &>/dev/null ;; # it runs in an empty image
+	kube*)
+		# They must match the API server. That also passes over a lone
+		# kubectl, which is often a cloud vendor's wrapper.
+		server=$(version_of kube-apiserver --version) && at_least "$server" 1.30 || return
+		if [[ $1 == kubectl ]]; then
+			[[ $(version_of kubectl version --client) == "$server" ]]
+		else
+			[[ $(version_of "$1" --version) == "$server" ]]
+		fi
+		;;
+	esac
+}
+
+from_conda() {
+	local package prefix
+	have micromamba || return
+	package=$(conda_package "$1")
+	prefix=$DNSFLOOR_CACHE/conda/${package/=/-}
+	locked conda create_prefix "$package" "$prefix" && ln -sfn "$prefix/bin/$1" "$bin/$1"
+}
+
+create_prefix() {
+	[[ -f $2/complete ]] && return
+	say "Installing $1 from conda-forge into $2"
+	rm -rf "$2"
+	quietly micromamba create --yes --prefix "$2" --override-channels --channel conda-forge "$1" && touch "$2/complete"
+}
+
+# promtool_from_debian unpacks the package, since installing it would start a
+# Prometheus server. Newer releases of Debian package promtool by itself.
+promtool_from_debian() {
+	have apt-get || return
+	say "Unpacking promtool from the system's packages"
+	{ apt-get -qq download promtool || apt-get -qq download prometheus; } &>/dev/null &&
+		dpkg-deb --extract ./*.deb unpacked && mv -f unpacked/usr/bin/promtool "$bin/promtool"
+}
+
+from_package() {
+	if [[ $1 == promtool ]]; then promtool_from_debian; else from_conda "$1"; fi
+}
+
+fetch() {
+	make_scratch
+	cd "$scratch"
+	if suitable "$1"; then
+		say "Using $(on_path "$1")"
+		ln -sfn "$(on_path "$1")" "$bin/$1"
+	elif ! from_package "$1"; then
+		say "Downloading $1 from its own release"
+		download_release "$1"
+		chmod +x "$1"
+		mv -f "$1" "$bin/$1"
+	fi
+}
+
+build() {
+	say "Building $1, once; this takes a minute or two"
+	make_scratch
+	"$root/scripts/dqlite.sh" # the shared CGO_LDFLAGS name it
+	cd "$root/tests/tools/$1"
+	quietly go build -ldflags='-s -w' -o "$scratch/$1" tool || die "cannot build $1"
+	mv -f "$scratch/$1" "$bin/$1"
+}
+
+# current NAME PIN
+current() { [[ -x $bin/$1 && $(cat "$DNSFLOOR_CACHE/pins/$1" 2>/dev/null) == "$2" ]]; }
+
+# renew NAME PIN HOW
+renew() {
+	current "$1" "$2" && return
+	mkdir -p "$bin" "$DNSFLOOR_CACHE/pins"
+	"$3" "$1"
+	echo "$2" >"$DNSFLOOR_CACHE/pins/$1"
+}
+
+provide() {
+	local pin how
+	if [[ $1 == shellcheck ]]; then
+		have shellcheck || install_packages shellcheck
+		return
+	elif [[ " ${built[*]} " == *" $1 "* ]]; then
+		how=build pin=$(sha256sum <"$root/tests/tools/$1/go.mod")
+	elif [[ " ${fetched[*]} " == *" $1 "* ]]; then
+		how=fetch pin=$kubernetes_version/$helm_version/$coredns_version/$prometheus_version
+	else
+		die "cannot provide $1: choose from ${built[*]} ${fetched[*]} shellcheck"
+	fi
+	current "$1" "$pin" || locked "$1" renew "$1" "$pin" "$how"
+}
+
+(($#)) || die "name the programs to provide: ${built[*]} ${fetched[*]} shellcheck"
+for name; do
+	provide "$name"
+done
