@@ -24,13 +24,6 @@ provided() {
 	[[ -f $prefix/lib/libdqlite.a ]] || pkg-config --atleast-version="$oldest" dqlite
 }
 
-# debian_mirror prints where this machine gets Debian's main archive from.
-debian_mirror() {
-	# shellcheck disable=SC2016 # apt expands it
-	apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Created-By: Packages' 'Component: main' |
-		grep -E '/debian/?$' | head -n 1
-}
-
 # from_debian fetches with a source list of its own, so it needs no root and
 # leaves the machine's apt as it is. apt checks the archive's signature.
 from_debian() {

@@ -73,3 +73,10 @@ install_packages() {
 		apt-get -qq -o DPkg::Lock::Timeout=300 install --yes --no-install-recommends "${missing[@]}" ||
 		die "cannot install ${missing[*]}"
 }
+
+# debian_mirror prints where this machine gets Debian's main archive from.
+debian_mirror() {
+	# shellcheck disable=SC2016 # apt expands it
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Created-By: Packages' 'Component: main' |
+		grep -E '/debian/?$' | head -n 1
+}
