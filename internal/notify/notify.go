@@ -1,0 +1,31 @@
+// Package notify wakes any number of goroutines when something changes.
+package notify
+
+import "sync"
+
+// Signal announces changes. The zero Signal is ready to use.
+type Signal struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next Fire closes. Take it before reading the
+// state that it guards, and no change is missed.
+func (s *Signal) Next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	return s.next
+}
+
+// Fire wakes everyone who waits.
+func (s *Signal) Fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next != nil {
+		close(s.next)
+		s.next = nil
+	}
+}
