@@ -2,6 +2,8 @@
 package manifest
 
 import (
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/policy"
@@ -53,4 +55,18 @@ type Availability struct {
 	DisruptionBudget bool `json:"disruption-budget"`
 	Rebalance        bool `json:"rebalance"`
 	Failover         bool `json:"failover"`
+}
+
+// Default returns the manifest that sets no key.
+func Default() Manifest {
+	return Manifest{
+		Follow: true,
+		DNS:    DNS{Namespace: metav1.NamespaceSystem, Via: ViaAuto},
+		Policy: Policy{
+			Policy:       policy.Default(),
+			NodeSelector: "type!=virtual-kubelet",
+			ShrinkDelay:  metav1.Duration{Duration: 5 * time.Minute},
+		},
+		Availability: Availability{DisruptionBudget: true, Rebalance: true, Failover: true},
+	}
 }

@@ -1,5 +1,11 @@
 package manifest
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
 // Role is what a node does in a Sunbeam deployment. Only Control counts towards the floor.
 type Role string
 
@@ -11,3 +17,49 @@ const (
 	Network          Role = "network"
 	RegionController Role = "region_controller"
 )
+
+// noRoles stands for an empty list of roles, in what is printed and in what is typed.
+const noRoles = "none"
+
+// Roles lists every role, in the order in which they are shown.
+func Roles() []Role { return []Role{Control, Compute, Storage, Network, RegionController} }
+
+// ParseRoles reads roles as people type them: with commas, in any letter case, with - for _.
+// The result has each role once, in the order of Roles, and is never nil.
+func ParseRoles(lists []string) ([]Role, error) {
+	if len(lists) == 1 && strings.EqualFold(lists[0], noRoles) {
+		return []Role{}, nil
+	}
+	var given []Role
+	for _, list := range lists {
+		for word := range strings.SplitSeq(strings.Trim(list, ", "), ",") {
+			word = strings.TrimSpace(word)
+			role := Role(strings.ReplaceAll(strings.ToLower(word), "-", "_"))
+			if !slices.Contains(Roles(), role) {
+				return nil, fmt.Errorf("unknown role %s; %s", quote(word), suggest(word, roleNames(Roles())))
+			}
+			given = append(given, role)
+		}
+	}
+	return inOrder(given), nil
+}
+
+// JoinRoles writes roles as ParseRoles reads them.
+func JoinRoles(roles []Role) string {
+	if len(roles) == 0 {
+		return noRoles
+	}
+	return strings.Join(roleNames(roles), ",")
+}
+
+func inOrder(roles []Role) []Role {
+	return slices.DeleteFunc(Roles(), func(role Role) bool { return !slices.Contains(roles, role) })
+}
+
+func roleNames(roles []Role) []string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return names
+}

@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits, set well above real use.
+const (
+	// MaxSize is the most bytes in a manifest.
+	MaxSize = 8 << 20
+	// MaxNodes is the most entries under nodes: ten times the largest cluster that Kubernetes supports.
+	MaxNodes = 50_000
+	// maxValues bounds the syntax tree, where two bytes of input can cost two hundred of memory.
+	maxValues = 12 * MaxNodes
+)
+
+// Documents reads the YAML or JSON documents of a file, within MaxSize and without expanding
+// aliases. It leaves out the documents that hold nothing.
+func Documents(r io.Reader) ([]*yaml.Node, error) {
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, MaxSize+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text) > MaxSize:
+		return nil, fmt.Errorf("the file is larger than %d MiB; check that it is the right one", MaxSize>>20)
+	case len(bytes.TrimSpace(text)) == 0:
+		// This is what a failed command leaves in a pipe, and must not pass for the defaults.
+		return nil, errors.New("the file is empty")
+	case estimateValues(text) > maxValues:
+		return nil, fmt.Errorf("the file has more than %d values; check that it is the right one", maxValues)
+	}
+
+	var documents []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return nil, syntaxError(err)
+		}
+		if root := document.Content[0]; !isNull(root) {
+			documents = append(documents, root)
+		}
+	}
+}
+
+// estimateValues counts the marks that can begin a value.
+func estimateValues(text []byte) int {
+	count := 0
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\r", "-\n", "-\u0085", "-\u2028", "-\u2029"} {
+		count += bytes.Count(text, []byte(mark))
+	}
+	return count
+}
+
+func syntaxError(err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	return fmt.Errorf("%.200s; the file must be YAML or JSON: indent with spaces, close brackets, and quote text that starts with *", cause)
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

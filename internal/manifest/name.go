@@ -1,0 +1,38 @@
+package manifest
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// ParseName checks that a machine's name is a DNS name, and returns it in lower case with no trailing dot.
+func ParseName(text string) (string, error) {
+	name := foldName(text)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("%s is not a host name; use at most %d letters, digits, hyphens and dots, as in ctl01 or ctl01.example.com",
+			quote(text), validation.DNS1123SubdomainMaxLength)
+	}
+	return name, nil
+}
+
+// parsePattern checks that a pattern is one of path.Match's, and that a host name could fit it.
+func parsePattern(text string) (string, error) {
+	// Shells negate a class with !, which path.Match would take for one of its characters.
+	pattern := strings.ReplaceAll(foldName(text), "[!", "[^")
+	_, err := path.Match(pattern, "")
+	foreign := strings.Trim(pattern, "abcdefghijklmnopqrstuvwxyz0123456789-.*?[^]")
+	if err != nil || pattern == "" || foreign != "" || len(pattern) > validation.DNS1123SubdomainMaxLength || anchored(pattern) {
+		return "", fmt.Errorf(`%s is not a pattern of host names; use *, ? and [0-9] as a shell does, as in "cmp*"`, quote(text))
+	}
+	return pattern, nil
+}
+
+// anchored spots a regular expression, which would be a valid pattern that nothing fits.
+func anchored(pattern string) bool { return strings.HasPrefix(pattern, "^") }
+
+func foldName(text string) string {
+	return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "."))
+}

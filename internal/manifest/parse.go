@@ -1,0 +1,77 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Parse reads a manifest in YAML or JSON, checks it and fills in the defaults.
+// An error names the line and the remedy, and leaves naming the file to the caller.
+func Parse(r io.Reader) (Manifest, error) {
+	documents, err := Documents(r)
+	switch {
+	case err != nil:
+		return Manifest{}, err
+	case len(documents) == 0:
+		return Default(), nil
+	case len(documents) > 1:
+		return Manifest{}, fmt.Errorf("line %d: a second YAML document begins; join the two, and remove the --- between them", documents[1].Line)
+	}
+
+	m := Default()
+	root := value{Node: documents[0], budget: new(readBudget)}
+	err = root.mapping(readers{
+		"follow": into(&m.Follow, value.boolean),
+		"nodes":  into(&m.Nodes, readNodes),
+		"dns": section(readers{
+			"namespace":  into(&m.DNS.Namespace, parsed(parseNamespace)),
+			"deployment": into(&m.DNS.Deployment, readDeployment),
+			"via":        into(&m.DNS.Via, parsed(parseVia)),
+		}),
+		"policy": into(&m.Policy, readPolicy),
+		"availability": section(readers{
+			"disruption-budget": into(&m.Availability.DisruptionBudget, value.boolean),
+			"rebalance":         into(&m.Availability.Rebalance, value.boolean),
+			"failover":          into(&m.Availability.Failover, value.boolean),
+		}),
+	})
+	if err != nil {
+		return Manifest{}, err
+	}
+	return m, nil
+}
+
+func parseNamespace(text string) (string, error) {
+	name := foldName(text)
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return "", fmt.Errorf(`%s cannot be a namespace; "kubectl get namespaces" lists them`, quote(text))
+	}
+	return name, nil
+}
+
+func readDeployment(v value) (string, error) {
+	if isNull(v.Node) {
+		return "", nil
+	}
+	return parsed(parseDeployment)(v)
+}
+
+func parseDeployment(text string) (string, error) {
+	name := foldName(text)
+	if text != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", errors.New(quote(text) + " cannot be a Deployment's name; give the name alone, as in coredns")
+	}
+	return name, nil
+}
+
+func parseVia(text string) (Via, error) {
+	via := Via(strings.ToLower(text))
+	if via != ViaAuto && via != ViaHPA {
+		return "", fmt.Errorf("unknown way %s; use %s or %s", quote(text), ViaAuto, ViaHPA)
+	}
+	return via, nil
+}

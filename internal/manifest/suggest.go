@@ -1,0 +1,52 @@
+package manifest
+
+import (
+	"strconv"
+	"strings"
+)
+
+// longestQuote is how much of a user's text an error repeats.
+const longestQuote = 80
+
+// quote makes a user's text short, and safe for a terminal.
+func quote(text string) string {
+	if len(text) > longestQuote {
+		return strconv.Quote(strings.ToValidUTF8(text[:longestQuote], "")) + "..."
+	}
+	return strconv.Quote(text)
+}
+
+// suggest gives the remedy for an unknown word: the known one that it resembles, or else all of them.
+func suggest(word string, known []string) string {
+	word = strings.ToLower(word[:min(len(word), longestQuote)])
+	best, fewest := "", len(word)/3+2
+	for _, candidate := range known {
+		if edits := editDistance(word, candidate); edits < fewest {
+			best, fewest = candidate, edits
+		}
+	}
+	if best != "" {
+		return "did you mean " + strconv.Quote(best) + "?"
+	}
+	last := len(known) - 1
+	return "use " + strings.Join(known[:last], ", ") + " or " + known[last]
+}
+
+// editDistance counts the bytes to add, drop or replace to turn a into b.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		replace := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				replace++
+			}
+			replace, row[j+1] = row[j+1], min(replace, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,95 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+)
+
+// The names of the terms. The first three are in every Result, and the others where they change the floor.
+const (
+	TermControl     = "control"
+	TermNodes       = "nodes"
+	TermCores       = "cores"
+	TermSinglePoint = "prevent-single-point-failure"
+	TermMin         = "min"
+	TermMax         = "max"
+	TermOnePerNode  = "one-per-node"
+)
+
+// Default gives one replica on a single node, three with several control nodes, and more on big clusters.
+func Default() Policy {
+	return Policy{
+		Control:                   Rule{Ladder: []Rung{{Count: 1, Replicas: 1}, {Count: 2, Replicas: 3}}},
+		Nodes:                     Rule{PerReplica: 16},
+		Cores:                     Rule{PerReplica: 256},
+		PreventSinglePointFailure: true,
+		Min:                       1,
+	}
+}
+
+// Floor works out the floor for a cluster of the given size. Of equal terms, the first wins.
+func (p Policy) Floor(c Counts) Result {
+	result := Result{Winner: TermControl}
+	for _, s := range p.signals(c) {
+		term := s.term()
+		result.Terms = append(result.Terms, term)
+		if term.Replicas > result.Floor {
+			result.Floor, result.Winner = term.Replicas, term.Name
+		}
+	}
+	if p.PreventSinglePointFailure && c.Hosts >= 2 && result.Floor < 2 {
+		result.overrule(TermSinglePoint, 2, fmt.Sprintf("%d nodes can host DNS: 2 replicas avoid a single point of failure", c.Hosts))
+	}
+	if least := max(p.Min, 1); result.Floor < least {
+		result.overrule(TermMin, least, fmt.Sprintf("the policy's min is %d", least))
+	}
+	if p.Max > 0 && result.Floor > p.Max {
+		result.overrule(TermMax, p.Max, fmt.Sprintf("the policy's max is %d", p.Max))
+	}
+	if c.Cap > 0 && result.Floor > c.Cap {
+		result.overrule(TermOnePerNode, c.Cap, fmt.Sprintf("one DNS pod fits a node, and %s can host one", plural(c.Cap, "node")))
+	}
+	return result
+}
+
+// Reason says why the floor is what it is, in a clause.
+func (r Result) Reason() string {
+	at := slices.IndexFunc(r.Terms, func(t Term) bool { return t.Name == r.Winner })
+	if at < 0 {
+		return ""
+	}
+	return r.Terms[at].Reason
+}
+
+func (r *Result) overrule(name string, replicas int, reason string) {
+	r.Terms = append(r.Terms, Term{Name: name, Replicas: replicas, Reason: reason})
+	r.Floor, r.Winner = replicas, name
+}
+
+// signal is one of the three counts, with the rule that applies to it.
+type signal struct {
+	name  string
+	unit  string
+	count int
+	rule  Rule
+}
+
+func (p Policy) signals(c Counts) []signal {
+	return []signal{
+		{TermControl, "control node", c.Control, p.Control},
+		{TermNodes, "node", c.Nodes, p.Nodes},
+		{TermCores, "core", c.Cores, p.Cores},
+	}
+}
+
+func (s signal) term() Term {
+	replicas, how := s.rule.apply(s.count)
+	return Term{Name: s.name, Replicas: replicas, Reason: plural(s.count, s.unit) + ": " + how}
+}
+
+func plural(count int, unit string) string {
+	if count == 1 {
+		return "1 " + unit
+	}
+	return fmt.Sprintf("%d %ss", count, unit)
+}
