@@ -1,0 +1,109 @@
+package failover
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+)
+
+// Reason is the reason in the Ready condition of a pod that was marked.
+const Reason = "DNSFloorNodeSilent"
+
+const (
+	// shelfLife is for how long testimony may be acted on once it has been gathered.
+	shelfLife = silentRounds * round
+	// requestTimeout leaves the client time to give up on a dead API server and turn to another.
+	requestTimeout = 5 * time.Second
+)
+
+// holdHearing asks the observers about the pods that are lost, and marks those that the decision names.
+func (w *Watcher) holdHearing(ctx context.Context) error {
+	view := w.config.View()
+	if !view.observing() {
+		return nil
+	}
+	h := w.hear(ctx, view, w.roster.question(time.Now()), round)
+	heard := time.Now()
+	if !h.accusesReadyPod() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	live, err := w.readPods(ctx, view)
+	if err != nil {
+		return err
+	}
+	for _, marking := range decide(h, live) {
+		if time.Since(heard) > shelfLife {
+			return nil // The next round brings another hearing.
+		}
+		switch err := w.mark(ctx, view.Namespace, marking, live[marking.UID].version); {
+		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+			return nil // Another observer was quicker, and the read is out of date.
+		case err != nil:
+			return fmt.Errorf("cannot mark pod %s not ready: %w", marking.Pod, err)
+		}
+		w.roster.noteMarked(marking.UID)
+		w.config.Log.Warn("Marked a DNS pod not ready", "pod", marking.Pod, "node", marking.Node, "why", marking.Why)
+		w.config.Marked(marking)
+	}
+	return nil
+}
+
+func (h hearing) accusesReadyPod() bool {
+	for _, v := range h.verdicts() {
+		if v.pod.Ready {
+			return true
+		}
+	}
+	return false
+}
+
+// readPods names no resource version, which makes it a consistent read.
+func (w *Watcher) readPods(ctx context.Context, view View) (map[types.UID]livePod, error) {
+	list, err := w.config.Client.CoreV1().Pods(view.Namespace).List(ctx, metav1.ListOptions{LabelSelector: view.Selector})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the DNS pods: %w", err)
+	}
+	live := make(map[types.UID]livePod, len(list.Items))
+	for i := range list.Items {
+		pod := &list.Items[i]
+		if pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodRunning {
+			continue
+		}
+		state := livePod{version: pod.ResourceVersion}
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodReady {
+				state.ready = condition.Status == corev1.ConditionTrue
+				state.marked = !state.ready && condition.Reason == Reason
+			}
+		}
+		live[pod.UID] = state
+	}
+	return live, nil
+}
+
+// mark sets Ready to False, unless the pod has changed since that version.
+func (w *Watcher) mark(ctx context.Context, namespace string, marking Marking, version string) error {
+	patch, err := json.Marshal(new(applycorev1.PodApplyConfiguration).
+		WithResourceVersion(version).
+		WithStatus(applycorev1.PodStatus().WithConditions(applycorev1.PodCondition().
+			WithType(corev1.PodReady).
+			WithStatus(corev1.ConditionFalse).
+			WithReason(Reason).
+			WithMessage(marking.Why).
+			WithLastTransitionTime(metav1.Now()))))
+	if err != nil {
+		return err
+	}
+	_, err = w.config.Client.CoreV1().Pods(namespace).
+		Patch(ctx, marking.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	return err
+}

@@ -1,0 +1,71 @@
+package failover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// rollCall is for how long State waits for an observer.
+const rollCall = time.Second
+
+// State reports whether the pods of a dead node would be marked, and if not, why.
+// When that holds for some nodes only, it is armed and the reason names one that
+// is left out. It asks the observers, which takes a second if one of them is down.
+func (w *Watcher) State() (armed bool, reason string) {
+	view := w.config.View()
+	if obstacle := view.obstacle(); obstacle != "" {
+		return false, obstacle
+	}
+	return w.hear(context.Background(), view, nil, rollCall).cover()
+}
+
+// cover is State's judgement of the testimony.
+func (h hearing) cover() (armed bool, reason string) {
+	observers := h.view.observers()
+	for _, pod := range h.view.Pods {
+		if !pod.Ready {
+			continue
+		}
+		if gap := h.gap(observers, pod); gap == "" {
+			armed = true
+		} else if reason == "" {
+			reason = fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", pod.Node, gap)
+		}
+	}
+	if !armed && reason == "" {
+		reason = "no DNS pod is ready"
+	}
+	return armed, reason
+}
+
+// gap says why the death of this pod's node would not lead to a marking.
+func (h hearing) gap(observers []Member, pod Pod) string {
+	voters, electors := h.poll(observers, pod, func(s sight) bool { return s.Watched })
+	var absent []string
+	for _, observer := range observers {
+		if h.testimony[observer.Name] == nil && h.view.NodeOf[observer.Name] != pod.Node {
+			absent = append(absent, observer.Name)
+		}
+	}
+	survives := func(other Pod) bool {
+		return other.Ready && other.Node != pod.Node &&
+			!slices.ContainsFunc(voters, func(voter string) bool { return !h.testimony[voter][other.UID].Replies })
+	}
+	switch {
+	case electors == 0:
+		return "no member runs on another node"
+	case 2*(electors-len(absent)) <= electors:
+		return "too few observers are left without " + strings.Join(absent, ", ")
+	case 2*len(voters) <= electors:
+		return fmt.Sprintf("only %d of the %d observers on other nodes can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
+			len(voters), electors, pod.Name, pod.address(), pod.Kubelet)
+	case h.markedBefore(pod):
+		return fmt.Sprintf("its kubelet undid the marking of pod %s, which is still silent", pod.Name)
+	case !slices.ContainsFunc(h.view.Pods, survives):
+		return "no ready DNS pod on another node answers the observers"
+	}
+	return ""
+}

@@ -1,0 +1,106 @@
+package failover
+
+import "time"
+
+const (
+	// recent is for how long a probe speaks for the present. It is shorter than
+	// silentRounds take, so nobody both hears a pod and has lost it.
+	recent = round * 5 / 2
+
+	// A kubelet logs each connection that sends nothing, so one that answers is left in peace.
+	kubeletRest = 5 * time.Minute
+	// kubeletRetry is that rest while its pod is silent, and the first wait after it fails to answer.
+	kubeletRetry = 2 * time.Second
+)
+
+// outcome is the result of one probe.
+type outcome int
+
+const (
+	// untried also covers a probe that this machine failed to send.
+	untried outcome = iota
+	silence
+	refusal
+	reply
+)
+
+func (o outcome) answered() bool { return o == refusal || o == reply }
+
+// track is one observer's memory of one pod. Its methods are pure.
+type track struct {
+	pod Pod
+	// probed is when the last probe ended, heard when the last was answered.
+	probed, heard time.Time
+	// last is the outcome of the last query to the pod.
+	last outcome
+	// reached is set once the pod has answered.
+	reached bool
+	// kubeletReached is set while silence from the kubelet would be news.
+	kubeletReached bool
+	kubeletProbed  time.Time
+	// kubeletMisses counts the probes in a row that the kubelet left unanswered while its pod did answer.
+	kubeletMisses int
+	kubeletLast   outcome
+	silent        int
+	marked        bool
+}
+
+// record takes in the outcomes of one round.
+func (t *track) record(pod, kubelet outcome, now time.Time) {
+	if pod.answered() {
+		t.reached, t.marked = true, false
+		// A pod that answers after its kubelet fell silent shows a firewall, and not a death.
+		if t.kubeletLast == silence {
+			t.kubeletReached = false
+		}
+		if kubelet == silence {
+			t.kubeletMisses++
+		}
+	}
+	if kubelet.answered() {
+		t.kubeletReached, t.kubeletMisses = true, 0
+	}
+	if kubelet != untried {
+		t.kubeletProbed, t.kubeletLast = now, kubelet
+	}
+	if pod.answered() || kubelet.answered() {
+		t.heard = now
+	}
+	if pod == silence && kubelet == silence {
+		t.silent++
+	} else {
+		t.silent = 0
+	}
+	t.probed, t.last = now, pod
+}
+
+func (t *track) watched() bool { return t.reached && t.kubeletReached }
+
+// kubeletDue reports whether the next probe should try the kubelet too.
+func (t *track) kubeletDue(now time.Time) bool {
+	rested := now.Sub(t.kubeletProbed)
+	switch {
+	case t.kubeletLast == untried:
+		return true
+	case t.last == silence && t.watched():
+		return t.kubeletLast == silence || rested >= kubeletRetry || t.kubeletProbed.Before(t.heard)
+	case t.last == silence:
+		return false
+	case t.kubeletLast == silence:
+		return t.kubeletMisses == 0 || rested >= min(kubeletRetry<<min(t.kubeletMisses-1, 8), kubeletRest)
+	}
+	return rested >= kubeletRest
+}
+
+// suspect reports whether the pod may be on a dead node, and so cannot wait for its turn.
+func (t *track) suspect(now time.Time) bool {
+	return t.pod.Ready && !t.marked && t.watched() && t.last == silence && t.kubeletDue(now)
+}
+
+func (t *track) sight(now time.Time) sight {
+	s := sight{Watched: t.watched(), Replies: t.last == reply, Heard: now.Sub(t.heard) < recent, Marked: t.marked}
+	if now.Sub(t.probed) < recent {
+		s.Silent = t.silent
+	}
+	return s
+}

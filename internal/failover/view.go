@@ -1,0 +1,82 @@
+// Package failover takes the DNS pods of a dead node out of service within
+// seconds, where Kubernetes needs most of a minute.
+//
+// A few members, the observers, query every DNS pod. One that finds a pod and
+// its kubelet silent holds a hearing: it asks the other observers what they
+// see, reads the pods afresh, and marks not ready those that decide names.
+// Nothing here waits on the database or on an election.
+package failover
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// maxObservers bounds the probes that a pod receives, however many members there are.
+const maxObservers = 5
+
+// Pod is a DNS pod.
+type Pod struct {
+	Name     string
+	UID      types.UID
+	Node, IP string
+	// Port is the UDP port on which the pod serves DNS.
+	Port int
+	// Kubelet is the host:port of the kubelet on Node.
+	Kubelet string
+	Ready   bool
+}
+
+func (p Pod) address() string { return net.JoinHostPort(p.IP, strconv.Itoa(p.Port)) }
+
+// Member is a dnsfloor member, and the host:port on which its peers reach it.
+type Member struct{ Name, Address string }
+
+// View is what the daemon knows of the members and of DNS.
+type View struct {
+	// Off says why failover must not act. It is empty when failover is on.
+	Off       string
+	Namespace string
+	// Selector is the label selector of the pods.
+	Selector string
+	// Pods are scheduled, have an address and are not terminating.
+	Pods    []Pod
+	Self    string
+	Members []Member
+	// NodeOf gives the Kubernetes Node that a member runs on, where that is known.
+	NodeOf map[string]string
+}
+
+// Marking records that a pod was marked not ready.
+type Marking struct {
+	Pod, Node, Why string
+	UID            types.UID
+}
+
+// observers returns the members that probe. Every member picks the same ones.
+func (v View) observers() []Member {
+	members := slices.SortedFunc(slices.Values(v.Members), func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	return members[:min(len(members), maxObservers)]
+}
+
+// observing reports whether this member has probes to send.
+func (v View) observing() bool {
+	return v.obstacle() == "" && slices.ContainsFunc(v.observers(), func(m Member) bool { return m.Name == v.Self })
+}
+
+// obstacle says why no probe could lead to a marking, if that is so.
+func (v View) obstacle() string {
+	switch {
+	case v.Off != "":
+		return v.Off
+	case len(v.Pods) == 0:
+		return "no DNS pod is running"
+	case !slices.ContainsFunc(v.Pods, func(p Pod) bool { return p.Node != v.Pods[0].Node }):
+		return "DNS runs on one node only, so there is no other to fail over to"
+	}
+	return ""
+}

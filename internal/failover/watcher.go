@@ -1,0 +1,116 @@
+package failover
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+)
+
+const (
+	// round is the time between probes, and how long each waits for its answer.
+	// Silence is counted in rounds, so a stall of this process adds one at most.
+	round = 400 * time.Millisecond
+	// viewInterval is how often the list of pods to probe is brought up to date.
+	viewInterval = 5 * round
+
+	// Hearings follow each round for eagerness, and come at a slowPace if the silence lasts.
+	eagerness = 10 * time.Second
+	slowPace  = 2 * time.Second
+)
+
+// Config is what a Watcher needs from the daemon.
+type Config struct {
+	// View is called every two seconds and before each hearing, from several goroutines.
+	View func() View
+	// Client is used only once a node is found dead.
+	Client kubernetes.Interface
+	// Peers returns a client that reaches https://<Address>/1.0/peer/ as this member.
+	Peers func() *http.Client
+	// Marked is told of each marking that this member made. It must not block.
+	Marked func(Marking)
+	Log    *slog.Logger
+}
+
+// Watcher is one member's part in failover.
+type Watcher struct {
+	config Config
+	roster roster
+}
+
+// New returns a Watcher that does nothing until it is run.
+func New(config Config) *Watcher {
+	return &Watcher{config: config, roster: roster{asked: map[types.UID]time.Time{}}}
+}
+
+// Run probes and marks until ctx ends.
+func (w *Watcher) Run(ctx context.Context) {
+	// Hearings run apart, so that a slow API server never holds up the probes.
+	lost := make(chan struct{}, 1)
+	var hearings sync.WaitGroup
+	hearings.Go(func() { w.holdHearings(ctx, lost) })
+	defer hearings.Wait()
+
+	for ctx.Err() == nil {
+		view := w.config.View()
+		if !view.observing() {
+			w.roster.follow(nil)
+			sleep(ctx, viewInterval)
+			continue
+		}
+		w.roster.follow(view.Pods)
+		for range viewInterval / round {
+			w.probeRound(ctx, lost)
+		}
+	}
+}
+
+func (w *Watcher) probeRound(ctx context.Context, lost chan<- struct{}) {
+	if ctx.Err() != nil {
+		return
+	}
+	deadline := time.Now().Add(round)
+	errands := w.roster.errands(time.Now())
+	runErrands(ctx, errands, deadline)
+	if w.roster.record(errands, time.Now()) {
+		select {
+		case lost <- struct{}{}:
+		default:
+		}
+	}
+	sleep(ctx, time.Until(deadline))
+}
+
+func (w *Watcher) holdHearings(ctx context.Context, lost <-chan struct{}) {
+	var began, ended time.Time
+	var complained bool
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-lost:
+		}
+		if time.Since(ended) > slowPace {
+			began, complained = time.Now(), false
+		}
+		if err := w.holdHearing(ctx); err != nil && !complained && ctx.Err() == nil {
+			w.config.Log.Warn("A DNS pod's node is silent, but failover cannot act yet", "error", err)
+			complained = true
+		}
+		if time.Since(began) > eagerness {
+			sleep(ctx, slowPace)
+		}
+		ended = time.Now()
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
