@@ -1,0 +1,215 @@
+package harness
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// The ports are below the ephemeral range and unlike the usual ones, on which a
+// developer's own cluster may be listening at every address.
+const (
+	etcdPort      = 22379
+	etcdPeerPort  = 22380
+	kubeletPort   = 20250
+	apiServerPort = 26443
+	daemonPort    = 27453
+)
+
+// Admins is the group that may do anything.
+const Admins = "system:masters"
+
+// The harness's own writes and those of the control plane's programs are made
+// as this user, whom the audit log leaves out.
+const harnessUser = "harness"
+
+var (
+	//go:embed audit-policy.yaml
+	auditPolicy []byte
+	//go:embed kwok-stages.yaml
+	kwokStages []byte
+)
+
+// ControlPlaneOptions says what runs besides etcd and one API server.
+type ControlPlaneOptions struct {
+	// Controllers runs those of the controller manager that bear on DNS.
+	Controllers bool
+	Scheduler   bool
+	// Kubelets has kwok start the pods that are bound to a Node.
+	Kubelets        bool
+	SecondAPIServer bool
+	// These come after the harness's own flags, and so override them.
+	APIServerFlags, ControllerManagerFlags []string
+}
+
+// WithPods returns the options under which a Deployment gets ready pods.
+func WithPods() ControlPlaneOptions {
+	return ControlPlaneOptions{Controllers: true, Scheduler: true, Kubelets: true}
+}
+
+// ControlPlane is a Kubernetes with RBAC and an audit log.
+type ControlPlane struct {
+	Sandbox    *Sandbox
+	APIServers []*APIServer
+	// Config and Client may do anything, unthrottled and unaudited.
+	Config *rest.Config
+	Client kubernetes.Interface
+
+	authority  *authority
+	kubeconfig string
+}
+
+// StartControlPlane returns once the API is served. A sandbox holds at most one.
+func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOptions) (*ControlPlane, error) {
+	cp := &ControlPlane{Sandbox: s}
+	etcd := s.NewAddress()
+	cp.addAPIServer(etcd, options.APIServerFlags)
+	if options.SecondAPIServer {
+		cp.addAPIServer(etcd, options.APIServerFlags)
+	}
+	if err := cp.configure(); err != nil {
+		return nil, fmt.Errorf("cannot configure the control plane: %w", err)
+	}
+	if _, err := cp.start(ctx, "etcd", "etcd", etcdFlags(etcd)); err != nil {
+		return nil, err
+	}
+	for _, server := range cp.APIServers {
+		if err := server.Start(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, client := range []struct {
+		wanted bool
+		tool   string
+		flags  []string
+	}{
+		{options.Controllers, "kube-controller-manager", slices.Concat(controllerManagerFlags(), options.ControllerManagerFlags)},
+		{options.Scheduler, "kube-scheduler", []string{"--leader-elect=false", "--secure-port=0"}},
+		{options.Kubelets, "kwok", kwokFlags(s.podRange())},
+	} {
+		if !client.wanted {
+			continue
+		}
+		if _, err := cp.start(ctx, client.tool, client.tool, append(client.flags, "--kubeconfig="+cp.kubeconfig)); err != nil {
+			return nil, err
+		}
+	}
+	return cp, nil
+}
+
+// configure writes the files that the programs' flags name.
+func (cp *ControlPlane) configure() (err error) {
+	if cp.authority, err = newAuthority(); err != nil {
+		return err
+	}
+	var addresses []net.IP
+	for _, server := range cp.APIServers {
+		addresses = append(addresses, server.Address.Addr().AsSlice())
+	}
+	serving, err := cp.authority.serverPair(addresses...)
+	if err != nil {
+		return err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	for name, data := range map[string][]byte{
+		"ca.crt":              cp.authority.pem,
+		"apiserver.crt":       serving.cert,
+		"apiserver.key":       serving.key,
+		"service-account.key": signingKey,
+		"audit-policy.yaml":   auditPolicy,
+		"kwok-stages.yaml":    kwokStages,
+	} {
+		if _, err := cp.Sandbox.WriteFile(name, data); err != nil {
+			return err
+		}
+	}
+
+	if cp.kubeconfig, err = cp.KubeconfigFor(harnessUser, Admins); err != nil {
+		return err
+	}
+	if cp.Config, err = clientcmd.BuildConfigFromFlags("", cp.kubeconfig); err != nil {
+		return err
+	}
+	cp.Config.QPS = -1
+	cp.Client, err = kubernetes.NewForConfig(cp.Config)
+	return err
+}
+
+// KubeconfigFor writes a kubeconfig for the first API server, and returns its
+// path. Outside the group Admins, a user has only the rights that RBAC grants.
+func (cp *ControlPlane) KubeconfigFor(user string, groups ...string) (string, error) {
+	pair, err := cp.authority.clientPair(user, groups)
+	if err != nil {
+		return "", err
+	}
+	config := clientcmdapi.NewConfig()
+	config.Clusters["local"] = &clientcmdapi.Cluster{Server: cp.APIServers[0].URL(), CertificateAuthorityData: cp.authority.pem}
+	config.AuthInfos[user] = &clientcmdapi.AuthInfo{ClientCertificateData: pair.cert, ClientKeyData: pair.key}
+	config.Contexts["local"] = &clientcmdapi.Context{Cluster: "local", AuthInfo: user}
+	config.CurrentContext = "local"
+	data, err := clientcmd.Write(*config)
+	if err != nil {
+		return "", err
+	}
+	return cp.Sandbox.WriteFile(user+".kubeconfig", data)
+}
+
+func (cp *ControlPlane) start(ctx context.Context, name, tool string, flags []string) (*Process, error) {
+	path, err := Tool(ctx, tool)
+	if err != nil {
+		return nil, err
+	}
+	// These programs live for minutes, so memory is cheaper than collecting it.
+	env := []string{"GOGC=400", "GOMEMLIMIT=3GiB"}
+	return cp.Sandbox.Start(name, env, append([]string{path}, flags...)...)
+}
+
+func etcdFlags(address netip.Addr) []string {
+	client := "http://" + netip.AddrPortFrom(address, etcdPort).String()
+	peer := "http://" + netip.AddrPortFrom(address, etcdPeerPort).String()
+	return []string{
+		"--data-dir=etcd",
+		"--unsafe-no-fsync",
+		"--log-level=error",
+		"--listen-client-urls=" + client,
+		"--advertise-client-urls=" + client,
+		"--listen-peer-urls=" + peer,
+		"--initial-advertise-peer-urls=" + peer,
+		"--initial-cluster=default=" + peer,
+	}
+}
+
+func controllerManagerFlags() []string {
+	return []string{
+		"--controllers=deployment,replicaset,horizontalpodautoscaling,disruption,garbagecollector,serviceaccount-token",
+		"--horizontal-pod-autoscaler-sync-period=5s",
+		"--service-account-private-key-file=service-account.key",
+		"--root-ca-file=ca.crt",
+		"--kube-api-qps=200",
+		"--kube-api-burst=400",
+		"--leader-elect=false",
+		"--secure-port=0",
+	}
+}
+
+func kwokFlags(podRange string) []string {
+	return []string{
+		"--config=kwok-stages.yaml",
+		"--manage-all-nodes",
+		"--node-lease-duration-seconds=0",
+		"--node-ip=127.0.0.1",
+		"--cidr=" + podRange,
+	}
+}

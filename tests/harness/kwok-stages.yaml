@@ -1,0 +1,72 @@
+# What kwok does in place of a kubelet. It acts on a pod only while it is
+# Pending, and leaves Nodes' conditions alone, so what a test sets stays set.
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: node-running}
+spec:
+  resourceRef: {apiGroup: v1, kind: Node}
+  selector:
+    matchExpressions:
+      - {key: .status.phase, operator: NotIn, values: [Running]}
+  next:
+    statusTemplate: "phase: Running"
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-starts}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.phase, operator: In, values: [Pending]}
+      - {key: ".spec.containers[0].image", operator: NotIn, values: ["coredns:missing"]}
+  next:
+    statusTemplate: |
+      phase: Running
+      startTime: {{ Now | Quote }}
+      hostIP: {{ index (NodeIPsWith .spec.nodeName) 0 | Quote }}
+      podIP: {{ index (PodIPsWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace) 0 | Quote }}
+      conditions:
+      - {type: Initialized, status: "True", lastTransitionTime: {{ Now | Quote }} }
+      - {type: ContainersReady, status: "True", lastTransitionTime: {{ Now | Quote }} }
+      - {type: Ready, status: "True", lastTransitionTime: {{ Now | Quote }} }
+      containerStatuses:
+      {{ range .spec.containers }}
+      - name: {{ .name | Quote }}
+        image: {{ .image | Quote }}
+        ready: true
+        state: {running: {startedAt: {{ Now | Quote }} } }
+      {{ end }}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-lacks-its-image}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
+      - {key: .status.startTime, operator: DoesNotExist}
+      - {key: ".spec.containers[0].image", operator: In, values: ["coredns:missing"]}
+  next:
+    statusTemplate: |
+      startTime: {{ Now | Quote }}
+      conditions:
+      - {type: Ready, status: "False", reason: ContainersNotReady, lastTransitionTime: {{ Now | Quote }} }
+      containerStatuses:
+      - name: {{ (index .spec.containers 0).name | Quote }}
+        image: coredns:missing
+        ready: false
+        state: {waiting: {reason: ImagePullBackOff, message: 'Back-off pulling image "coredns:missing"'}}
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-ends}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  selector:
+    matchExpressions:
+      - {key: .metadata.deletionTimestamp, operator: Exists}
+  next:
+    delete: true

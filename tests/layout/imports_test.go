@@ -1,0 +1,61 @@
+// Package layout tests the shape of the source tree.
+package layout
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const internal = "github.com/dnsfloor/dnsfloor/internal/"
+
+// tier returns how far down the list a path under internal/ stands. A package
+// may import its own tier and those below; a subpackage shares its parent's.
+func tier(t *testing.T, path string) int {
+	t.Helper()
+	tiers := [][]string{
+		{"cli", "charm"},
+		{"daemon"},
+		{"api"},
+		{"cluster", "kube", "failover"},
+		{"store", "trust"},
+		{"plan"},
+		{"manifest"},
+		{"policy"},
+		{"notify"},
+	}
+	name, _, _ := strings.Cut(path, "/")
+	index := slices.IndexFunc(tiers, func(names []string) bool { return slices.Contains(names, name) })
+	require.NotEqual(t, -1, index, "internal/%s has no tier: give it one here", name)
+	return index
+}
+
+func TestImportsPointDown(t *testing.T) {
+	const root = "../../internal"
+	checked := 0
+	err := fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), root+"/"+path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, spec := range file.Imports {
+			if imported, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), internal); ours {
+				checked++
+				assert.LessOrEqual(t, tier(t, path), tier(t, imported), "internal/%s imports %s, which stands above it", path, imported)
+			}
+		}
+		return nil
+	})
+	require.NoError(t, err)
+	assert.Positive(t, checked, "found no import to check")
+}
