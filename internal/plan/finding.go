@@ -1,5 +1,11 @@
 package plan
 
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
 // Finding is something that the operator should know.
 type Finding struct {
 	Code     Code     `json:"code"`
@@ -8,8 +14,8 @@ type Finding struct {
 	Remedy   string   `json:"remedy"`
 }
 
-// Code names a kind of finding. Scripts and alerts rely on it.
-type Code string
+// Error makes a Finding the reason for refusing a command.
+func (f Finding) Error() string { return f.Message + "; " + f.Remedy }
 
 // Severity says how much a finding matters.
 type Severity string
@@ -20,3 +26,83 @@ const (
 	Warning  Severity = "warning"
 	Critical Severity = "critical"
 )
+
+// Code names a kind of finding. Scripts and alerts rely on it.
+type Code string
+
+// Every code.
+const (
+	NotConnected          Code = "not-connected"
+	KubernetesUnreachable Code = "kubernetes-unreachable"
+	TargetMissing         Code = "target-missing"
+	NoReadyReplica        Code = "no-ready-replica"
+	BelowFloor            Code = "below-floor"
+	SinglePointOfFailure  Code = "single-point-of-failure"
+	SeveralHPAs           Code = "several-hpas"
+
+	NotManaged           Code = "not-managed"
+	Paused               Code = "paused"
+	HeldByAutoscaler     Code = "held-by-autoscaler"
+	HeldByOtherCluster   Code = "held-by-other-cluster"
+	MemberBehind         Code = "member-behind"
+	NoQuorum             Code = "no-quorum"
+	MemberUnreachable    Code = "member-unreachable"
+	NoActingMember       Code = "no-acting-member"
+	WriteFailed          Code = "write-failed"
+	FightingWriter       Code = "fighting-writer"
+	ReplicasNotReady     Code = "replicas-not-ready"
+	NoCPURequest         Code = "no-cpu-request"
+	LadderOutgrown       Code = "ladder-outgrown"
+	NoNodesCounted       Code = "no-nodes-counted"
+	ControlCountMismatch Code = "control-count-mismatch"
+	SeveralBudgets       Code = "several-budgets"
+	RebalanceBlocked     Code = "rebalance-blocked"
+	RebalanceStopped     Code = "rebalance-stopped"
+
+	HigherFloor   Code = "higher-floor"
+	ShrinkPending Code = "shrink-pending"
+	ResizeNeeded  Code = "resize-needed"
+	SingleHost    Code = "single-host"
+)
+
+// Severities returns the severity of every code.
+func Severities() map[Code]Severity {
+	severities := map[Code]Severity{}
+	for severity, codes := range map[Severity][]Code{
+		Critical: {NotConnected, KubernetesUnreachable, TargetMissing, NoReadyReplica, BelowFloor, SinglePointOfFailure, SeveralHPAs},
+		Warning: {
+			NotManaged, Paused, HeldByAutoscaler, HeldByOtherCluster, MemberBehind, NoQuorum, MemberUnreachable, NoActingMember,
+			WriteFailed, FightingWriter, ReplicasNotReady, NoCPURequest, LadderOutgrown, NoNodesCounted, ControlCountMismatch,
+			SeveralBudgets, RebalanceBlocked, RebalanceStopped,
+		},
+		Info: {HigherFloor, ShrinkPending, ResizeNeeded, SingleHost},
+	} {
+		for _, code := range codes {
+			severities[code] = severity
+		}
+	}
+	return severities
+}
+
+// Codes returns every code, sorted.
+func Codes() []Code { return slices.Sorted(maps.Keys(Severities())) }
+
+// Finding makes a finding with this code.
+func (c Code) Finding(message, remedy string) Finding {
+	return Finding{Code: c, Severity: Severities()[c], Message: message, Remedy: remedy}
+}
+
+// SortFindings puts the gravest first.
+func SortFindings(findings []Finding) {
+	order := []Severity{Critical, Warning, Info}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+	})
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Action is one write, able to say what it does and why.
+type Action struct {
+	Kind    Kind
+	Summary string
+	// Change holds the reason and, unless the action is bookkeeping, its line in the history.
+	Change
+	Write Write
+}
+
+// Kind classes actions. It is the reason of their Events and the label of their metric.
+type Kind string
+
+// The kinds of action.
+const (
+	FloorRaised   Kind = "FloorRaised"
+	FloorRestored Kind = "FloorRestored"
+	FloorLowered  Kind = "FloorLowered"
+	ReplicasSet   Kind = "ReplicasSet"
+	HPAChanged    Kind = "HPAChanged"
+	BudgetChanged Kind = "BudgetChanged"
+	PodEvicted    Kind = "PodEvicted"
+	// Bookkeeping changes nothing that DNS or its operator would notice.
+	Bookkeeping Kind = "Bookkeeping"
+)
+
+// Write is a request to Kubernetes. One that changes a count carries the version
+// of the object that it was decided on, and fails if that has changed.
+type Write interface{ write() }
+
+// PatchHPA sets an HPA's bounds and its memory.
+type PatchHPA struct {
+	Name, ResourceVersion string
+	Min, Max              int
+	Memory                Memory
+}
+
+// PatchDeployment sets the target's replicas and, if it holds the floor, its memory.
+type PatchDeployment struct {
+	ResourceVersion string
+	Replicas        int
+	Memory          *Memory
+}
+
+// DisownHPA gives up dnsfloor's ownership of an HPA's fields.
+type DisownHPA struct{ Name string }
+
+// DisownDeployment gives up dnsfloor's ownership of the target's fields.
+type DisownDeployment struct{}
+
+// ForgetHPA removes the memory from an HPA.
+type ForgetHPA struct{ Name string }
+
+// ForgetDeployment removes the memory from the target.
+type ForgetDeployment struct{}
+
+// CreateHPA creates dnsfloor's own HPA.
+type CreateHPA struct {
+	HPA *autoscalingv2.HorizontalPodAutoscaler
+}
+
+// DeleteHPA deletes dnsfloor's own HPA.
+type DeleteHPA struct{ UID types.UID }
+
+// CreateBudget creates dnsfloor's own PodDisruptionBudget.
+type CreateBudget struct{ Budget *policyv1.PodDisruptionBudget }
+
+// PatchBudget changes dnsfloor's own PodDisruptionBudget.
+type PatchBudget struct {
+	ResourceVersion string
+	MinAvailable    int
+}
+
+// DeleteBudget deletes dnsfloor's own PodDisruptionBudget.
+type DeleteBudget struct{ UID types.UID }
+
+// Evict evicts a pod through the Eviction API.
+type Evict struct {
+	Pod string
+	UID types.UID
+}
+
+func (PatchHPA) write()         {}
+func (PatchDeployment) write()  {}
+func (DisownHPA) write()        {}
+func (DisownDeployment) write() {}
+func (ForgetHPA) write()        {}
+func (ForgetDeployment) write() {}
+func (CreateHPA) write()        {}
+func (DeleteHPA) write()        {}
+func (CreateBudget) write()     {}
+func (PatchBudget) write()      {}
+func (DeleteBudget) write()     {}
+func (Evict) write()            {}

@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/policy"
+)
+
+// Occasion is when and for whom a plan is made.
+type Occasion struct {
+	Now time.Time
+	// Confirmed is set when the intent was just read from the database and every watch is live.
+	Confirmed bool
+	// Command is set for deploy and resize, which skip every delay and ignore follow.
+	Command bool
+	// Exact lowers even a floor that someone else set.
+	Exact bool
+	// TakeOver claims a target that another dnsfloor cluster holds, or stands by for an autoscaler.
+	TakeOver bool
+}
+
+// Plan is what should be done, and what the operator should know.
+type Plan struct {
+	// Floor is Result's floor or, under follow: false, that of the last deploy or resize.
+	Floor  int
+	Reason string
+	Result policy.Result
+	Counts policy.Counts
+
+	// Actions are to be taken in order. The first that fails ends the plan.
+	Actions  []Action
+	Findings []Finding
+	// Refusal is the finding that forbids every write, if there is one.
+	Refusal *Finding
+
+	// Intent is the intent as it should be stored. Amended says whether that differs from the one given.
+	Intent  Intent
+	Amended bool
+
+	// NeedsConfirming is set when the plan might differ with a confirmed intent.
+	NeedsConfirming bool
+	// Wake is when time alone may change the plan. It is zero if never.
+	Wake time.Time
+}
+
+// planner holds one call of Decide.
+type planner struct {
+	Plan
+	Occasion
+	in       Intent
+	settings manifest.Manifest
+	seen     Observation
+}
+
+// Decide is the one way from intent to cluster.
+func Decide(in Intent, seen Observation, occasion Occasion) Plan {
+	p := planner{Plan: Plan{Intent: in}, Occasion: occasion, in: in, settings: in.Settings(), seen: seen}
+	if seen.Deployment == nil {
+		p.refuse(missingTarget(seen.Target))
+		return p.Plan
+	}
+	p.deriveFloor()
+	if p.Command {
+		p.recordSizing()
+	}
+	if refusal, refused := p.obstacle(); refused {
+		p.refuse(refusal)
+		return p.Plan
+	}
+
+	s := p.size()
+	budget := p.budget(min(p.Floor, s.value))
+	var eviction []Action
+	if !s.moves() && len(budget) == 0 && !p.Command {
+		eviction = p.rebalance(&s.memory)
+	}
+	p.write(s)
+	p.Actions = append(p.Actions, budget...)
+	p.Actions = append(p.Actions, eviction...)
+	p.endStandby()
+	return p.Plan
+}
+
+// obstacle returns the reason why nothing may be written.
+func (p *planner) obstacle() (Finding, bool) {
+	memory, remembered := p.seen.recall(p.in)
+	switch {
+	case p.in.Sizing == nil && !p.Command:
+		return NotManaged.Finding("dnsfloor does not manage "+p.seen.Target.String(), `run "dnsfloor deploy" or "dnsfloor resize"`), true
+
+	case p.seen.Paused():
+		return paused(p.seen.Target), true
+
+	case len(p.seen.Autoscalers) > 0:
+		return p.heldByAutoscaler(), true
+
+	case remembered && memory.Cluster != p.in.Cluster && !p.TakeOver:
+		return HeldByOtherCluster.Finding(
+			fmt.Sprintf("another dnsfloor cluster (%s) manages %s", memory.Cluster, p.seen.Target),
+			`run "dnsfloor release" there, or claim it with "dnsfloor deploy --take-over"`), true
+
+	case remembered && memory.Cluster == p.in.Cluster && p.in.Version.Before(memory.Version):
+		p.NeedsConfirming = !p.Confirmed
+		return MemberBehind.Finding(
+			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", memory.Version, p.in.Version),
+			`let it reach the other members, or join it again if the cluster was recovered`), true
+
+	case len(p.seen.foreignHPAs()) > 1:
+		hpas := p.seen.foreignHPAs()
+		return SeveralHPAs.Finding(
+			fmt.Sprintf("HPAs %s and %s both scale %s, so Kubernetes runs neither", hpas[0].Name, hpas[1].Name, p.seen.Target),
+			"delete all but one"), true
+	}
+	if finding, impossible := p.hpaImpossible(); impossible {
+		if p.Command {
+			return finding, true
+		}
+		p.find(finding) // Holding the replicas is better than holding nothing.
+	}
+	return Finding{}, false
+}
+
+func (p *planner) heldByAutoscaler() Finding {
+	name := p.seen.Autoscalers[0]
+	message := fmt.Sprintf("cluster-proportional-autoscaler (%s) sizes %s", name, p.seen.Target)
+	if sizing := p.Intent.Sizing; sizing.Standby {
+		namespace, deployment, _ := strings.Cut(name, "/")
+		return HeldByAutoscaler.Finding(message+", so dnsfloor stands by",
+			fmt.Sprintf(`stop it with "kubectl -n %s scale deployment %s --replicas=0"`, namespace, deployment))
+	}
+	return HeldByAutoscaler.Finding(message,
+		`carry its settings over with "dnsfloor manifest import", then deploy with --take-over and stop it`)
+}
+
+// recordSizing notes in the intent that a command has sized the target.
+func (p *planner) recordSizing() {
+	sizing := Sizing{Target: p.seen.Target, Since: p.in.Version}
+	if p.in.Sizing != nil {
+		sizing = *p.in.Sizing
+	}
+	sizing.Floor = p.Floor
+	sizing.Standby = sizing.Standby || (p.TakeOver && len(p.seen.Autoscalers) > 0)
+	p.amendSizing(sizing)
+}
+
+// endStandby follows the first write after the autoscaler has stopped.
+func (p *planner) endStandby() {
+	if sizing := *p.Intent.Sizing; sizing.Standby && len(p.Actions) == 0 {
+		sizing.Standby = false
+		p.amendSizing(sizing)
+	}
+}
+
+func (p *planner) amendSizing(sizing Sizing) {
+	if p.in.Sizing == nil || sizing != *p.in.Sizing {
+		p.Intent.Sizing, p.Amended = &sizing, true
+	}
+}
+
+// StandsBy reports whether the plan's only obstacle is an autoscaler that dnsfloor was told to outwait.
+func (p Plan) StandsBy() bool {
+	return p.Refusal != nil && p.Refusal.Code == HeldByAutoscaler && p.Intent.Sizing.Standby
+}
+
+func (p *Plan) find(finding Finding) { p.Findings = append(p.Findings, finding) }
+
+func (p *Plan) refuse(finding Finding) {
+	p.Refusal = &finding
+	p.find(finding)
+}
+
+// reached reports whether a moment has come, and has the plan made again then if not.
+func (p *planner) reached(moment time.Time) bool {
+	if p.Now.Before(moment) {
+		p.Wake = earliest(p.Wake, moment)
+		return false
+	}
+	return true
+}
+
+// confirmed reports whether knowledge is whole and current, and asks for that if not.
+func (p *planner) confirmed() bool {
+	p.NeedsConfirming = !p.Confirmed
+	return p.Confirmed
+}
+
+func missingTarget(target Target) Finding {
+	return TargetMissing.Finding(fmt.Sprintf("the Deployment %s does not exist", target),
+		`bring it back, or run "dnsfloor release" and deploy with the new dns.deployment`)
+}
+
+func paused(target Target) Finding {
+	return Paused.Finding(fmt.Sprintf("dnsfloor is paused, and writes nothing to %s", target), `run "dnsfloor resume"`)
+}

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+// The HPA that via: hpa creates.
+const (
+	ownMaxReplicas = 100
+	ownCPUPercent  = 80
+)
+
+func (p *planner) wantsHPA() bool {
+	return p.settings.DNS.Via == manifest.ViaHPA && len(p.seen.HPAs) == 0
+}
+
+func (p *planner) createsHPA() bool {
+	return p.wantsHPA() && withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec) == ""
+}
+
+func (p *planner) hpaImpossible() (Finding, bool) {
+	if !p.wantsHPA() || p.createsHPA() {
+		return Finding{}, false
+	}
+	return NoCPURequest.Finding(
+		fmt.Sprintf("container %q of %s requests no CPU, so an HPA could not measure its load",
+			withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec), p.seen.Target),
+		"give it a CPU request, or set dns.via to auto"), true
+}
+
+// withoutCPURequest names a container that an HPA could not measure.
+func withoutCPURequest(spec *corev1.PodSpec) string {
+	// A pod takes a limit as its request where it has none.
+	requests := func(r *corev1.ResourceRequirements) bool {
+		return r != nil && (!r.Requests.Cpu().IsZero() || !r.Limits.Cpu().IsZero())
+	}
+	if requests(spec.Resources) {
+		return ""
+	}
+	for _, container := range spec.Containers {
+		if !requests(&container.Resources) {
+			return container.Name
+		}
+	}
+	for _, container := range spec.InitContainers {
+		if sidecar := container.RestartPolicy != nil; sidecar && !requests(&container.Resources) {
+			return container.Name
+		}
+	}
+	return ""
+}
+
+func (p *planner) createHPA(s sizing) Action {
+	hpa := &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: p.seen.ownMeta(),
+		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.seen.Target.Deployment},
+			MinReplicas:    new(int32(s.value)),
+			MaxReplicas:    int32(max(s.value, ownMaxReplicas)),
+			Metrics: []autoscalingv2.MetricSpec{{
+				Type: autoscalingv2.ResourceMetricSourceType,
+				Resource: &autoscalingv2.ResourceMetricSource{
+					Name:   corev1.ResourceCPU,
+					Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(ownCPUPercent))},
+				},
+			}},
+		},
+	}
+	hpa.Annotations = map[string]string{MemoryAnnotation: s.memory.Annotation()}
+	what, to := "HPA "+hpa.Namespace+"/"+hpa.Name, fmt.Sprintf("minReplicas %d", s.value)
+	return Action{
+		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa},
+		Change: Change{What: what, To: to, Why: p.Reason},
+	}
+}
+
+func (o Observation) deleteOwnHPA(why string) Action {
+	hpa := o.ownHPA()
+	what := "HPA " + hpa.Namespace + "/" + hpa.Name
+	return Action{
+		Kind: HPAChanged, Summary: "Delete " + what, Write: DeleteHPA{UID: hpa.UID},
+		Change: Change{What: what, From: "dnsfloor's own", Why: why},
+	}
+}

@@ -1,0 +1,108 @@
+package plan
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Memory is what dnsfloor has done to a target. It travels in the same patch as
+// the value that it describes, so any member can carry on where another stopped.
+// Fields may be added, but never change their meaning.
+type Memory struct {
+	Cluster string  `json:"cluster"`
+	Version Version `json:"version"`
+	// Wrote is the floor that dnsfloor last put in force.
+	Wrote     int       `json:"wrote"`
+	Found     Found     `json:"found"`
+	Scaled    Scaled    `json:"scaled,omitzero"`
+	Shrink    Shrink    `json:"shrink,omitzero"`
+	Repairs   Repairs   `json:"repairs,omitzero"`
+	Evictions Evictions `json:"evictions,omitzero"`
+}
+
+// Found is what dnsfloor first saw, for release --restore. Min and Max are zero where there was no HPA.
+type Found struct {
+	Replicas int `json:"replicas"`
+	Min      int `json:"min,omitempty"`
+	Max      int `json:"max,omitempty"`
+}
+
+// Scaled is dnsfloor's last write to the replicas of a Deployment that has an HPA.
+// While the Deployment still has Generation and From replicas, the write is yet to be made.
+type Scaled struct {
+	Generation int64 `json:"generation"`
+	From       int   `json:"from"`
+	To         int   `json:"to"`
+	// Base is the count that someone else had asked for. Only replicas above it are taken back.
+	Base int `json:"base,omitempty"`
+}
+
+// Shrink waits out the delay. To is the highest floor since Since.
+type Shrink struct {
+	To    int     `json:"to"`
+	Since Instant `json:"since"`
+}
+
+// Repairs counts how often, without a long quiet, someone undid dnsfloor's write.
+type Repairs struct {
+	Count int     `json:"count"`
+	Last  Instant `json:"last"`
+	By    string  `json:"by,omitempty"`
+	// Replicas is set when the last was of the Deployment's replicas, under an HPA that held the floor.
+	Replicas bool `json:"replicas,omitempty"`
+}
+
+// Evictions counts the attempts to rebalance one ReplicaSet that have not improved on Crowding.
+type Evictions struct {
+	ReplicaSet string  `json:"replicaSet"`
+	Count      int     `json:"count"`
+	Last       Instant `json:"last"`
+	Crowding   int     `json:"crowding"`
+	Hosts      int     `json:"hosts"`
+}
+
+// Annotation returns the memory as the value of MemoryAnnotation.
+func (m Memory) Annotation() string {
+	encoded, _ := json.Marshal(m) // A Memory always encodes.
+	return string(encoded)
+}
+
+// MemoryOn reads an object's memory. One that somebody has mangled counts as none.
+func MemoryOn(object metav1.Object) (Memory, bool) {
+	var memory Memory
+	if err := json.Unmarshal([]byte(object.GetAnnotations()[MemoryAnnotation]), &memory); err != nil || memory.Cluster == "" {
+		return Memory{}, false
+	}
+	return memory, true
+}
+
+// Memory returns the memory that is in Kubernetes now: on the object that holds
+// the floor, or on one that held it before an HPA came.
+func (o Observation) Memory() (Memory, bool) {
+	if o.Deployment == nil {
+		return Memory{}, false
+	}
+	candidates := []metav1.Object{o.holder(), o.Deployment}
+	if own := o.ownHPA(); own != nil {
+		candidates = append(candidates, own)
+	}
+	for _, object := range candidates {
+		if memory, found := MemoryOn(object); found {
+			return memory, true
+		}
+	}
+	return Memory{}, false
+}
+
+// recall returns the memory in Kubernetes or, failing that, the last one seen of this spell of management.
+func (o Observation) recall(in Intent) (Memory, bool) {
+	if memory, found := o.Memory(); found {
+		return memory, true
+	}
+	last := o.Remembered
+	if last == nil || last.Cluster != in.Cluster || in.Sizing == nil || last.Version.Before(in.Sizing.Since) {
+		return Memory{}, false
+	}
+	return *last, true
+}

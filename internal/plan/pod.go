@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Pod is the little that dnsfloor keeps of a DNS pod.
+type Pod struct {
+	Name       string
+	UID        types.UID
+	ReplicaSet string
+	Node       string
+	IP         string
+	// Port is where the pod answers queries.
+	Port  int
+	Ready bool
+	// Since is when the pod last became ready, or stopped being so.
+	Since time.Time
+	// Reason says why the pod is not ready.
+	Reason        string
+	Unschedulable bool
+}
+
+// PodOf reduces a pod, and reports whether it is a live replica of the named Deployment.
+func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
+	reduced := Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Port: dnsPort(pod)}
+	if owner := metav1.GetControllerOf(pod); owner != nil {
+		reduced.ReplicaSet = owner.Name
+	}
+	for _, condition := range pod.Status.Conditions {
+		switch {
+		case condition.Type == corev1.PodReady:
+			reduced.Ready, reduced.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
+			reduced.Reason = cmp.Or(reduced.Reason, sentence(condition.Reason, condition.Message))
+		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
+			reduced.Unschedulable, reduced.Reason = true, sentence(condition.Reason, condition.Message)
+		}
+	}
+	if !reduced.Ready {
+		reduced.Reason = cmp.Or(containerTrouble(pod), reduced.Reason, string(pod.Status.Phase))
+	}
+
+	// Two Deployments can share their labels, as kube-dns and coredns do during a migration.
+	owned := reduced.ReplicaSet == deployment+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	return reduced, owned && !ended
+}
+
+func containerTrouble(pod *corev1.Pod) string {
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for _, status := range statuses {
+			if waiting := status.State.Waiting; waiting != nil {
+				return sentence(waiting.Reason, waiting.Message)
+			}
+		}
+	}
+	return ""
+}
+
+// dnsPort prefers the port named dns, since CoreDNS listens above 1024 where it runs without privileges.
+func dnsPort(pod *corev1.Pod) int {
+	const standard = 53
+	found := 0
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if port.Protocol == corev1.ProtocolUDP && (found == 0 || port.Name == "dns") {
+				found = int(port.ContainerPort)
+			}
+		}
+	}
+	return cmp.Or(found, standard)
+}
+
+func sentence(reason, message string) string {
+	return strings.Trim(reason+": "+message, ": ")
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	// fightAfter repairs, with no quietSpell between them, are a fight.
+	fightAfter = 3
+	quietSpell = 15 * time.Minute
+	// Past freeRepairs, each waits twice as long after the one before, up to maxBackoff.
+	freeRepairs  = 5
+	firstBackoff = 2 * time.Second
+	maxBackoff   = 2 * time.Minute
+)
+
+// repair counts a write that someone has undone, and reports whether dnsfloor may write now.
+func (p *planner) repair(s *sizing) bool {
+	repairs := s.memory.Repairs
+	if !p.Now.Before(repairs.Last.add(quietSpell)) {
+		repairs = Repairs{}
+	}
+
+	inForce := min(p.Floor, s.memory.Wrote)
+	lowered := s.held < inForce || (s.replicasNow < inForce && !p.scalePending(s.memory.Scaled))
+	_, stamped := p.seen.Memory()
+	undone := lowered || !stamped
+	// A floor that has risen is news, and never waits.
+	allowed := !undone || p.Floor > s.memory.Wrote && s.held < p.Floor || p.reached(repairs.Last.add(backoff(repairs.Count)))
+	if undone && allowed {
+		repairs = Repairs{Count: repairs.Count + 1, Last: instantOf(p.Now), By: p.writer(), Replicas: lowered && s.held >= inForce}
+		s.memory.Repairs = repairs
+		if lowered {
+			s.kind, s.why = FloorRestored, fmt.Sprintf("%s put it below the floor (%s)", repairs.By, p.Reason)
+		}
+	}
+
+	if repairs.Count >= fightAfter {
+		p.reached(repairs.Last.add(quietSpell))
+		p.find(FightingWriter.Finding(
+			fmt.Sprintf("%s has undone dnsfloor's write %d times, so dnsfloor waits longer and longer before it writes again", repairs.By, repairs.Count),
+			p.truce(repairs)))
+	}
+	return allowed
+}
+
+func backoff(repairs int) time.Duration {
+	if repairs < freeRepairs {
+		return 0
+	}
+	const doublingsToMax = 6
+	return min(firstBackoff<<min(repairs-freeRepairs, doublingsToMax), maxBackoff)
+}
+
+// writer names the field manager that set the floor or, where that is right, the replicas.
+func (p *planner) writer() string {
+	object, field := metav1.Object(p.seen.Deployment), "replicas"
+	if hpa := p.seen.HPA(); hpa != nil && (p.seen.Held() != p.Floor || p.seen.Replicas() >= p.Floor) {
+		object, field = hpa, "minReplicas"
+	}
+	name := ""
+	for _, entry := range object.GetManagedFields() {
+		if _, sets := specFields(entry)["f:"+field]; sets && entry.Manager != Manager {
+			name = entry.Manager
+		}
+	}
+	return cmp.Or(name, "another writer")
+}
+
+// truce is the setting that makes the other writer leave the floor alone.
+func (p *planner) truce(repairs Repairs) string {
+	writer := repairs.By
+	group, kind, name, field := "apps", "Deployment", p.seen.Target.Deployment, "replicas"
+	if hpa := p.seen.HPA(); hpa != nil && !repairs.Replicas {
+		group, kind, name, field = "autoscaling", "HorizontalPodAutoscaler", hpa.Name, "minReplicas"
+	}
+	switch {
+	case strings.HasPrefix(writer, "argocd"):
+		return fmt.Sprintf("give its Application ignoreDifferences: [{group: %s, kind: %s, name: %s, jsonPointers: [/spec/%s]}] "+
+			"and the sync option RespectIgnoreDifferences=true", group, kind, name, field)
+	case writer == "helm-controller":
+		return fmt.Sprintf("give its HelmRelease driftDetection.ignore: [{paths: [/spec/%s], target: {kind: %s, name: %s}}]", field, kind, name)
+	case strings.Contains(writer, "proportional-autoscaler"):
+		return `carry its settings over with "dnsfloor manifest import", and stop it`
+	default:
+		return fmt.Sprintf("remove spec.%s from the %s %s that it applies", field, kind, name)
+	}
+}
+
+// specFields returns the keys under spec that a field manager owns.
+func specFields(entry metav1.ManagedFieldsEntry) map[string]json.RawMessage {
+	var owned struct {
+		Spec map[string]json.RawMessage `json:"f:spec"`
+	}
+	if entry.FieldsV1 != nil {
+		_ = json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) // The API server wrote it; unreadable means no fields.
+	}
+	return owned.Spec
+}

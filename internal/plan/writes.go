@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// write turns a sizing into actions. The memory always goes first, or with the value.
+func (p *planner) write(s sizing) {
+	if s.backingOff {
+		return
+	}
+	stored, _ := MemoryOn(p.seen.holder())
+	if s.memory.Version = stored.Version; s.memory != stored || s.value != s.held || p.createsHPA() {
+		s.memory.Version = p.in.Version
+		p.Actions = append(p.Actions, p.writeFloor(s))
+	}
+
+	if p.seen.HPA() != nil || p.createsHPA() {
+		if s.replicas != s.replicasNow {
+			p.Actions = append(p.Actions, p.seen.setReplicas(ReplicasSet, s.replicas, nil, p.replicasReason(s)))
+		}
+		p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now")...)
+	}
+	if own := p.seen.ownHPA(); own != nil && own != p.seen.HPA() {
+		p.Actions = append(p.Actions, p.seen.deleteOwnHPA("the HPA "+p.seen.HPA().Name+" scales the same Deployment"))
+	}
+	p.Actions = append(p.Actions, p.seen.disown(p.Actions)...)
+}
+
+func (p *planner) writeFloor(s sizing) Action {
+	if p.createsHPA() {
+		return p.createHPA(s)
+	}
+	action := p.seen.setReplicas(s.kind, s.value, &s.memory, s.why)
+	if hpa := p.seen.HPA(); hpa != nil {
+		action = p.seen.setBounds(s.kind, s.value, max(s.value, int(hpa.Spec.MaxReplicas)), s.memory, s.why)
+	}
+	if s.value == s.held {
+		action.Kind, action.Change = Bookkeeping, Change{Why: "any member can then carry on from here"}
+		action.Summary = "Note the floor of " + strconv.Itoa(p.Floor) + " in dnsfloor's annotation"
+	}
+	return action
+}
+
+func (p *planner) replicasReason(s sizing) string {
+	switch {
+	case s.replicas < s.replicasNow:
+		return "dnsfloor added them, and an HPA without metrics never shrinks"
+	case s.kind == FloorRestored:
+		return s.why
+	case s.replicasNow == 0:
+		return "an HPA leaves a Deployment at 0 alone"
+	default:
+		return "the HPA would take 15 s"
+	}
+}
+
+func (o Observation) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
+	hpa := o.HPA()
+	action := setting(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, o.Held(), low, why)
+	if was := int(hpa.Spec.MaxReplicas); was != high {
+		action.Summary += fmt.Sprintf(", and maxReplicas from %d to %d", was, high)
+		action.Why += fmt.Sprintf("; maxReplicas was %d", was)
+	}
+	action.Write = PatchHPA{Name: hpa.Name, ResourceVersion: hpa.ResourceVersion, Min: low, Max: high, Memory: memory}
+	return action
+}
+
+func (o Observation) setReplicas(kind Kind, replicas int, memory *Memory, why string) Action {
+	action := setting(kind, "replicas of Deployment "+o.Target.String(), o.Replicas(), replicas, why)
+	action.Write = PatchDeployment{ResourceVersion: o.Deployment.ResourceVersion, Replicas: replicas, Memory: memory}
+	return action
+}
+
+func setting(kind Kind, what string, from, to int, why string) Action {
+	verb := "Raise"
+	if to < from {
+		verb = "Lower"
+	}
+	return Action{
+		Kind:    kind,
+		Summary: fmt.Sprintf("%s %s from %d to %d", verb, what, from, to),
+		Change:  Change{What: what, From: strconv.Itoa(from), To: strconv.Itoa(to), Why: why},
+	}
+}
+
+func (o Observation) forgetDeployment(why string) []Action {
+	return forgetting(o.Deployment, "Deployment", ForgetDeployment{}, why)
+}
+
+func forgetting(object metav1.Object, kind string, write Write, why string) []Action {
+	if _, annotated := object.GetAnnotations()[MemoryAnnotation]; !annotated {
+		return nil
+	}
+	summary := fmt.Sprintf("Remove dnsfloor's annotation from %s %s/%s", kind, object.GetNamespace(), object.GetName())
+	return []Action{{Kind: Bookkeeping, Summary: summary, Change: Change{Why: why}, Write: write}}
+}
+
+// disown gives up the fields that dnsfloor owns, or will own after the actions.
+// Server-side apply, and so Helm 4, refuses to change a field that another manager owns.
+func (o Observation) disown(actions []Action) []Action {
+	hpa := o.HPA()
+	ownsHPA, ownsDeployment := hpa != nil && ownsSpec(hpa), ownsSpec(o.Deployment)
+	for _, action := range actions {
+		switch write := action.Write.(type) {
+		case PatchHPA:
+			ownsHPA = ownsHPA || write.Min != o.Held() || write.Max != int(hpa.Spec.MaxReplicas)
+		case PatchDeployment:
+			ownsDeployment = ownsDeployment || write.Replicas != o.Replicas()
+		}
+	}
+
+	var disowning []Action
+	add := func(what string, write Write) {
+		disowning = append(disowning, Action{
+			Kind: Bookkeeping, Summary: "Give up field ownership of " + what, Write: write,
+			Change: Change{Why: "so that Helm can still upgrade it"},
+		})
+	}
+	if ownsHPA && !o.owns(hpa) {
+		add("HPA "+hpa.Namespace+"/"+hpa.Name, DisownHPA{Name: hpa.Name})
+	}
+	if ownsDeployment {
+		add("Deployment "+o.Target.String(), DisownDeployment{})
+	}
+	return disowning
+}
+
+// ownsSpec is false where dnsfloor is the only manager: the API server keeps the last entry whatever it is asked.
+func ownsSpec(object metav1.Object) bool {
+	entries := object.GetManagedFields()
+	return len(entries) > 1 && slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == Manager && len(specFields(entry)) > 0
+	})
+}
