@@ -1,0 +1,77 @@
+package account
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// grant describes one dnsfloor cluster's account for one target.
+type grant struct {
+	plan.Connection
+	cluster  string
+	selector metav1.LabelSelector
+}
+
+// accountName names the account and all that belongs to it. Each target has its
+// own, so that the account for an earlier one works until the new one is proven.
+func accountName(cluster string, target plan.Target) string {
+	digest := sha256.Sum256([]byte(target.String()))
+	return fmt.Sprintf("%s-%s-%x", plan.Manager, cluster, digest[:3])
+}
+
+func (g grant) user() string { return "system:serviceaccount:" + g.Target.Namespace + ":" + g.Account }
+
+func (g grant) meta(namespace string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: namespace,
+		Name:      g.Account,
+		Labels:    map[string]string{plan.ManagedByLabel: plan.Manager, ClusterLabel: g.cluster},
+	}
+}
+
+// access returns the service account, its roles and their bindings.
+func (g grant) access() []object {
+	objects := []object{{serviceAccountKind, &corev1.ServiceAccount{
+		TypeMeta:                     serviceAccountKind.typeMeta(),
+		ObjectMeta:                   g.meta(g.Target.Namespace),
+		AutomountServiceAccountToken: new(false),
+	}}}
+	rules := g.rulesByNamespace()
+	for _, namespace := range slices.Sorted(maps.Keys(rules)) {
+		role, binding := roleKind, roleBindingKind
+		if namespace == "" {
+			// These have the same fields as their namespaced kin.
+			role, binding = clusterRoleKind, clusterRoleBindingKind
+		}
+		objects = append(objects,
+			object{role, &rbacv1.Role{TypeMeta: role.typeMeta(), ObjectMeta: g.meta(namespace), Rules: rules[namespace]}},
+			object{binding, &rbacv1.RoleBinding{
+				TypeMeta:   binding.typeMeta(),
+				ObjectMeta: g.meta(namespace),
+				RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: role.name, Name: g.Account},
+				Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: g.Target.Namespace, Name: g.Account}},
+			}})
+	}
+	return objects
+}
+
+func (g grant) rulesByNamespace() map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, right := range slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, plan.LeaseName(g.cluster))) {
+		rule := rbacv1.PolicyRule{Verbs: right.Verbs, APIGroups: []string{right.Group}, Resources: []string{right.Path()}}
+		if right.Name != "" {
+			rule.ResourceNames = []string{right.Name}
+		}
+		rules[right.Namespace] = append(rules[right.Namespace], rule)
+	}
+	return rules
+}

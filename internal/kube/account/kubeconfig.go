@@ -1,0 +1,180 @@
+// Package account gives the daemon an account of its own in Kubernetes, which
+// can size one DNS Deployment and do nothing else. It runs in the CLI, with the
+// operator's kubeconfig, so that the daemon never sees that file.
+package account
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	maxKubeconfigSize = 16 << 20
+	requestTimeout    = 30 * time.Second
+	stdinPath         = "-"
+)
+
+// Load reads a kubeconfig as kubectl does: from path, else from the files in
+// $KUBECONFIG, else from ~/.kube/config. The path "-" is stdin. Unlike kubectl,
+// it never falls back to localhost:8080 or to a pod's own account.
+func Load(path, context string, stdin io.Reader) (*rest.Config, error) {
+	kubeconfig, err := readKubeconfigs(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	context = cmp.Or(context, kubeconfig.CurrentContext)
+	if err := checkContext(kubeconfig, context); err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use context %q of the kubeconfig: %w", context, err)
+	}
+	if config.AuthProvider != nil {
+		return nil, fmt.Errorf("cannot use context %q of the kubeconfig: auth-provider %q is not supported; use an exec plugin, a token or a certificate",
+			context, config.AuthProvider.Name)
+	}
+	if config.ExecProvider != nil && path == stdinPath {
+		config.ExecProvider.StdinUnavailable = true
+		config.ExecProvider.StdinUnavailableMessage = "it carried the kubeconfig"
+	}
+	config.Timeout = requestTimeout
+	config.QPS = -1
+	config.UserAgent = plan.Manager
+	config.WarningHandler = rest.NoWarnings{}
+	return config, nil
+}
+
+func checkContext(kubeconfig *clientcmdapi.Config, name string) error {
+	context, found := kubeconfig.Contexts[name]
+	names := slices.Sorted(maps.Keys(kubeconfig.Contexts))
+	switch {
+	case len(names) == 0:
+		return errors.New("it has no contexts; give an administrator's kubeconfig with --kubeconfig")
+	case name == "":
+		return fmt.Errorf("it has no current context; give --context with one of %s", some(names))
+	case !found:
+		return fmt.Errorf("it has no context %q; give --context with one of %s", name, some(names))
+	}
+	if cluster := kubeconfig.Clusters[context.Cluster]; cluster == nil || cluster.Server == "" {
+		return fmt.Errorf("context %q names cluster %q, for which it has no server", name, context.Cluster)
+	}
+	return nil
+}
+
+// some quotes the first few names.
+func some(names []string) string {
+	const most = 8
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, fmt.Sprintf("%q", name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("%d more", len(names)-most))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func readKubeconfigs(path string, stdin io.Reader) (*clientcmdapi.Config, error) {
+	if path == stdinPath {
+		return decodeKubeconfig(stdin, "on stdin", ".")
+	}
+	paths := []string{path}
+	if path == "" {
+		paths = defaultPaths()
+	}
+
+	var merged *clientcmdapi.Config
+	for _, path := range paths {
+		next, err := readKubeconfig(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			return nil, err
+		case merged != nil:
+			// The first file to define a name wins.
+			maps.Copy(next.Clusters, merged.Clusters)
+			maps.Copy(next.AuthInfos, merged.AuthInfos)
+			maps.Copy(next.Contexts, merged.Contexts)
+			next.CurrentContext = cmp.Or(merged.CurrentContext, next.CurrentContext)
+		}
+		merged = next
+	}
+	if merged == nil {
+		return nil, fmt.Errorf("cannot find a kubeconfig at %s; give --kubeconfig FILE, or --kubeconfig - for stdin", some(paths))
+	}
+	return merged, nil
+}
+
+func defaultPaths() []string {
+	if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
+		return filepath.SplitList(list)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		home = "~"
+	}
+	return []string{filepath.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
+}
+
+func readKubeconfig(path string) (*clientcmdapi.Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig: %w; it can also come on stdin, with --kubeconfig -", err)
+	}
+	defer file.Close()
+	return decodeKubeconfig(file, fmt.Sprintf("%q", path), filepath.Dir(path))
+}
+
+// decodeKubeconfig takes relative paths in the kubeconfig as relative to dir.
+func decodeKubeconfig(r io.Reader, source, dir string) (*clientcmdapi.Config, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxKubeconfigSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", source, err)
+	}
+	if len(data) > maxKubeconfigSize {
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: it is larger than %d MiB", source, maxKubeconfigSize>>20)
+	}
+	kubeconfig, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: %s; check it with kubectl config view", source, syntaxError(err))
+	}
+	origin := filepath.Join(dir, "kubeconfig")
+	for _, cluster := range kubeconfig.Clusters {
+		cluster.LocationOfOrigin = origin
+	}
+	for _, user := range kubeconfig.AuthInfos {
+		user.LocationOfOrigin = origin
+	}
+	if err := clientcmd.ResolveLocalPaths(kubeconfig); err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", source, err)
+	}
+	return kubeconfig, nil
+}
+
+// syntaxError keeps the decoder's words only where they cannot quote the file, which holds keys.
+func syntaxError(err error) string {
+	message := err.Error()
+	for _, harmless := range []string{"yaml: line ", "illegal base64 data"} {
+		if at := strings.Index(message, harmless); at >= 0 {
+			return message[at:]
+		}
+	}
+	return "it is not in kubeconfig format"
+}

@@ -1,0 +1,193 @@
+package account
+
+import (
+	"fmt"
+	"regexp"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// limit says, in CEL, which writes to one resource the account may make. Limits
+// name the fields that may change, so a field that Kubernetes adds is off limits.
+type limit struct {
+	version  schema.GroupVersion
+	resource string
+	// only completes "dnsfloor may only …".
+	only   string
+	allows string
+}
+
+const (
+	creates = "request.operation == 'CREATE'"
+	updates = "request.operation == 'UPDATE'"
+	deletes = "request.operation == 'DELETE'"
+)
+
+// variables are the terms that limits share. Each is evaluated when first used.
+func variables() []admissionv1.Variable {
+	ours := fmt.Sprintf("k.startsWith(%q)", plan.AnnotationPrefix)
+	managed := func(object string) string {
+		return fmt.Sprintf("%s.metadata.?labels[?%q].orValue('') == %q", object, plan.ManagedByLabel, plan.Manager)
+	}
+	return []admissionv1.Variable{
+		{Name: "resource", Expression: "request.resource.resource + (request.?subResource.orValue('') == '' ? '' : '/' + request.subResource)"},
+		// One policy judges several kinds, which the type checker would hold against it.
+		{Name: "new", Expression: "dyn(object)"},
+		{Name: "old", Expression: "dyn(oldObject)"},
+		{Name: "newAnnotations", Expression: "variables.new.metadata.?annotations.orValue({})"},
+		{Name: "oldAnnotations", Expression: "variables.old.metadata.?annotations.orValue({})"},
+		{Name: "isManaged", Expression: managed("variables.new")},
+		{Name: "wasManaged", Expression: managed("variables.old")},
+		{Name: "plainMetadata", Expression: allOf(
+			"!has(variables.new.metadata.finalizers)",
+			"!has(variables.new.metadata.ownerReferences)",
+			fmt.Sprintf("variables.new.metadata.?labels.orValue({}).all(k, k == %q || %s)", plan.ManagedByLabel, ours),
+			fmt.Sprintf("variables.newAnnotations.all(k, %s)", ours),
+		)},
+		{Name: "keepsOthersMetadata", Expression: allOf(
+			unchanged("metadata", "annotations", "managedFields", "generation"),
+			sameUnless("variables.newAnnotations", "variables.oldAnnotations", ours),
+		)},
+	}
+}
+
+func (g grant) limits() []limit {
+	return []limit{
+		g.deploymentLimit(), g.autoscalerLimit(), g.budgetLimit(),
+		g.evictionLimit(), g.readinessLimit(), eventLimit(), g.leaseLimit(),
+	}
+}
+
+func (g grant) deploymentLimit() limit {
+	return limit{
+		version:  appsv1.SchemeGroupVersion,
+		resource: "deployments",
+		only:     fmt.Sprintf("set its own annotations, and one or more replicas, on Deployment %s", g.Target),
+		allows: allOf(
+			updates, named(g.Target.Deployment), "variables.keepsOthersMetadata",
+			unchanged("spec", "replicas"),
+			anyOf("variables.new.spec.replicas >= 1", "variables.new.spec.replicas == variables.old.spec.replicas"),
+		),
+	}
+}
+
+func (g grant) autoscalerLimit() limit {
+	own := named(g.Target.OwnName())
+	scalesTarget := allOf(
+		"variables.new.spec.scaleTargetRef.kind == 'Deployment'",
+		fmt.Sprintf("variables.new.spec.scaleTargetRef.name == %q", g.Target.Deployment),
+	)
+	return limit{
+		version:  autoscalingv2.SchemeGroupVersion,
+		resource: "horizontalpodautoscalers",
+		only:     fmt.Sprintf("set the bounds of an autoscaler of %s, and create or delete its own", g.Target),
+		allows: anyOf(
+			allOf(creates, own, scalesTarget, "variables.isManaged", "variables.plainMetadata", "variables.new.spec.minReplicas >= 1"),
+			allOf(updates, scalesTarget, "variables.keepsOthersMetadata",
+				unchanged("spec", "minReplicas", "maxReplicas"),
+				anyOf("variables.new.spec.minReplicas >= 1", "variables.new.spec.minReplicas == variables.old.spec.minReplicas")),
+			allOf(deletes, own, "variables.wasManaged"),
+		),
+	}
+}
+
+func (g grant) budgetLimit() limit {
+	selectsTarget := "variables.new.spec.?selector.orValue({}) == " + selectorLiteral(g.selector)
+	return limit{
+		version:  policyv1.SchemeGroupVersion,
+		resource: "poddisruptionbudgets",
+		only:     fmt.Sprintf("keep its own budget for the pods of %s; if their selector has changed, run dnsfloor connect", g.Target),
+		allows: allOf(named(g.Target.OwnName()), anyOf(
+			allOf(creates, selectsTarget, "variables.isManaged", "variables.plainMetadata"),
+			allOf(updates, selectsTarget, "variables.wasManaged", "variables.keepsOthersMetadata"),
+			allOf(deletes, "variables.wasManaged"),
+		)),
+	}
+}
+
+// evictionLimit goes by the pod's name, since that is all that admission sees of it.
+func (g grant) evictionLimit() limit {
+	return limit{
+		version:  corev1.SchemeGroupVersion,
+		resource: "pods/eviction",
+		only:     fmt.Sprintf("evict pods of %s, with their own grace period", g.Target),
+		allows: allOf(
+			fmt.Sprintf("request.name.matches(%q)", podNamePattern(g.Target.Deployment)),
+			"variables.new.?deleteOptions.orValue({}).all(k, k in ['apiVersion', 'kind', 'preconditions', 'dryRun'])",
+		),
+	}
+}
+
+// podNamePattern matches the names of a Deployment's pods: its own name and the
+// template's hash, cut to fit, and five random characters.
+func podNamePattern(deployment string) string {
+	const (
+		generated   = "[bcdfghjklmnpqrstvwxz2456789]"
+		longestBase = 58
+		longestHash = 10
+	)
+	prefix := deployment + "-"
+	base := ""
+	switch room := longestBase - len(prefix); {
+	case room <= 0:
+		prefix = prefix[:longestBase]
+	case room <= longestHash:
+		base = fmt.Sprintf("(%[1]s{%[2]d}|%[1]s+-)", generated, room)
+	default:
+		base = generated + "{5,10}-"
+	}
+	return "^" + regexp.QuoteMeta(prefix) + base + generated + "{5}$"
+}
+
+func (g grant) readinessLimit() limit {
+	const (
+		before    = "variables.old.status.?conditions.orValue([])"
+		after     = "variables.new.status.?conditions.orValue([])"
+		readiness = "c.type in ['Ready', 'ContainersReady']"
+	)
+	return limit{
+		version:  corev1.SchemeGroupVersion,
+		resource: "pods/status",
+		only:     fmt.Sprintf("mark pods of %s as not ready", g.Target),
+		allows: allOf(
+			fmt.Sprintf("variables.old.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'ReplicaSet' && "+
+				"o.name == %q + variables.old.metadata.?labels[?'pod-template-hash'].orValue(''))", g.Target.Deployment+"-"),
+			unchanged("metadata", "managedFields"),
+			unchanged("status", "conditions"),
+			fmt.Sprintf("%s.all(c, c in %s || (%s && c.status == 'False'))", after, before, readiness),
+			fmt.Sprintf("%s.all(c, c in %[2]s || (%s && %[2]s.exists(n, n.type == c.type)))", before, after, readiness),
+		),
+	}
+}
+
+func eventLimit() limit {
+	return limit{
+		version:  corev1.SchemeGroupVersion,
+		resource: "events",
+		only:     "report events in its own name",
+		allows: allOf(creates, "variables.plainMetadata", fmt.Sprintf(
+			"[variables.new.?source.?component.orValue(''), variables.new.?reportingComponent.orValue('')].all(c, c == '' || c.startsWith(%q))",
+			plan.Manager)),
+	}
+}
+
+func (g grant) leaseLimit() limit {
+	name := plan.LeaseName(g.cluster)
+	return limit{
+		version:  coordinationv1.SchemeGroupVersion,
+		resource: "leases",
+		only:     "hold the Lease " + name,
+		allows: allOf(named(name), anyOf(
+			allOf(creates, "variables.plainMetadata"),
+			allOf(updates, "variables.keepsOthersMetadata"),
+		)),
+	}
+}

@@ -1,0 +1,164 @@
+// Package lease elects one member through a Kubernetes Lease.
+//
+// client-go's elector polls, so a quick handover would cost every member a
+// request or two a second. This one watches: at rest the only traffic is the
+// holder's renewal. Like client-go's, it never compares two machines' clocks.
+package lease
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/client-go/kubernetes"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+)
+
+const (
+	// duration is how long the others wait for a renewal before they take over.
+	duration = 12 * time.Second
+	// tenure is how long the holder acts on one renewal. The rest of duration is its time to stop.
+	tenure         = 10 * time.Second
+	renewEvery     = 3 * time.Second
+	retryEvery     = time.Second
+	requestTimeout = 3 * time.Second
+	// standBack leaves the others time to take a Lease that was yielded.
+	standBack = 4 * time.Second
+)
+
+// Elector campaigns for one Lease.
+type Elector struct {
+	leases   coordinationclient.LeaseInterface
+	name     string
+	identity string
+	log      *slog.Logger
+	changed  chan struct{}
+
+	mu sync.Mutex
+	// last is the Lease as last seen, and seen is when it was first seen so.
+	last *coordinationv1.Lease
+	seen time.Time
+}
+
+// New returns an elector for a member. No two members may share an identity.
+func New(client kubernetes.Interface, namespace, name, identity string, log *slog.Logger) *Elector {
+	return &Elector{
+		leases:   client.CoordinationV1().Leases(namespace),
+		name:     name,
+		identity: identity,
+		log:      log,
+		changed:  make(chan struct{}, 1),
+	}
+}
+
+// Run campaigns until ctx ends, and calls lead for each term that it wins. lead's
+// context ends when the Lease is lost. If lead returns by itself, the member
+// yields to the others. The Lease is released only after lead has returned.
+func (e *Elector) Run(ctx context.Context, lead func(ctx context.Context)) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	watcher.Go(func() { e.watch(ctx) })
+
+	for {
+		won, ok := e.campaign(ctx)
+		if !ok {
+			return
+		}
+		if lost := e.serve(ctx, won, lead); lost {
+			continue
+		}
+		e.release(ctx)
+		sleep(ctx, standBack)
+	}
+}
+
+// Holder returns the member that holds the Lease, or "" if none does. It does no I/O.
+func (e *Elector) Holder() string {
+	holder, _ := e.holder()
+	return holder
+}
+
+// campaign waits to win the Lease, and returns when the winning request was sent.
+func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
+	for ctx.Err() == nil {
+		if holder, left := e.holder(); holder != "" && holder != e.identity {
+			select {
+			case <-e.changed:
+			case <-time.After(left):
+			case <-ctx.Done():
+			}
+			continue
+		}
+		asked := time.Now()
+		// A claim cut short might still succeed, and then nobody would release it.
+		switch err := e.claim(context.WithoutCancel(ctx)); {
+		case err == nil:
+			return asked, true
+		case !errors.Is(err, errTaken):
+			e.log.Debug("cannot claim the Lease", "error", err)
+			sleep(ctx, retryEvery)
+		}
+	}
+	return time.Time{}, false
+}
+
+// serve renews the Lease until lead has returned, and reports whether it was lost meanwhile.
+func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Context)) (lost bool) {
+	term, endTerm := context.WithCancel(ctx)
+	defer endTerm()
+	// A timer of its own ends the term on time, however long a renewal hangs.
+	expiry := time.AfterFunc(time.Until(won.Add(tenure)), endTerm)
+	defer expiry.Stop()
+
+	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer stopRenewing()
+		if term.Err() == nil {
+			lead(term)
+		}
+	}()
+
+	for pause := renewEvery; e.awaitRenewal(renewing, pause); {
+		asked := time.Now()
+		switch err := e.claim(renewing); {
+		case err == nil:
+			expiry.Reset(time.Until(asked.Add(tenure)))
+			pause = renewEvery
+		case errors.Is(err, errTaken):
+			endTerm()
+			<-renewing.Done()
+		default:
+			e.log.Debug("cannot renew the Lease", "error", err)
+			pause = retryEvery
+		}
+	}
+	return term.Err() != nil && ctx.Err() == nil
+}
+
+// awaitRenewal waits out the pause, or until another member seems to hold the
+// Lease. It reports false if ctx ends first.
+func (e *Elector) awaitRenewal(ctx context.Context, pause time.Duration) bool {
+	due := time.After(pause)
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-due:
+			return true
+		case <-e.changed:
+			if e.Holder() != e.identity {
+				return true
+			}
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

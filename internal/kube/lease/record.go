@@ -1,0 +1,146 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+var errTaken = errors.New("another member holds the Lease")
+
+// watch follows the Lease. It is no informer, because an informer backs off
+// for up to a minute after an outage, and a handover would wait as long.
+func (e *Elector) watch(ctx context.Context) {
+	for ; ctx.Err() == nil; sleep(ctx, retryEvery) {
+		events, err := e.leases.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: e.name}))
+		if err != nil {
+			e.log.Debug("cannot watch the Lease", "error", err)
+			continue
+		}
+		stop := context.AfterFunc(ctx, events.Stop)
+		for event := range events.ResultChan() {
+			// A deletion ends no term: the holder puts the Lease back when it next renews.
+			if lease, ok := event.Object.(*coordinationv1.Lease); ok && event.Type != watch.Deleted {
+				e.observe(lease)
+			}
+		}
+		stop()
+	}
+}
+
+func (e *Elector) observe(lease *coordinationv1.Lease) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.last != nil && e.last.ResourceVersion == lease.ResourceVersion {
+		return
+	}
+	e.last, e.seen = lease, time.Now()
+	select {
+	case e.changed <- struct{}{}:
+	default:
+	}
+}
+
+// current returns a copy of the Lease as last seen, or nil, with its holder and the time left to it.
+func (e *Elector) current() (lease *coordinationv1.Lease, holder string, left time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.last == nil {
+		return nil, "", 0
+	}
+	left = time.Duration(ptr.Deref(e.last.Spec.LeaseDurationSeconds, 0))*time.Second - time.Since(e.seen)
+	if left > 0 {
+		holder = ptr.Deref(e.last.Spec.HolderIdentity, "")
+	}
+	return e.last.DeepCopy(), holder, left
+}
+
+func (e *Elector) holder() (holder string, left time.Duration) {
+	_, holder, left = e.current()
+	return holder, left
+}
+
+// claim takes or renews the Lease, or returns errTaken.
+func (e *Elector) claim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+
+	// Mostly the Lease is as last seen, and one request does it.
+	if err := e.claimAsSeen(ctx); err == nil || ctx.Err() != nil {
+		return err
+	}
+	lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return e.create(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	e.observe(lease)
+	return e.claimAsSeen(ctx)
+}
+
+func (e *Elector) claimAsSeen(ctx context.Context) error {
+	lease, holder, _ := e.current()
+	if lease == nil || (holder != "" && holder != e.identity) {
+		return errTaken
+	}
+	e.sign(&lease.Spec)
+	return e.record(e.leases.Update(ctx, lease, metav1.UpdateOptions{}))
+}
+
+func (e *Elector) create(ctx context.Context) error {
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+		Name:   e.name,
+		Labels: map[string]string{plan.ManagedByLabel: plan.Manager},
+	}}
+	e.sign(&lease.Spec)
+	return e.record(e.leases.Create(ctx, lease, metav1.CreateOptions{}))
+}
+
+func (e *Elector) sign(spec *coordinationv1.LeaseSpec) {
+	now := metav1.NowMicro()
+	if ptr.Deref(spec.HolderIdentity, "") != e.identity {
+		spec.HolderIdentity, spec.AcquireTime = &e.identity, &now
+		spec.LeaseTransitions = new(ptr.Deref(spec.LeaseTransitions, -1) + 1)
+	}
+	spec.RenewTime = &now
+	spec.LeaseDurationSeconds = new(int32(duration / time.Second))
+}
+
+func (e *Elector) record(written *coordinationv1.Lease, err error) error {
+	if err == nil {
+		e.observe(written)
+	}
+	return err
+}
+
+// release lets another member take over at once. If it fails, the Lease expires.
+func (e *Elector) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+
+	for {
+		lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
+		if err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == e.identity {
+			lease.Spec.HolderIdentity = nil
+			err = e.record(e.leases.Update(ctx, lease, metav1.UpdateOptions{}))
+		}
+		// A conflict is the last renewal, which was cut short here and arrived all the same.
+		if apierrors.IsConflict(err) && ctx.Err() == nil {
+			continue
+		}
+		if err != nil {
+			e.log.Debug("cannot release the Lease", "error", err)
+		}
+		return
+	}
+}

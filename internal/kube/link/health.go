@@ -1,0 +1,154 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	checkEvery = time.Second
+	// patience is how long the current server has to answer before the others are asked too.
+	patience = 1200 * time.Millisecond
+	// silence is how long a server has to answer when no other does.
+	silence = 10 * time.Second
+)
+
+var (
+	errNoAnswer = errors.New("does not answer")
+	errRefused  = errors.New("refuses dnsfloor's token")
+
+	failedCheck = regexp.MustCompile(`\[-\]([\w/-]{1,64})`)
+)
+
+func (l *Link) monitor(ctx context.Context) {
+	for {
+		next, err := l.choose(ctx)
+		if ctx.Err() != nil {
+			if next != l.session() {
+				next.close()
+			}
+			return
+		}
+		l.settle(next, err)
+		select {
+		case <-time.After(checkEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+type verdict struct {
+	session *session
+	err     error
+}
+
+// choose returns the session to use from now on, and its health. The current
+// one is asked first; once it has failed or is late, the first healthy answer wins.
+func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	current := l.session()
+	verdicts := make(chan verdict, maxServers+2)
+	var checks sync.WaitGroup
+	var rivals []*session
+	defer func() {
+		cancel()
+		checks.Wait()
+		for _, rival := range rivals {
+			if rival != chosen {
+				rival.close()
+			}
+		}
+	}()
+
+	pending := 0
+	ask := func(s *session) {
+		pending++
+		checks.Go(func() { verdicts <- verdict{s, s.check(ctx)} })
+	}
+	askAnew := func(server string) {
+		rivals = append(rivals, l.newSession(server))
+		ask(rivals[len(rivals)-1])
+	}
+	askOthers := sync.OnceFunc(func() {
+		for _, server := range l.known.servers() {
+			if server != current.server {
+				askAnew(server)
+			}
+		}
+	})
+
+	ask(current)
+	late := time.After(patience)
+	for pending > 0 {
+		select {
+		case <-late:
+			askOthers()
+			if err != nil {
+				// Only rivals are out. One that is silent must not hide that the link is down.
+				l.settle(current, err)
+			}
+			late = time.After(patience)
+		case v := <-verdicts:
+			pending--
+			switch {
+			case v.err == nil:
+				return v.session, nil
+			case v.session == current:
+				err = v.err
+				askOthers()
+				if errors.Is(err, errNoAnswer) && ctx.Err() == nil {
+					askAnew(current.server) // perhaps only the connection broke
+				}
+			case errors.Is(v.err, errRefused) && err != nil:
+				err = v.err
+			}
+		}
+	}
+	if errors.Is(err, errNoAnswer) {
+		// Its watches would hang, and say nothing, for as long as TCP lets them.
+		return l.newSession(current.server), err
+	}
+	return current, err
+}
+
+// check asks whether the server is ready. The token goes along, so a revoked one shows too.
+func (s *session) check(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/readyz", nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", plan.Manager)
+	response, err := s.RoundTrip(request)
+	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
+		return fmt.Errorf("the API server at %s is not trusted: %w; if its authority has changed, run dnsfloor connect", s.server, err)
+	}
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("the API server at %s %w within %s", s.server, errNoAnswer, silence)
+	}
+	if err != nil {
+		return fmt.Errorf("the API server at %s %w: %w", s.server, errNoAnswer, err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10)) // only names the failing check
+
+	switch response.StatusCode {
+	case http.StatusOK, http.StatusForbidden: // a hardened cluster may hide its readiness
+		return nil
+	case http.StatusUnauthorized:
+		return fmt.Errorf("the API server at %s %w; run dnsfloor connect for a new one", s.server, errRefused)
+	}
+	if failed := failedCheck.FindSubmatch(body); failed != nil {
+		return fmt.Errorf("the API server at %s is not ready: its %s check fails", s.server, failed[1])
+	}
+	return fmt.Errorf("the API server at %s is not ready: status %d", s.server, response.StatusCode)
+}

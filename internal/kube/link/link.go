@@ -1,0 +1,154 @@
+// Package link is the daemon's way to whichever API server answers.
+//
+// Left to itself, client-go knows one server and takes 45 s to notice that it
+// has gone silent. That server may well be on the node that was just lost.
+package link
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// ErrUnchecked is a link's error until its first health check ends.
+var ErrUnchecked = errors.New("no API server has answered yet")
+
+// Link sends requests to one API server at a time, and moves on when that one fails.
+type Link struct {
+	credential plan.Credential
+	roots      *x509.CertPool
+	known      *directory
+	client     kubernetes.Interface
+	log        *slog.Logger
+	changed    notify.Signal
+
+	mu      sync.Mutex
+	current *session
+	err     error
+}
+
+// New returns a link that starts with the credential's server. It keeps the other
+// servers that it learns of in rememberFile, unless that is empty.
+func New(credential plan.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
+	for _, server := range append([]string{credential.Server}, credential.OtherServers...) {
+		if _, err := parseServer(server); err != nil {
+			return nil, err
+		}
+	}
+	l := &Link{
+		credential: credential,
+		known:      openDirectory(credential, rememberFile, log),
+		log:        log,
+		err:        ErrUnchecked,
+	}
+	if len(credential.CA) > 0 {
+		l.roots = x509.NewCertPool()
+		if !l.roots.AppendCertsFromPEM(credential.CA) {
+			return nil, errors.New("cannot use the credential: its certificate authority is not in PEM format; run dnsfloor connect")
+		}
+	}
+	l.current = l.newSession(l.known.servers()[0])
+
+	var err error
+	if l.client, err = kubernetes.NewForConfig(l.Config()); err != nil {
+		return nil, fmt.Errorf("cannot make a Kubernetes client: %w", err)
+	}
+	return l, nil
+}
+
+func parseServer(server string) (*url.URL, error) {
+	u, err := url.Parse(server)
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil {
+		return nil, errors.New("cannot use the credential: an API server's address is not of the form https://HOST:PORT; run dnsfloor connect")
+	}
+	return u, nil
+}
+
+// Config configures a client whose requests go to the current server. It sets no
+// timeout, which would cut watches short: callers bound their own requests.
+func (l *Link) Config() *rest.Config {
+	return &rest.Config{
+		// The transport replaces this host, and adds the token.
+		Host:      "https://kubernetes",
+		Transport: transport{l},
+		ContentConfig: rest.ContentConfig{
+			ContentType:        runtime.ContentTypeProtobuf,
+			AcceptContentTypes: runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON,
+		},
+		UserAgent:      plan.Manager,
+		QPS:            -1,
+		WarningHandler: rest.NoWarnings{},
+	}
+}
+
+type transport struct{ link *Link }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.link.session().RoundTrip(request)
+}
+
+// Run checks the server's health and learns of the others, until ctx ends.
+// Requests still work afterwards, so that a stopping daemon can release its Lease.
+func (l *Link) Run(ctx context.Context) {
+	var learner sync.WaitGroup
+	learner.Go(func() { l.known.follow(ctx, l.client) })
+	l.monitor(ctx)
+	learner.Wait()
+	l.session().transport.CloseIdleConnections()
+}
+
+// Err returns nil while an API server is ready and accepts the token, and otherwise says why not.
+func (l *Link) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+// Server returns the URL of the server that requests go to.
+func (l *Link) Server() string { return l.session().server }
+
+// Changed returns a channel that is closed when the link next goes up or down, or
+// moves to another server. Take it before reading Err or Server.
+func (l *Link) Changed() <-chan struct{} { return l.changed.Next() }
+
+func (l *Link) session() *session {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.current
+}
+
+// settle makes next the current session, with err as its health, and ends the one that it replaces.
+func (l *Link) settle(next *session, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	previous, was := l.current, l.err
+	l.current, l.err = next, err
+	if previous != next {
+		previous.close()
+	}
+
+	first := errors.Is(was, ErrUnchecked)
+	switch {
+	case err != nil && (was == nil || first):
+		l.log.Warn("cannot reach Kubernetes", "error", err)
+	case err == nil && was != nil && !first:
+		l.log.Info("Kubernetes answers again", "server", next.server)
+	case previous.server != next.server:
+		l.log.Info("moved to another API server", "from", previous.server, "to", next.server)
+	case !first:
+		return
+	}
+	l.changed.Fire()
+}

@@ -1,0 +1,62 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	// propagation is how long a new token and its roles may take to reach every API server.
+	propagation  = 5 * time.Second
+	proofTimeout = 30 * time.Second
+)
+
+var errLacksRight = errors.New("dnsfloor's account may not")
+
+// Prove checks that a credential works from this machine, and has the rights to size its target.
+func Prove(ctx context.Context, credential plan.Credential) error {
+	l, err := New(credential, "", slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer func() { l.session().close() }()
+	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
+	defer cancel()
+
+	for began := time.Now(); ; {
+		err := l.prove(ctx)
+		if err == nil {
+			return nil
+		}
+		mayPass := errors.Is(err, errRefused) || errors.Is(err, errLacksRight)
+		if !mayPass || time.Since(began) > propagation {
+			return fmt.Errorf("cannot use the credential from this machine: %w", err)
+		}
+		select {
+		case <-time.After(200 * time.Millisecond):
+		case <-ctx.Done():
+			return fmt.Errorf("cannot use the credential from this machine: %w", err)
+		}
+	}
+}
+
+func (l *Link) prove(ctx context.Context) error {
+	l.settle(l.choose(ctx))
+	if err := l.Err(); err != nil {
+		return err
+	}
+	missing, err := rights.FirstMissing(ctx, l.client, rights.ToSize(l.credential.Connection))
+	if err != nil {
+		return fmt.Errorf("cannot ask %s about the account's rights: %w", l.Server(), err)
+	}
+	if missing != "" {
+		return fmt.Errorf("%w %s; check that the API server authorizes with RBAC, and run dnsfloor connect", errLacksRight, missing)
+	}
+	return nil
+}

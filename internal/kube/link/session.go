@@ -1,0 +1,106 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/util/connrotation"
+)
+
+// inClusterName is the name by which pods know every API server.
+const inClusterName = "kubernetes.default.svc"
+
+// session is a spell of connections to one server. Closing it ends every request
+// that is under way, and it cannot be opened again.
+type session struct {
+	server string
+	url    *url.URL
+	token  string
+	roots  *x509.CertPool
+	// names are those of which the server's certificate must bear one.
+	names     []string
+	transport *http.Transport
+	dialer    *connrotation.Dialer
+	open      context.Context
+	end       context.CancelFunc
+}
+
+func (l *Link) newSession(server string) *session {
+	u, _ := parseServer(server) // the directory holds only servers that parse
+	s := &session{server: server, url: u, token: l.credential.Token, roots: l.roots}
+	if l.credential.TLSServerName != "" {
+		s.names = []string{l.credential.TLSServerName}
+	} else {
+		s.names = []string{u.Hostname()}
+	}
+	if server != l.credential.Server {
+		// Not every distribution puts a server's own address in its certificate.
+		s.names = slices.Compact(append([]string{inClusterName, u.Hostname()}, s.names...))
+	}
+	s.open, s.end = context.WithCancel(context.Background())
+	s.dialer = connrotation.NewDialer((&net.Dialer{}).DialContext)
+	// No proxy: one meant for the internet would swallow requests to the control plane.
+	s.transport = &http.Transport{DialTLSContext: s.dial, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	return s
+}
+
+// RoundTrip sends a request to this session's server, whatever host it names,
+// so not even a redirect takes the token elsewhere.
+func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Host = s.url.Host
+	request.URL.Scheme, request.URL.Host = s.url.Scheme, s.url.Host
+	request.URL.Path = strings.TrimSuffix(s.url.Path, "/") + request.URL.Path
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	return s.transport.RoundTrip(request)
+}
+
+func (s *session) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	ctx, cancel := context.WithTimeout(ctx, silence)
+	defer cancel()
+	defer context.AfterFunc(s.open, cancel)()
+
+	for _, name := range s.names {
+		conn, err = s.handshake(ctx, network, address, name)
+		if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); !unverified {
+			break
+		}
+	}
+	if s.open.Err() != nil {
+		s.dialer.CloseAll()
+		return nil, fmt.Errorf("gave up on %s", s.server)
+	}
+	return conn, err
+}
+
+func (s *session) handshake(ctx context.Context, network, address, name string) (net.Conn, error) {
+	raw, err := s.dialer.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(raw, &tls.Config{
+		ServerName: name,
+		RootCAs:    s.roots,
+		MinVersion: tls.VersionTLS12,
+		NextProtos: []string{"h2", "http/1.1"},
+	})
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (s *session) close() {
+	s.end()
+	s.dialer.CloseAll()
+}
