@@ -1,0 +1,3 @@
+# One machine that does everything. DNS runs once.
+nodes:
+  - {name: aio, roles: [control, compute, storage]}
