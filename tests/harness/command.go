@@ -65,10 +65,10 @@ func (s *Sandbox) Exec(ctx context.Context, program string, c Command) (Result, 
 	return result, err
 }
 
-// succeeded makes an error of an exit code too.
-func succeeded(result Result, err error) (Result, error) {
+// Succeeded takes what Exec returns, and makes an error of an exit code too.
+func Succeeded(result Result, err error) error {
 	if err != nil {
-		return result, err
+		return err
 	}
-	return result, result.Err()
+	return result.Err()
 }

@@ -71,7 +71,8 @@ func (d *Daemon) Exec(ctx context.Context, c Command) (Result, error) {
 
 // Run runs a dnsfloor command, and fails unless it succeeds.
 func (d *Daemon) Run(ctx context.Context, args ...string) (Result, error) {
-	return succeeded(d.Exec(ctx, Command{Args: args}))
+	result, err := d.Exec(ctx, Command{Args: args})
+	return result, Succeeded(result, err)
 }
 
 // JSON runs a dnsfloor command with --format json, and decodes what it prints.
@@ -110,8 +111,7 @@ func (d *Daemon) Join(ctx context.Context, member *Daemon, flags ...string) erro
 		return err
 	}
 	args := slices.Concat([]string{"cluster", "join", "-"}, d.Identity(), flags)
-	_, err = succeeded(d.Exec(ctx, Command{Args: args, Stdin: token}))
-	return err
+	return Succeeded(d.Exec(ctx, Command{Args: args, Stdin: token}))
 }
 
 // Deploy returns the command that deploys a manifest, confined to the site. It

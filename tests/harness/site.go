@@ -91,7 +91,8 @@ func (s *Site) Run(ctx context.Context, tool, stdin string, args ...string) (Res
 		return Result{}, err
 	}
 	args = append([]string{"--kubeconfig", s.Kubeconfig, "--namespace", s.Namespace}, args...)
-	return succeeded(s.Sandbox.Exec(ctx, path, Command{Args: args, Stdin: stdin}))
+	result, err := s.Sandbox.Exec(ctx, path, Command{Args: args, Stdin: stdin})
+	return result, Succeeded(result, err)
 }
 
 // clear deletes what would keep a shared control plane busy.

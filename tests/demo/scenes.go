@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+//go:embed manifest.yaml
+var manifest []byte
+
+func (d *demo) play(ctx context.Context) error {
+	scenes := []struct {
+		title string
+		play  func(context.Context) error
+		floor int32
+	}{
+		{"A Kubernetes cluster of one machine", d.startKubernetes, 1},
+		{"One control node needs one replica", d.startAlone, 1},
+		{"Two more join, and resize makes it three", d.joinAndResize, 3},
+		{"A manifest asks for a replica for every four Nodes", d.deployManifest, 5},
+		{"An upgrade resets the HPA, and the daemons put it back", d.resetFloor, 5},
+	}
+	for i, scene := range scenes {
+		d.heading(fmt.Sprintf("%d/%d  %s", i+1, len(scenes), scene.title))
+		if err := scene.play(ctx); err != nil {
+			return err
+		}
+		if err := d.confirm(ctx, scene.floor); err != nil {
+			return err
+		}
+		d.pause(ctx)
+	}
+	d.heading("Where things stand")
+	return d.dnsfloor(ctx, d.members[2], "history", "status --check")
+}
+
+func (d *demo) startKubernetes(ctx context.Context) error {
+	d.note("Starting etcd, an API server, a controller manager and a scheduler on loopback.\nkwok stands in for the kubelets, so pods are scheduled and become ready but run nothing.")
+	plane, err := d.sandbox.StartControlPlane(ctx, harness.WithPods())
+	if err != nil {
+		return err
+	}
+	if d.site, err = plane.WholeSite(); err != nil {
+		return err
+	}
+	if _, err := d.addMachine(ctx, "ctl01"); err != nil {
+		return err
+	}
+	return d.site.AddDNS(ctx)
+}
+
+func (d *demo) startAlone(ctx context.Context) error {
+	first := d.members[0]
+	d.note("With --follow=false the floor moves only when asked to, so each step can be seen.")
+	return d.dnsfloor(ctx, first,
+		"cluster bootstrap --name ctl01 --address "+first.Address,
+		"connect",
+		"resize --follow=false")
+}
+
+func (d *demo) joinAndResize(ctx context.Context) error {
+	for _, name := range []string{"ctl02", "ctl03"} {
+		if err := d.join(ctx, name); err != nil {
+			return err
+		}
+	}
+	return d.dnsfloor(ctx, d.members[1], "cluster list", "resize")
+}
+
+func (d *demo) deployManifest(ctx context.Context) error {
+	const computes = 17
+	d.note(fmt.Sprintf("%d compute Nodes join Kubernetes. They run no daemon.", computes))
+	for i := range computes {
+		if err := d.site.AddNode(ctx, fmt.Sprintf("cmp%02d", i+1)); err != nil {
+			return err
+		}
+	}
+	if _, err := d.sandbox.WriteFile("dns.yaml", manifest); err != nil {
+		return err
+	}
+	first := d.members[0]
+	if err := d.show(ctx, first, "cat", "dns.yaml"); err != nil {
+		return err
+	}
+	return d.dnsfloor(ctx, first, "deploy --manifest dns.yaml", "explain")
+}
+
+func (d *demo) resetFloor(ctx context.Context) error {
+	return d.kubectl(ctx, "patch", "hpa", harness.HPAName, "--patch", `{"spec":{"minReplicas":1}}`)
+}
