@@ -87,16 +87,8 @@ func (c *Census) Delete(name string) {
 	}
 }
 
-// Hosts yields every Node. The census may be changed meanwhile.
-func (c *Census) Hosts() iter.Seq[*Host] {
-	return func(yield func(*Host) bool) {
-		for _, e := range c.entries {
-			if !yield(e.Host) {
-				return
-			}
-		}
-	}
-}
+// Names yields the name of every Node. The census may be changed meanwhile.
+func (c *Census) Names() iter.Seq[string] { return maps.Keys(c.entries) }
 
 // Host returns the named Node, or nil.
 func (c *Census) Host(name string) *Host { return c.entries[name].Host }

@@ -67,9 +67,6 @@ func kubeletAddress(node *corev1.Node) string {
 	return ""
 }
 
-// GetObjectMeta lets client-go's caches key a Host by its name.
-func (h *Host) GetObjectMeta() metav1.Object { return &metav1.ObjectMeta{Name: h.Name} }
-
 func (h *Host) equal(other *Host) bool {
 	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 	return h.Kubelet == other.Kubelet && h.milliCPU == other.milliCPU && h.cordoned == other.cordoned &&

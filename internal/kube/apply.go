@@ -1,0 +1,148 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// ErrStale means that an object changed after the plan was made. Refresh, and plan again.
+var ErrStale = errors.New("someone else keeps changing it")
+
+// mergePatch holds every field that dnsfloor ever patches.
+type mergePatch struct {
+	Metadata struct {
+		ResourceVersion string `json:"resourceVersion,omitempty"`
+		// Annotations are removed where the value is nil.
+		Annotations map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Replicas     int `json:"replicas,omitempty"`
+		MinReplicas  int `json:"minReplicas,omitempty"`
+		MaxReplicas  int `json:"maxReplicas,omitempty"`
+		MinAvailable int `json:"minAvailable,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+func (p *mergePatch) annotate(key string, value *string) {
+	p.Metadata.Annotations = map[string]*string{key: value}
+}
+
+// Apply carries out one write.
+func (m *Mirror) Apply(ctx context.Context, write plan.Write) error {
+	err := m.send(ctx, write)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w: %w", ErrStale, err)
+	}
+	return err
+}
+
+func (m *Mirror) send(ctx context.Context, write plan.Write) error {
+	hpas := m.client.AutoscalingV2().HorizontalPodAutoscalers(m.target.Namespace)
+	budgets := m.client.PolicyV1().PodDisruptionBudgets(m.target.Namespace)
+	deployments := m.client.AppsV1().Deployments(m.target.Namespace)
+	creating := metav1.CreateOptions{FieldManager: plan.Manager}
+
+	var patch mergePatch
+	switch w := write.(type) {
+	case plan.PatchHPA:
+		patch.Metadata.ResourceVersion, patch.Spec.MinReplicas, patch.Spec.MaxReplicas = w.ResourceVersion, w.Min, w.Max
+		patch.annotate(plan.MemoryAnnotation, new(w.Memory.Annotation()))
+		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
+	case plan.PatchDeployment:
+		patch.Metadata.ResourceVersion, patch.Spec.Replicas = w.ResourceVersion, w.Replicas
+		if w.Memory != nil {
+			patch.annotate(plan.MemoryAnnotation, new(w.Memory.Annotation()))
+		}
+		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
+	case plan.PatchBudget:
+		patch.Metadata.ResourceVersion, patch.Spec.MinAvailable = w.ResourceVersion, w.MinAvailable
+		return m.budgets.wrote(merge(ctx, budgets.Patch, m.target.OwnName(), patch))
+
+	case plan.ForgetHPA:
+		patch.annotate(plan.MemoryAnnotation, nil)
+		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
+	case plan.ForgetDeployment:
+		patch.annotate(plan.MemoryAnnotation, nil)
+		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
+	case plan.DisownHPA:
+		return disown(ctx, m.hpas, m.hpaShelf, hpas.Patch, w.Name)
+	case plan.DisownDeployment:
+		return disown(ctx, m.deployments, m.deploymentShelves[0], deployments.Patch, m.target.Deployment)
+
+	case plan.CreateHPA:
+		return m.hpas.wrote(hpas.Create(ctx, w.HPA, creating))
+	case plan.CreateBudget:
+		return m.budgets.wrote(budgets.Create(ctx, w.Budget, creating))
+	case plan.DeleteHPA:
+		return remove(ctx, m.hpas, hpas.Delete, m.target.OwnName(), w.UID)
+	case plan.DeleteBudget:
+		return remove(ctx, m.budgets, budgets.Delete, m.target.OwnName(), w.UID)
+
+	case plan.Evict:
+		return m.client.CoreV1().Pods(m.target.Namespace).EvictV1(ctx, &policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
+			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
+		})
+	default:
+		return fmt.Errorf("unknown write %T", write)
+	}
+}
+
+// SetPaused sets or removes the annotation that stops every other write.
+func (m *Mirror) SetPaused(ctx context.Context, paused bool) error {
+	var value *string
+	if paused {
+		value = new("true")
+	}
+	var patch mergePatch
+	patch.annotate(plan.PausedAnnotation, value)
+	return m.deployments.wrote(merge(ctx, m.client.AppsV1().Deployments(m.target.Namespace).Patch, m.target.Deployment, patch))
+}
+
+type patchFunc[Object any] = func(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (Object, error)
+
+func merge[Object any](ctx context.Context, send patchFunc[Object], name string, patch mergePatch) (Object, error) {
+	encoded, _ := json.Marshal(patch) // A mergePatch always encodes.
+	return send(ctx, name, types.MergePatchType, encoded, metav1.PatchOptions{FieldManager: plan.Manager})
+}
+
+// disown removes dnsfloor's entry from an object's managed fields. It tests the
+// entry and not the version, which the object's controller is changing just now.
+func disown[Object object](ctx context.Context, f *feed[Object, Object], shelf *objectShelf[Object], send patchFunc[Object], name string) error {
+	at := -1
+	f.mirror.update(func() bool {
+		if o, known := shelf.objects[name]; known {
+			at = slices.IndexFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == plan.Manager })
+		}
+		return false
+	})
+	if at < 0 {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/managedFields/%d/manager","value":%q},{"op":"remove","path":"/metadata/managedFields/%[1]d"}]`,
+		at, plan.Manager)
+	err := f.wrote(send(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: plan.Manager}))
+	if apierrors.IsInvalid(err) { // The test failed: the entry has moved.
+		return fmt.Errorf("%w: %w", ErrStale, err)
+	}
+	return err
+}
+
+func remove[Object object](
+	ctx context.Context, f *feed[Object, Object], send func(context.Context, string, metav1.DeleteOptions) error, name string, uid types.UID,
+) error {
+	if err := send(ctx, name, *metav1.NewPreconditionDeleteOptions(string(uid))); err != nil {
+		return err
+	}
+	return f.refresh(ctx)
+}

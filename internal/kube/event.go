@@ -1,0 +1,50 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// Event is something that dnsfloor did to the target.
+type Event struct {
+	Time            time.Time
+	Member          string
+	Reason, Message string
+	// Warning is set when it was done because something had gone wrong.
+	Warning bool
+}
+
+// Announce records an Event on the target, where "kubectl describe" shows it.
+func (m *Mirror) Announce(ctx context.Context, e Event) error {
+	about := corev1.ObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Namespace: m.target.Namespace, Name: m.target.Deployment}
+	m.update(func() bool {
+		if deployment := m.deployment(); deployment != nil {
+			about.UID = deployment.UID
+		}
+		return false
+	})
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: about.Name + "-dnsfloor-"},
+		InvolvedObject: about,
+		Source:         corev1.EventSource{Component: plan.Manager, Host: e.Member},
+		Type:           corev1.EventTypeNormal,
+		Reason:         e.Reason,
+		Message:        e.Message,
+		FirstTimestamp: metav1.NewTime(e.Time),
+		LastTimestamp:  metav1.NewTime(e.Time),
+		Count:          1,
+	}
+	if e.Warning {
+		event.Type = corev1.EventTypeWarning
+	}
+	if _, err := m.client.CoreV1().Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: plan.Manager}); err != nil {
+		return fmt.Errorf("cannot record an Event: %w", err)
+	}
+	return nil
+}

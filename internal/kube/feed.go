@@ -1,0 +1,148 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// pageSize bounds the memory of a list on API servers that cannot stream one.
+const pageSize = 250
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// resource is the reading half of a typed client.
+type resource[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// shelf keeps what is wanted of one kind of object. Its methods report whether anything that matters changed.
+type shelf[Item any] interface {
+	put(Item) bool
+	drop(name string) bool
+	names() iter.Seq[string]
+}
+
+// feedState is guarded by the Mirror's lock.
+type feedState struct {
+	// synced is set once a whole list has arrived.
+	synced bool
+	// listing and watching say whether changes are arriving now.
+	listing, watching bool
+	err               error
+}
+
+// feed fills a shelf from a client-go Reflector. Objects are reduced to Items
+// as they arrive, so that a large list is never in memory whole.
+type feed[Object object, Item any] struct {
+	feedState
+	mirror   *Mirror
+	plural   string
+	selector string
+	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	reduce   func(Object) Item
+	shelf    shelf[Item]
+	// version is the resource version up to which the shelf is complete.
+	version string
+	// ahead holds the versions of objects that were shelved before their events came.
+	ahead map[string]string
+}
+
+func newFeed[Object object, Item any, List runtime.Object](
+	m *Mirror, plural string, client resource[List], reduce func(Object) Item, shelf shelf[Item],
+) *feed[Object, Item] {
+	return &feed[Object, Item]{
+		mirror: m, plural: plural, reduce: reduce, shelf: shelf, watch: client.Watch, ahead: map[string]string{},
+		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+	}
+}
+
+func (f *feed[Object, Item]) state() feedState { return f.feedState }
+
+func (f *feed[Object, Item]) run(ctx context.Context) {
+	var example Object
+	source := &cache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.openWatch}
+	cache.NewReflectorWithOptions(source, example, f, cache.ReflectorOptions{
+		Name: f.plural,
+		// client-go would wait up to a minute for an API server that is back.
+		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Cap: 2 * time.Second, Steps: math.MaxInt},
+	}).RunWithContext(ctx)
+}
+
+// listPage returns one page of reduced objects. It asks for the latest version, since others are sent unpaged.
+func (f *feed[Object, Item]) listPage(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
+	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector, Limit: pageSize, Continue: asked.Continue})
+	f.mirror.update(func() bool { return f.note(err) })
+	if err != nil {
+		return nil, err
+	}
+	return f.reduceList(list)
+}
+
+func (f *feed[Object, Item]) reduceList(list runtime.Object) (*metainternal.List, error) {
+	header, err := meta.ListAccessor(list)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read a list of %s: %w", f.plural, err)
+	}
+	page := &metainternal.List{ListMeta: metav1.ListMeta{ResourceVersion: header.GetResourceVersion(), Continue: header.GetContinue()}}
+	return page, meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
+		page.Items = append(page.Items, f.reduced(item))
+		return nil
+	})
+}
+
+func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.LabelSelector = f.selector
+	events, err := f.watch(ctx, options)
+	streamsList := options.SendInitialEvents != nil
+	f.mirror.update(func() bool {
+		f.watching, f.listing = err == nil, streamsList
+		// Where a list cannot be streamed, the Reflector goes on to ask for pages.
+		return (err == nil || !streamsList) && f.note(err) || f.watching && !f.listing
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stopHook{events, func() {
+		f.mirror.update(func() bool {
+			f.watching = false
+			return false
+		})
+	}}, nil
+}
+
+// note keeps the outcome of the last request, and reports whether it differs from the one before.
+func (f *feed[Object, Item]) note(err error) bool {
+	changed := (err == nil) != (f.err == nil)
+	if f.err = nil; err != nil {
+		f.err = fmt.Errorf("cannot watch %s: %w", f.plural, err)
+	}
+	return changed
+}
+
+type stopHook struct {
+	watch.Interface
+	stopped func()
+}
+
+func (w stopHook) Stop() {
+	w.stopped()
+	w.Interface.Stop()
+}

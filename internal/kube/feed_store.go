@@ -1,0 +1,129 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
+)
+
+// This file makes a feed the Reflector's store.
+
+// reduced carries an Item through client-go's lists and temporary stores.
+type reduced[Item any] struct {
+	name, version string
+	item          Item
+}
+
+func (r *reduced[Item]) GetObjectMeta() metav1.Object     { return &metav1.ObjectMeta{Name: r.name} }
+func (r *reduced[Item]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (r *reduced[Item]) DeepCopyObject() runtime.Object   { return r } // Items never change.
+
+func (f *feed[Object, Item]) reduced(value any) *reduced[Item] {
+	if whole, ok := value.(Object); ok {
+		return &reduced[Item]{name: whole.GetName(), version: whole.GetResourceVersion(), item: f.reduce(whole)}
+	}
+	return value.(*reduced[Item])
+}
+
+func (f *feed[Object, Item]) Transformer() cache.TransformFunc {
+	return func(value any) (any, error) { return f.reduced(value), nil }
+}
+
+func (f *feed[Object, Item]) Add(value any) error { return f.Update(value) }
+
+func (f *feed[Object, Item]) Update(value any) error {
+	r := f.reduced(value)
+	f.mirror.update(func() bool { return f.advance(r.version) && f.current(r) && f.shelf.put(r.item) })
+	return nil
+}
+
+func (f *feed[Object, Item]) Delete(value any) error {
+	r := f.reduced(value)
+	f.mirror.update(func() bool { return f.advance(r.version) && f.current(r) && f.shelf.drop(r.name) })
+	return nil
+}
+
+// Replace trusts the list even if it is older than the shelf, as it is after etcd was restored.
+func (f *feed[Object, Item]) Replace(values []any, version string) error {
+	f.mirror.update(func() bool {
+		f.version, f.synced, f.listing = version, true, false
+		clear(f.ahead)
+		restock(f, values)
+		return true
+	})
+	return nil
+}
+
+func (f *feed[Object, Item]) Resync() error { return nil }
+
+// refresh reads the objects now, in case the watch is behind.
+func (f *feed[Object, Item]) refresh(ctx context.Context) error {
+	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector})
+	if err != nil {
+		return fmt.Errorf("cannot list %s: %w", f.plural, err)
+	}
+	page, err := f.reduceList(list)
+	if err != nil {
+		return err
+	}
+	f.mirror.update(func() bool { return f.advance(page.ResourceVersion) && restock(f, page.Items) })
+	return nil
+}
+
+// wrote shelves the result of a write ahead of its event, so that the next plan is made from it.
+func (f *feed[Object, Item]) wrote(result Object, err error) error {
+	if err == nil {
+		r := f.reduced(result)
+		f.mirror.update(func() bool {
+			if !newer(r.version, f.version) {
+				return false
+			}
+			f.ahead[r.name] = r.version
+			return f.shelf.put(r.item)
+		})
+	}
+	return err
+}
+
+// current reports whether an event is at least as new as the last write to its object.
+func (f *feed[Object, Item]) current(r *reduced[Item]) bool {
+	if written, ahead := f.ahead[r.name]; ahead && newer(written, r.version) {
+		return false
+	}
+	delete(f.ahead, r.name)
+	return true
+}
+
+func (f *feed[Object, Item]) advance(version string) bool {
+	if !newer(version, f.version) {
+		return false
+	}
+	f.version = version
+	return true
+}
+
+func restock[Object object, Item, Value any](f *feed[Object, Item], values []Value) (changed bool) {
+	listed := make(map[string]bool, len(values))
+	for _, value := range values {
+		r := f.reduced(value)
+		listed[r.name] = true
+		changed = f.shelf.put(r.item) || changed
+	}
+	for name := range f.shelf.names() {
+		if !listed[name] {
+			changed = f.shelf.drop(name) || changed
+		}
+	}
+	return changed
+}
+
+// newer is true as well where the versions cannot be compared.
+func newer(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err != nil || order > 0
+}

@@ -1,0 +1,178 @@
+// Package kube observes one DNS target in Kubernetes, and carries out plans on it.
+package kube
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+type (
+	hpa    = autoscalingv2.HorizontalPodAutoscaler
+	budget = policyv1.PodDisruptionBudget
+)
+
+// Mirror is a live copy of all that bears on one target. Writes go through it,
+// so that it never shows the state from before its own last write.
+type Mirror struct {
+	client  kubernetes.Interface
+	target  plan.Target
+	changed notify.Signal
+
+	nodes       *feed[*corev1.Node, *plan.Host]
+	deployments *feed[*appsv1.Deployment, *appsv1.Deployment]
+	hpas        *feed[*hpa, *hpa]
+	budgets     *feed[*budget, *budget]
+	// fixed lists every feed but that of the pods, which follows the target's selector.
+	fixed []runner
+	// retargeted wakes the goroutine that runs the pods' feed.
+	retargeted chan struct{}
+
+	mu     sync.Mutex
+	census *plan.Census
+	// deploymentShelves has one for the target's namespace, first, and one for each autoscaler's.
+	deploymentShelves []*objectShelf[*appsv1.Deployment]
+	hpaShelf          *objectShelf[*hpa]
+	budgetShelf       *objectShelf[*budget]
+	pods              *feed[*corev1.Pod, replica]
+	podShelf          *podShelf
+	selector          string
+	remembered        *plan.Memory
+}
+
+type runner interface {
+	run(context.Context)
+	state() feedState
+}
+
+// NewMirror returns a Mirror that is empty until it runs.
+func NewMirror(client kubernetes.Interface, target plan.Target, autoscalerNamespaces []string) *Mirror {
+	m := &Mirror{client: client, target: target, census: plan.NewCensus(), podShelf: &podShelf{}, retargeted: make(chan struct{}, 1)}
+	m.hpaShelf = newObjectShelf(func(h *hpa) bool {
+		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
+	})
+	m.budgetShelf = newObjectShelf(func(*budget) bool { return true })
+
+	m.nodes = newFeed(m, "Nodes", client.CoreV1().Nodes(), plan.HostOf, nodeShelf{m.census})
+	m.hpas = newFeed(m, "HorizontalPodAutoscalers", client.AutoscalingV2().HorizontalPodAutoscalers(target.Namespace), whole[*hpa], m.hpaShelf)
+	m.budgets = newFeed(m, "PodDisruptionBudgets", client.PolicyV1().PodDisruptionBudgets(target.Namespace), whole[*budget], m.budgetShelf)
+	m.deployments = m.deploymentFeed(target.Namespace)
+	m.fixed = []runner{m.nodes, m.hpas, m.budgets, m.deployments}
+	for _, namespace := range autoscalerNamespaces {
+		if namespace != target.Namespace {
+			m.fixed = append(m.fixed, m.deploymentFeed(namespace))
+		}
+	}
+	return m
+}
+
+func (m *Mirror) deploymentFeed(namespace string) *feed[*appsv1.Deployment, *appsv1.Deployment] {
+	shelf := newObjectShelf(func(d *appsv1.Deployment) bool { return m.isTarget(d) || m.isRunningAutoscaler(d) })
+	m.deploymentShelves = append(m.deploymentShelves, shelf)
+	return newFeed(m, "Deployments", m.client.AppsV1().Deployments(namespace), whole[*appsv1.Deployment], shelf)
+}
+
+func (m *Mirror) isTarget(d *appsv1.Deployment) bool {
+	return d.Namespace == m.target.Namespace && d.Name == m.target.Deployment
+}
+
+func (m *Mirror) isRunningAutoscaler(d *appsv1.Deployment) bool {
+	flags, found := cpa.FromPod(d.Namespace, d.Spec.Template.Spec)
+	running := ptr.Deref(d.Spec.Replicas, 1) > 0 || d.Status.Replicas > 0
+	return found && running && flags.Sizes(m.target.Namespace, m.target.Deployment)
+}
+
+// Run watches Kubernetes until ctx ends.
+func (m *Mirror) Run(ctx context.Context) {
+	var feeds sync.WaitGroup
+	defer feeds.Wait()
+	for _, f := range m.fixed {
+		feeds.Go(func() { f.run(ctx) })
+	}
+	for ctx.Err() == nil {
+		m.watchPods(ctx)
+	}
+}
+
+// watchPods watches the pods that the target selects, until it selects others.
+func (m *Mirror) watchPods(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	m.update(func() bool {
+		if m.selector != "" {
+			pods := newFeed(m, "pods", m.client.CoreV1().Pods(m.target.Namespace), m.replicaOf, m.podShelf)
+			pods.selector, m.pods = m.selector, pods
+			watching.Go(func() { pods.run(ctx) })
+		}
+		return false
+	})
+	select {
+	case <-ctx.Done():
+	case <-m.retargeted:
+	}
+}
+
+func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
+	reduced, live := plan.PodOf(pod, m.target.Deployment)
+	return replica{reduced, live}
+}
+
+// Changed returns a channel that is closed at the next change that could matter to a plan.
+func (m *Mirror) Changed() <-chan struct{} { return m.changed.Next() }
+
+// update runs change under the lock, and announces it if it says that something changed.
+func (m *Mirror) update(change func() bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !change() {
+		return
+	}
+	if deployment := m.deployment(); deployment != nil {
+		if selector := metav1.FormatLabelSelector(deployment.Spec.Selector); selector != m.selector {
+			m.selector, m.pods = selector, nil
+			select {
+			case m.retargeted <- struct{}{}:
+			default:
+			}
+		}
+	}
+	if memory, found := m.observation().Memory(); found {
+		m.remembered = &memory
+	}
+	m.changed.Fire()
+}
+
+func (m *Mirror) deployment() *appsv1.Deployment {
+	return m.deploymentShelves[0].objects[m.target.Deployment]
+}
+
+func (m *Mirror) observation() plan.Observation {
+	seen := plan.Observation{
+		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaShelf.sorted(), Budgets: m.budgetShelf.sorted(),
+		Pods: m.podShelf.pods, Nodes: m.census, Remembered: m.remembered,
+	}
+	for _, shelf := range m.deploymentShelves {
+		for _, d := range shelf.objects {
+			if !m.isTarget(d) {
+				seen.Autoscalers = append(seen.Autoscalers, d.Namespace+"/"+d.Name)
+			}
+		}
+	}
+	slices.Sort(seen.Autoscalers)
+	return seen
+}

@@ -1,0 +1,93 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// ErrNotSynced means that the first whole view of Kubernetes has yet to arrive.
+var ErrNotSynced = errors.New("the first view of Kubernetes is still loading")
+
+// View calls look with the observation, which it must not keep, unless part of
+// it has never arrived: an error is never seen as an empty cluster.
+func (m *Mirror) View(look func(plan.Observation)) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, state := range m.states() {
+		if !state.synced {
+			if err := m.failure(); err != nil {
+				return err
+			}
+			return ErrNotSynced
+		}
+	}
+	look(m.observation())
+	return nil
+}
+
+// Await returns once View would succeed, or a watch has failed.
+func (m *Mirror) Await(ctx context.Context) error {
+	for {
+		changed := m.Changed()
+		err := m.View(func(plan.Observation) {})
+		if !errors.Is(err, ErrNotSynced) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-changed:
+		}
+	}
+}
+
+// Live reports whether every watch is open, so that the observation is current.
+func (m *Mirror) Live() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !slices.ContainsFunc(m.states(), func(s feedState) bool { return !s.synced || !s.watching || s.listing })
+}
+
+// Err returns why a watch cannot be opened, if one cannot.
+func (m *Mirror) Err() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.failure()
+}
+
+func (m *Mirror) failure() error {
+	for _, state := range m.states() {
+		if state.err != nil {
+			return state.err
+		}
+	}
+	return nil
+}
+
+func (m *Mirror) states() []feedState {
+	states := make([]feedState, 0, len(m.fixed)+1)
+	for _, f := range m.fixed {
+		states = append(states, f.state())
+	}
+	switch {
+	case m.pods != nil:
+		states = append(states, m.pods.state())
+	case m.selector != "":
+		states = append(states, feedState{})
+	}
+	return states
+}
+
+// Refresh reads the objects that plans write, in case their watches are behind.
+func (m *Mirror) Refresh(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.deployments.refresh(ctx) })
+	group.Go(func() error { return m.hpas.refresh(ctx) })
+	group.Go(func() error { return m.budgets.refresh(ctx) })
+	return group.Wait()
+}
