@@ -90,7 +90,7 @@ func (c *Client) unreachable(err error) error {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("cannot reach %s: %w; start one with \"dnsfloor daemon\", or check --state-dir", c.socket, ErrNoDaemon)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("cannot reach %s: permission denied; run as the daemon's user, usually with sudo", c.socket)
+		return fmt.Errorf("cannot reach %s: %w; run as the daemon's user, usually with sudo", c.socket, fs.ErrPermission)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err

@@ -1,0 +1,95 @@
+// Package console writes for people: lines, tables and live progress. All text
+// passes through Safe, so nothing that a pod, a file or a server says can move
+// the cursor or forge a line.
+package console
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+// Style is the parameter of the escape sequence that sets a look.
+type Style string
+
+// The looks that text can have on a terminal.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// Span is text in one style.
+type Span struct {
+	text  string
+	style Style
+}
+
+// Text returns s in this style.
+func (style Style) Text(s string) Span { return Span{text: Safe(s), style: style} }
+
+// Textf is Text with a format.
+func (style Style) Textf(format string, args ...any) Span {
+	return style.Text(fmt.Sprintf(format, args...))
+}
+
+// Console is an output stream. It remembers the first write that failed.
+type Console struct {
+	w io.Writer
+	// terminal is nil for a pipe, a file, and a terminal that cannot redraw a line.
+	terminal *os.File
+	colour   bool
+	err      error
+}
+
+// New returns a console on w that honours $TERM and $NO_COLOR.
+func New(w io.Writer, getenv func(string) string) *Console {
+	c := &Console{w: w}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && getenv("TERM") != "dumb" {
+		c.terminal, c.colour = file, getenv("NO_COLOR") == ""
+	}
+	return c
+}
+
+// Line writes one line.
+func (c *Console) Line(spans ...Span) { c.Raw(c.paint(spans) + "\n") }
+
+// Linef writes one line of plain text.
+func (c *Console) Linef(format string, args ...any) { c.Line(Plain.Textf(format, args...)) }
+
+// Raw writes text that an encoder has already made safe.
+func (c *Console) Raw(text string) {
+	if c.err == nil {
+		_, c.err = io.WriteString(c.w, text)
+	}
+}
+
+// Err returns the error of the first write that failed.
+func (c *Console) Err() error { return c.err }
+
+func (c *Console) paint(spans []Span) string {
+	var line strings.Builder
+	for _, span := range spans {
+		if c.colour && span.style != Plain && span.text != "" {
+			fmt.Fprintf(&line, "\x1b[%sm%s\x1b[0m", span.style, span.text)
+		} else {
+			line.WriteString(span.text)
+		}
+	}
+	return strings.TrimRight(line.String(), " ")
+}
+
+func (c *Console) columns() int {
+	const usual = 80
+	if width, _, err := term.GetSize(int(c.terminal.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return usual
+}

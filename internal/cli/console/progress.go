@@ -1,0 +1,120 @@
+package console
+
+import (
+	"sync"
+	"time"
+)
+
+// Ending is how a step ended: a word for logs, and a mark for terminals.
+type Ending struct {
+	word, mark string
+	style      Style
+}
+
+// Done is the ending of a step that did its work.
+func Done() Ending { return Ending{"done", "✓", Green} }
+
+// Skipped is the ending of a step that had nothing to do.
+func Skipped() Ending { return Ending{"skipped", "-", Dim} }
+
+// Failed is the ending of a step that stopped the command.
+func Failed() Ending { return Ending{"failed", "✗", Red} }
+
+// Planned is the ending of a step in a dry run.
+func Planned() Ending { return Ending{"planned", "→", Cyan} }
+
+// Step writes the line of a step that has ended.
+func (c *Console) Step(ending Ending, name, detail string) {
+	label := ending.style.Textf("%-7s ", ending.word)
+	if c.terminal != nil {
+		label = ending.style.Textf("%s %-7s ", ending.mark, ending.word)
+	}
+	c.Line(label, Plain.Text(name), aside(detail))
+}
+
+func aside(detail string) Span {
+	if detail == "" {
+		return Span{}
+	}
+	return Dim.Text(": " + detail)
+}
+
+const (
+	frames    = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+	frameTime = 100 * time.Millisecond
+	// No other mode of the terminal is changed, so there is none to restore after a kill.
+	eraseLine = "\r\x1b[K"
+)
+
+// Activity is a step under way. A terminal shows it on one line that is
+// redrawn, and a pipe gets a line for each update. Until Stop, nothing else
+// may write to the console.
+type Activity struct {
+	console *Console
+	name    string
+	stop    chan struct{}
+	spinner sync.WaitGroup
+
+	mu     sync.Mutex
+	detail string
+}
+
+// Start shows that a step has begun.
+func (c *Console) Start(name string) *Activity {
+	a := &Activity{console: c, name: name, stop: make(chan struct{})}
+	if c.terminal != nil {
+		a.spinner.Go(a.spin)
+	}
+	return a
+}
+
+// Update says what the step is waiting for.
+func (a *Activity) Update(detail string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.console.terminal == nil && detail != a.detail {
+		a.console.Step(Ending{word: "waiting"}, a.name, detail)
+	}
+	a.detail = detail
+}
+
+// Stop takes the activity off the screen.
+func (a *Activity) Stop() {
+	close(a.stop)
+	a.spinner.Wait()
+}
+
+func (a *Activity) spin() {
+	defer a.console.Raw(eraseLine)
+	ticker := time.NewTicker(frameTime)
+	defer ticker.Stop()
+	for began := time.Now(); ; {
+		for _, frame := range frames {
+			a.draw(frame, time.Since(began))
+			select {
+			case <-a.stop:
+				return
+			case <-ticker.C:
+			}
+		}
+	}
+}
+
+func (a *Activity) draw(frame rune, elapsed time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	line := []Span{Cyan.Textf("%c %-7s ", frame, elapsed.Truncate(time.Second)), Plain.Text(a.name), aside(a.detail)}
+	// A line that wrapped could not be erased.
+	a.console.Raw(eraseLine + a.console.paint(clip(line, a.console.columns()-1)))
+}
+
+func clip(spans []Span, columns int) []Span {
+	for i, span := range spans {
+		if last := i == len(spans)-1; span.width() > columns || span.width() == columns && !last {
+			span.text = string([]rune(span.text)[:max(columns-1, 0)]) + "…"
+			return append(spans[:i:i], span)
+		}
+		columns -= span.width()
+	}
+	return spans
+}

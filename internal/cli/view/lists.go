@@ -1,0 +1,95 @@
+// Package view lays out the daemon's answers for people to read.
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// online is the status of a member that answers.
+const online = "online"
+
+// Members shows the members and their health.
+func Members(c *console.Console, members []api.Member) {
+	rows := []console.Row{console.Header("NAME", "ADDRESS", "STATUS", "DQLITE")}
+	for _, member := range members {
+		health := goodOr(console.Red, member.Status == online).Text(member.Status)
+		rows = append(rows, append(console.Cells(member.Name, member.Address), health, console.Plain.Text(member.Role)))
+	}
+	c.Table(rows...)
+}
+
+// Nodes shows the record of nodes.
+func Nodes(c *console.Console, nodes []api.Node) {
+	rows := []console.Row{console.Header("NAME", "ROLES", "SOURCE")}
+	for _, node := range nodes {
+		rows = append(rows, console.Cells(node.Name, manifest.JoinRoles(node.Roles), string(node.Source)))
+	}
+	c.Table(rows...)
+}
+
+// History shows changes, oldest first.
+func History(c *console.Console, entries []api.HistoryEntry) {
+	rows := []console.Row{console.Header("TIME", "WHO", "WHAT", "FROM", "TO", "WHY")}
+	for _, entry := range entries {
+		rows = append(rows, console.Cells(entry.Time.UTC().Format(time.RFC3339),
+			entry.Who, entry.What, cmp.Or(entry.From, "-"), cmp.Or(entry.To, "-"), entry.Why))
+	}
+	c.Table(rows...)
+}
+
+// Findings shows each finding with its remedy, after a blank line.
+func Findings(c *console.Console, findings []plan.Finding) {
+	styles := map[plan.Severity]console.Style{plan.Info: console.Cyan, plan.Warning: console.Yellow, plan.Critical: console.Red}
+	for _, finding := range findings {
+		c.Line()
+		c.Line(styles[finding.Severity].Textf("%s: ", finding.Severity), console.Plain.Text(finding.Message),
+			console.Dim.Textf(" [%s]", finding.Code))
+		// A remedy may hold YAML to paste, so its lines are kept.
+		for line := range strings.Lines(finding.Remedy) {
+			c.Linef("  %s", line)
+		}
+	}
+}
+
+// Count gives a number its noun: "1 node", "2 nodes".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Ready says how many of the replicas are ready.
+func Ready(ready, replicas int) string {
+	return fmt.Sprintf("%d of %s ready", ready, Count(replicas, "replica"))
+}
+
+func goodOr(bad console.Style, good bool) console.Style {
+	if good {
+		return console.Green
+	}
+	return bad
+}
+
+// maxListed keeps a list of pods or Nodes to a part of one screen.
+const maxListed = 12
+
+// shortTable writes the first rows, and says how to see the others.
+func shortTable(c *console.Console, header console.Row, rows []console.Row) {
+	if len(rows) == 0 {
+		return
+	}
+	c.Line()
+	c.Table(append([]console.Row{header}, rows[:min(len(rows), maxListed)]...)...)
+	if more := len(rows) - maxListed; more > 0 {
+		c.Line(console.Dim.Textf("and %d more; --format yaml lists them all", more))
+	}
+}

@@ -1,0 +1,135 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+)
+
+// Status shows the verdict first, then what it rests on, then what to do.
+func Status(c *console.Console, s api.Status) {
+	c.Line(verdict(s))
+	c.Line()
+	fact := func(name string, value console.Span) console.Row { return console.Row{console.Bold.Text(name), value} }
+	c.Table(
+		fact("Target", target(s)),
+		fact("Floor", floor(s)),
+		fact("Replicas", replicas(s)),
+		fact("Sizing", sizing(s)),
+		fact("Failover", failover(s.Failover)),
+		fact("Record", console.Plain.Text(Count(s.ControlNodes, "control node"))),
+		fact("Members", members(s)),
+	)
+	shortTable(c, console.Header("NODE", "POD", "STATE"), podRows(s.Pods))
+	Findings(c, s.Findings)
+}
+
+func verdict(s api.Status) console.Span {
+	switch {
+	case s.Target == nil:
+		return console.Yellow.Text("The state of DNS is unknown: dnsfloor is not connected to Kubernetes.")
+	case !s.Observed:
+		return console.Red.Text("The state of DNS is unknown: Kubernetes cannot be seen.")
+	case s.Ready == 0:
+		return console.Red.Text("DNS is down: no replica is ready.")
+	case s.AtRisk && s.SurvivesNodeLoss:
+		return console.Red.Text("DNS is at risk, though it would survive the loss of any one node.")
+	case s.AtRisk:
+		return console.Red.Text("DNS is at risk: it would not survive the loss of one node.")
+	case s.SurvivesNodeLoss:
+		return console.Green.Text("DNS is up, and would survive the loss of any one node.")
+	default:
+		return console.Yellow.Text("DNS is up, but would not survive the loss of the node that it runs on.")
+	}
+}
+
+func target(s api.Status) console.Span {
+	switch {
+	case s.Target == nil:
+		return console.Dim.Text("none")
+	case s.HPA != "":
+		return console.Plain.Textf("%s, through the HPA %s", s.Target, s.HPA)
+	default:
+		return console.Plain.Text(s.Target.String())
+	}
+}
+
+func floor(s api.Status) console.Span {
+	switch {
+	case s.Floor == 0:
+		return console.Dim.Text("unknown")
+	case s.Reason == "":
+		return console.Plain.Textf("%d", s.Floor)
+	default:
+		return console.Plain.Textf("%d (%s)", s.Floor, s.Reason)
+	}
+}
+
+func replicas(s api.Status) console.Span {
+	if !s.Observed {
+		return console.Dim.Text("unknown")
+	}
+	return goodOr(console.Yellow, s.Ready > 0 && s.Ready >= s.Replicas).Textf("%d of %d ready", s.Ready, s.Replicas)
+}
+
+func sizing(s api.Status) console.Span {
+	switch {
+	case s.Paused:
+		return console.Yellow.Text("paused")
+	case !s.Managed:
+		return console.Yellow.Text(`off until "dnsfloor deploy" or "dnsfloor resize"`)
+	case s.Follow:
+		return console.Plain.Text("follows the cluster")
+	default:
+		return console.Plain.Text("changes only at deploy and resize")
+	}
+}
+
+func failover(f api.Failover) console.Span {
+	if f.Armed {
+		return console.Green.Text("armed")
+	}
+	return console.Plain.Text(strings.TrimSuffix("not armed: "+f.Reason, ": "))
+}
+
+func members(s api.Status) console.Span {
+	var away []string
+	for _, member := range s.Members {
+		if member.Status != online {
+			away = append(away, member.Name)
+		}
+	}
+	style, text := console.Plain, fmt.Sprintf("%d of %d online", len(s.Members)-len(away), len(s.Members))
+	if len(away) > 0 {
+		style, text = console.Yellow, fmt.Sprintf("%s (unreachable: %s)", text, strings.Join(away, ", "))
+	}
+	if !s.Quorum {
+		style, text = console.Red, text+", no quorum"
+	}
+	if s.ActingMember != "" {
+		text += "; " + s.ActingMember + " is acting"
+	}
+	return style.Text(text)
+}
+
+// podRows puts the pods that are not ready first, so that a long list never hides them.
+func podRows(pods []api.Pod) []console.Row {
+	var unready, ready []console.Row
+	for _, pod := range slices.SortedFunc(slices.Values(pods), byNode) {
+		row := console.Cells(cmp.Or(pod.Node, "-"), pod.Name)
+		if pod.Ready {
+			ready = append(ready, append(row, console.Green.Text("ready")))
+		} else {
+			unready = append(unready, append(row, console.Red.Text(strings.TrimSuffix("not ready: "+pod.Reason, ": "))))
+		}
+	}
+	return append(unready, ready...)
+}
+
+func byNode(a, b api.Pod) int {
+	return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name))
+}

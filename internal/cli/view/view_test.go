@@ -1,0 +1,145 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"pgregory.net/rapid"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/policy"
+)
+
+// render starts with a line break, so that a test's text can start at the margin.
+func render[T any](draw func(*console.Console, T), data T) string {
+	var out strings.Builder
+	draw(console.New(&out, func(string) string { return "" }), data)
+	return "\n" + out.String()
+}
+
+func healthy() api.Status {
+	return api.Status{
+		Target: &plan.Target{Namespace: "kube-system", Deployment: "coredns"}, HPA: "dns",
+		Observed: true, Managed: true, Follow: true, Quorum: true, SurvivesNodeLoss: true,
+		Floor: 3, Reason: "3 control nodes", Replicas: 3, Ready: 3, ControlNodes: 3, ActingMember: "ctl02",
+		Members:  []api.Member{{Name: "ctl01", Status: online}, {Name: "ctl02", Status: online}},
+		Pods:     []api.Pod{{Name: "dns-a", Node: "ctl02", Ready: true}, {Name: "dns-b", Node: "ctl01", Ready: true}},
+		Failover: api.Failover{Armed: true},
+	}
+}
+
+func TestStatusInTrouble(t *testing.T) {
+	s := healthy()
+	s.Ready, s.Paused, s.Quorum, s.Members[0].Status = 2, true, false, "unreachable"
+	s.Failover = api.Failover{Reason: "paused"}
+	s.Pods = append(s.Pods, api.Pod{Name: "dns-c", Reason: "Unschedulable"})
+	s.Findings = []plan.Finding{{Code: "fight", Severity: plan.Warning, Message: "A writer reverts.", Remedy: "Add:\n  ignore: true\n"}}
+	assert.Equal(t, `
+DNS is up, and would survive the loss of any one node.
+
+Target    kube-system/coredns, through the HPA dns
+Floor     3 (3 control nodes)
+Replicas  2 of 3 ready
+Sizing    paused
+Failover  not armed: paused
+Record    3 control nodes
+Members   1 of 2 online (unreachable: ctl01), no quorum; ctl02 is acting
+
+NODE   POD    STATE
+-      dns-c  not ready: Unschedulable
+ctl01  dns-b  ready
+ctl02  dns-a  ready
+
+warning: A writer reverts. [fight]
+  Add:
+    ignore: true
+`, render(Status, s))
+}
+
+func TestVerdicts(t *testing.T) {
+	for want, change := range map[string]func(*api.Status){
+		"unknown: dnsfloor is not connected":        func(s *api.Status) { s.Target = nil },
+		"unknown: Kubernetes cannot be seen":        func(s *api.Status) { s.Observed = false },
+		"DNS is down":                               func(s *api.Status) { s.Ready = 0 },
+		"DNS is at risk, though it would survive":   func(s *api.Status) { s.AtRisk = true },
+		"DNS is at risk: it would not survive":      func(s *api.Status) { s.AtRisk, s.SurvivesNodeLoss = true, false },
+		"DNS is up, but would not survive the loss": func(s *api.Status) { s.SurvivesNodeLoss = false },
+	} {
+		s := healthy()
+		change(&s)
+		assert.Contains(t, strings.Split(render(Status, s), "\n")[1], want)
+	}
+}
+
+func TestManyPodsHideNoneThatIsUnready(t *testing.T) {
+	s := healthy()
+	for i := range 300 {
+		s.Pods = append(s.Pods, api.Pod{Name: fmt.Sprint("dns-", i), Node: fmt.Sprint("node", i), Ready: i != 299})
+	}
+	text := render(Status, s)
+	assert.Contains(t, text, "dns-299  not ready\n")
+	assert.Contains(t, text, "and 290 more")
+}
+
+func TestExplanation(t *testing.T) {
+	e := api.Explanation{
+		Counts: policy.Counts{Control: 3, Nodes: 70, Cores: 560, Hosts: 70}, Policy: manifest.Default().Policy, Pinned: 4,
+		LeftOut: []plan.LeftOut{{Name: "cmp71", Reason: "NotReady for 2h"}},
+		Result: policy.Result{Floor: 5, Winner: "nodes", Terms: []policy.Term{
+			{Name: "control", Replicas: 3, Reason: "3 control nodes"}, {Name: "nodes", Replicas: 5, Reason: "70 nodes"},
+		}},
+	}
+	assert.Equal(t, `
+The floor is 5 replicas.
+Under "follow: false", 4 is held until the next deploy or resize.
+
+TERM     REPLICAS     WHY
+control  3            3 control nodes
+nodes    5 ◀ decides  70 nodes
+
+LEFT OUT  WHY
+cmp71     NotReady for 2h
+
+NODES  FLOOR  AS THE CLUSTER GROWS
+    5      3  ██
+   10      3  ██
+   20      3  ██
+   50      4  ███
+   70      5  ███ ◀ this cluster
+  100      7  ████
+  200     13  ███████
+  500     32  █████████████████
+ 1000     63  ████████████████████████████████
+`, render(Explanation, e))
+}
+
+func TestTheChartAlwaysMarksThisClusterAndFitsTheScreen(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		count := rapid.IntRange(0, 99_999)
+		counts := policy.Counts{Control: count.Draw(t, "control"), Nodes: count.Draw(t, "nodes"), Cores: count.Draw(t, "cores")}
+		e := api.Explanation{Counts: counts, Policy: manifest.Default().Policy}
+		lines := strings.Split(render(chart, e), "\n")
+		marked := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.Contains(line, "this cluster") })
+		if assert.Len(t, marked, 1) {
+			assert.Equal(t, []string{fmt.Sprint(counts.Nodes), fmt.Sprint(e.Policy.Floor(counts).Floor)}, strings.Fields(marked[0])[:2])
+		}
+		for _, line := range lines {
+			assert.Less(t, len([]rune(line)), 80)
+		}
+	})
+}
+
+func TestHistory(t *testing.T) {
+	at := time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
+	assert.Equal(t, `
+TIME                  WHO    WHAT   FROM  TO  WHY
+2026-01-02T03:04:05Z  ctl01  floor  -     3   deploy
+`, render(History, []api.HistoryEntry{{Time: at, Who: "ctl01", Change: plan.Change{What: "floor", To: "3", Why: "deploy"}}}))
+}
