@@ -58,6 +58,8 @@ linters:
       default-signifies-exhaustive: true
     gocognit:
       min-complexity: 25
+    modernize:
+      disable: [embedlit] # Kubernetes objects read best with their ObjectMeta named
     nolintlint:
       require-explanation: true
       require-specific: true
