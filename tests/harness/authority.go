@@ -10,20 +10,69 @@ import (
 	"net"
 	"time"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
 
-// authority issues a control plane's certificates.
-type authority struct {
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
-	pem  []byte
+// Authority issues a control plane's certificates.
+type Authority struct {
+	sandbox *Sandbox
+	cert    *x509.Certificate
+	key     *ecdsa.PrivateKey
+	pem     []byte
 }
 
 type keyPair struct{ cert, key []byte }
 
-func newAuthority() (*authority, error) {
+// NewAuthority writes ca.crt, service-account.key, and the apiserver.crt and
+// apiserver.key of API servers at these addresses. A sandbox holds at most one.
+func (s *Sandbox) NewAuthority(addresses ...net.IP) (*Authority, error) {
+	a, err := s.newRoot()
+	if err != nil {
+		return nil, err
+	}
+	serving, err := a.serverPair(addresses...)
+	if err != nil {
+		return nil, err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return nil, err
+	}
+	for name, data := range map[string][]byte{
+		"ca.crt":              a.pem,
+		"apiserver.crt":       serving.cert,
+		"apiserver.key":       serving.key,
+		"service-account.key": signingKey,
+	} {
+		if _, err := s.WriteFile(name, data); err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// Kubeconfig writes a kubeconfig for a user of the server at this URL, and returns its path.
+func (a *Authority) Kubeconfig(server, user string, groups ...string) (string, error) {
+	pair, err := a.clientPair(user, groups)
+	if err != nil {
+		return "", err
+	}
+	config := clientcmdapi.NewConfig()
+	config.Clusters["local"] = &clientcmdapi.Cluster{Server: server, CertificateAuthorityData: a.pem}
+	config.AuthInfos[user] = &clientcmdapi.AuthInfo{ClientCertificateData: pair.cert, ClientKeyData: pair.key}
+	config.Contexts["local"] = &clientcmdapi.Context{Cluster: "local", AuthInfo: user}
+	config.CurrentContext = "local"
+	data, err := clientcmd.Write(*config)
+	if err != nil {
+		return "", err
+	}
+	return a.sandbox.WriteFile(user+".kubeconfig", data)
+}
+
+func (s *Sandbox) newRoot() (*Authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -33,11 +82,11 @@ func newAuthority() (*authority, error) {
 		return nil, fmt.Errorf("cannot make a certificate authority: %w", err)
 	}
 	pem, err := cert.EncodeCertificates(root)
-	return &authority{cert: root, key: key, pem: pem}, err
+	return &Authority{sandbox: s, cert: root, key: key, pem: pem}, err
 }
 
 // serverPair carries the names that an API server has in any cluster.
-func (a *authority) serverPair(addresses ...net.IP) (keyPair, error) {
+func (a *Authority) serverPair(addresses ...net.IP) (keyPair, error) {
 	return a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		DNSNames:    []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost"},
@@ -46,14 +95,14 @@ func (a *authority) serverPair(addresses ...net.IP) (keyPair, error) {
 	})
 }
 
-func (a *authority) clientPair(user string, groups []string) (keyPair, error) {
+func (a *Authority) clientPair(user string, groups []string) (keyPair, error) {
 	return a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 }
 
-func (a *authority) issue(template *x509.Certificate) (keyPair, error) {
+func (a *Authority) issue(template *x509.Certificate) (keyPair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return keyPair{}, err

@@ -11,8 +11,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/keyutil"
 )
 
 // The ports are below the ephemeral range and unlike the usual ones, on which a
@@ -64,7 +62,7 @@ type ControlPlane struct {
 	Config *rest.Config
 	Client kubernetes.Interface
 
-	authority  *authority
+	authority  *Authority
 	kubeconfig string
 }
 
@@ -108,28 +106,16 @@ func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOpt
 
 // configure writes the files that the programs' flags name.
 func (cp *ControlPlane) configure() (err error) {
-	if cp.authority, err = newAuthority(); err != nil {
-		return err
-	}
 	var addresses []net.IP
 	for _, server := range cp.APIServers {
 		addresses = append(addresses, server.Address.Addr().AsSlice())
 	}
-	serving, err := cp.authority.serverPair(addresses...)
-	if err != nil {
-		return err
-	}
-	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
-	if err != nil {
+	if cp.authority, err = cp.Sandbox.NewAuthority(addresses...); err != nil {
 		return err
 	}
 	for name, data := range map[string][]byte{
-		"ca.crt":              cp.authority.pem,
-		"apiserver.crt":       serving.cert,
-		"apiserver.key":       serving.key,
-		"service-account.key": signingKey,
-		"audit-policy.yaml":   auditPolicy,
-		"kwok-stages.yaml":    kwokStages,
+		"audit-policy.yaml": auditPolicy,
+		"kwok-stages.yaml":  kwokStages,
 	} {
 		if _, err := cp.Sandbox.WriteFile(name, data); err != nil {
 			return err
@@ -150,20 +136,7 @@ func (cp *ControlPlane) configure() (err error) {
 // KubeconfigFor writes a kubeconfig for the first API server, and returns its
 // path. Outside the group Admins, a user has only the rights that RBAC grants.
 func (cp *ControlPlane) KubeconfigFor(user string, groups ...string) (string, error) {
-	pair, err := cp.authority.clientPair(user, groups)
-	if err != nil {
-		return "", err
-	}
-	config := clientcmdapi.NewConfig()
-	config.Clusters["local"] = &clientcmdapi.Cluster{Server: cp.APIServers[0].URL(), CertificateAuthorityData: cp.authority.pem}
-	config.AuthInfos[user] = &clientcmdapi.AuthInfo{ClientCertificateData: pair.cert, ClientKeyData: pair.key}
-	config.Contexts["local"] = &clientcmdapi.Context{Cluster: "local", AuthInfo: user}
-	config.CurrentContext = "local"
-	data, err := clientcmd.Write(*config)
-	if err != nil {
-		return "", err
-	}
-	return cp.Sandbox.WriteFile(user+".kubeconfig", data)
+	return cp.authority.Kubeconfig(cp.APIServers[0].URL(), user, groups...)
 }
 
 func (cp *ControlPlane) start(ctx context.Context, name, tool string, flags []string) (*Process, error) {
