@@ -1,0 +1,98 @@
+name: dnsfloor
+type: charm
+title: dnsfloor
+summary: Keeps enough DNS replicas in a Kubernetes cluster
+description: |
+  Attach this subordinate to a Kubernetes control-plane application. Its units
+  are the control nodes, so adding and removing units resizes CoreDNS: one
+  replica on a single node, three with several, more on big clusters.
+subordinate: true
+assumes: [juju >= 3.3]
+
+platforms:
+  ubuntu@22.04:amd64:
+  ubuntu@24.04:amd64:
+
+requires:
+  juju-info:
+    interface: juju-info
+    scope: container
+peers:
+  peers:
+    interface: dnsfloor_peers
+
+resources:
+  snap:
+    type: file
+    filename: dnsfloor.snap
+    description: The dnsfloor snap. Without it, or when it is empty, the snap comes from the store.
+
+config:
+  options:
+    manifest:
+      type: string
+      default: ""
+      description: |
+        A dnsfloor manifest, as in "juju config dnsfloor manifest=@manifest.yaml".
+        Empty means the defaults. The units record themselves, so it need not list them.
+    roles:
+      type: string
+      default: control
+      description: |
+        The roles of the units' machines, with commas between them: control, compute,
+        storage, network or region_controller. Only control counts towards the floor.
+    kubeconfig:
+      type: secret
+      description: |
+        A Juju secret whose key "kubeconfig" holds an administrator's kubeconfig, used
+        in place of kubeconfig-path. dnsfloor makes a narrow account with it and keeps no copy.
+    kubeconfig-path:
+      type: string
+      default: /etc/kubernetes/admin.conf
+      description: Where an administrator's kubeconfig is on the units' machines.
+    channel:
+      type: string
+      default: latest/stable
+      description: The store channel to follow when there is no snap resource.
+    log-level:
+      type: string
+      default: info
+      description: How much the daemon logs, one of debug, info, warn and error.
+    metrics-address:
+      type: string
+      default: ""
+      description: Where to serve Prometheus metrics, such as ":9453". Empty means nowhere.
+
+actions:
+  resize:
+    description: Apply the manifest and size DNS now for the units that have joined, without the shrink delay.
+    params:
+      allow-shrink:
+        type: boolean
+        default: false
+        description: Lower a count that someone else has raised.
+      take-over:
+        type: boolean
+        default: false
+        description: Claim DNS from another dnsfloor cluster, or stand by until cluster-proportional-autoscaler stops.
+    additionalProperties: false
+  status:
+    description: Show the floor, the replicas and the findings.
+    additionalProperties: false
+  pause:
+    description: Stop every write to Kubernetes, by all units.
+    additionalProperties: false
+  resume:
+    description: Start writing to Kubernetes again.
+    additionalProperties: false
+
+# The source is outside this folder, so pack with "charmcraft pack --destructive-mode".
+parts:
+  dispatch:
+    plugin: nil
+    source: ../..
+    build-snaps: [go]
+    override-build: |
+      . scripts/env.sh
+      CGO_ENABLED=0 go build -ldflags '-s -w' -o "$CRAFT_PART_INSTALL/dispatch" ./cmd/dnsfloor-charm
+      cp LICENSE "$CRAFT_PART_INSTALL"

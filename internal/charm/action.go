@@ -1,0 +1,84 @@
+package charm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+// act runs an action. Each one answers with the state of DNS afterwards.
+func (u *unit) act(ctx context.Context) error {
+	status, err := u.runAction(ctx)
+	if err != nil {
+		return juju.Fail(ctx, err.Error())
+	}
+	return juju.SetResults(ctx, status.results())
+}
+
+func (u *unit) runAction(ctx context.Context) (*daemonStatus, error) {
+	status, err := askDaemon(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Among other things this keeps deploy from bootstrapping a second cluster.
+	if status.Member == "" {
+		return nil, errors.New("this unit has not joined the cluster yet; run the action on another")
+	}
+
+	switch u.hook.Name {
+	case "status":
+		return status, nil
+	case "pause", "resume":
+		_, err = dnsfloor(ctx, "", u.hook.Name)
+	case "resize":
+		err = u.resize(ctx, status)
+	default:
+		err = fmt.Errorf("there is no action %q", u.hook.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return askDaemon(ctx)
+}
+
+// resize deploys the manifest option, since DNS may never have been sized with it.
+func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
+	if !status.isConnected() {
+		return errors.New("dnsfloor is not connected to Kubernetes yet; the leader's status says why")
+	}
+	if err := u.options.err(); err != nil {
+		return err
+	}
+	params, err := juju.Params[struct {
+		AllowShrink bool `json:"allow-shrink"`
+		TakeOver    bool `json:"take-over"`
+	}](ctx)
+	if err != nil {
+		return err
+	}
+	return u.deploy(ctx, fmt.Sprintf("--allow-shrink=%t", params.AllowShrink), fmt.Sprintf("--take-over=%t", params.TakeOver))
+}
+
+func (s *daemonStatus) results() map[string]string {
+	results := map[string]string{
+		"floor":         strconv.Itoa(s.Floor),
+		"reason":        s.Reason,
+		"control-nodes": strconv.Itoa(s.Control),
+		"paused":        strconv.FormatBool(s.Paused),
+	}
+	if s.Observed {
+		results["replicas"], results["ready"] = strconv.Itoa(s.Replicas), strconv.Itoa(s.Ready)
+	}
+	var lines []string
+	for _, f := range s.Findings {
+		lines = append(lines, fmt.Sprintf("%s %s: %s\n  %s", f.Severity, f.Code, f.Message, f.Remedy))
+	}
+	if len(lines) > 0 {
+		results["findings"] = strings.Join(lines, "\n")
+	}
+	return results
+}

@@ -1,0 +1,102 @@
+// Package charm runs dnsfloor under Juju. Every event runs the same reconcile,
+// which looks at the model and the daemon and does whatever is still to do.
+//
+// A hook fails only when Juju's own tools do. Trouble with the snap, the daemon
+// or Kubernetes becomes the unit's status, and the next event tries again.
+package charm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+// unit is what one event knows.
+type unit struct {
+	hook    juju.Hook
+	options options
+	leader  bool
+	dying   bool
+	// principals are the units of the related applications that are not being removed.
+	principals []string
+	// peers is nil until Juju has made the peer relation.
+	peers *peers
+	// daemon is nil while the daemon does not answer.
+	daemon *daemonStatus
+	// holds are the reasons why this unit is not active.
+	holds []juju.Status
+}
+
+// Dispatch handles one hook or action.
+func Dispatch(ctx context.Context, hook juju.Hook) error {
+	u, err := look(ctx, hook)
+	if err != nil {
+		return err
+	}
+	if hook.IsAction {
+		if err := u.act(ctx); err != nil {
+			return err
+		}
+	}
+	if u.dying || !u.stays(hook.Principal) {
+		return u.leave(ctx)
+	}
+	return u.reconcile(ctx)
+}
+
+func (u *unit) reconcile(ctx context.Context) error {
+	// Each step passes when it is not this unit's to take, or cannot be taken yet.
+	steps := []func(context.Context) error{
+		u.installSnap,
+		u.meetPeers,
+		u.enterCluster,
+		u.introduce,
+		u.organise,
+		u.pruneMembers,
+		u.inviteUnits,
+		u.applyRoles,
+		u.applyManifest,
+		u.publish,
+		u.report,
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func look(ctx context.Context, hook juju.Hook) (*unit, error) {
+	config, err := juju.Config[config](ctx)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := juju.IsLeader(ctx)
+	if err != nil {
+		return nil, err
+	}
+	goal, err := juju.GoalState(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	u := &unit{hook: hook, options: config.parse(), leader: leader}
+	u.dying = hook.Name == "stop" || hook.Name == "remove" || !slices.Contains(goal.Units.Staying(), hook.Unit)
+	u.principals = goal.Relations[principalEndpoint].Staying()
+	return u, nil
+}
+
+func (u *unit) stays(principal string) bool { return slices.Contains(u.principals, principal) }
+
+func (u *unit) isMember() bool { return u.daemon != nil && u.daemon.Member != "" }
+
+// observe asks the daemon again, and reports whether it answered.
+func (u *unit) observe(ctx context.Context) bool {
+	var err error
+	if u.daemon, err = askDaemon(ctx); err != nil {
+		u.wait("%v", err)
+	}
+	return err == nil
+}

@@ -1,0 +1,94 @@
+package charm
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+const (
+	memberPort = "7453"
+	tokenKey   = "token"
+)
+
+// enterCluster bootstraps or joins. It runs before organise, so a founder acts
+// only on a charter that Juju has stored, and no later leader can pick another.
+func (u *unit) enterCluster(ctx context.Context) error {
+	if u.peers == nil || u.daemon == nil || u.options.badRoles != nil {
+		return nil
+	}
+	var secret juju.Secret
+	if sponsor := u.peers.cards[u.peers.charter.Sponsor]; sponsor != nil {
+		secret = sponsor.Tokens[u.hook.Unit]
+		if secret != "" && u.isMember() && u.daemon.Quorum && !u.daemon.hasMember(sponsor.Name) {
+			u.block(`this machine belongs to another dnsfloor cluster; "snap remove --purge dnsfloor" lets it join this one`)
+		}
+	}
+
+	switch {
+	case u.isMember() && u.daemon.Quorum:
+	case secret != "":
+		// A member without quorum is invited only when a recovery has left it behind.
+		token, err := secret.Get(ctx, tokenKey)
+		if err != nil {
+			u.wait("cannot read the join token: %v", err)
+			return nil
+		}
+		return u.enrol(ctx, token, "join", "-")
+	case !u.isMember() && u.peers.charter.Founder == u.hook.Unit && u.peers.firstMember() == "":
+		return u.enrol(ctx, "", "bootstrap")
+	}
+	return nil
+}
+
+func (u *unit) enrol(ctx context.Context, token string, command ...string) error {
+	address, err := juju.Address(ctx, peerEndpoint)
+	if err != nil {
+		return err
+	}
+	args := append([]string{"cluster"}, command...)
+	args = append(args, "--name="+u.peers.charter.Roster[u.hook.Unit].Name,
+		"--address="+net.JoinHostPort(address, memberPort), "--role="+u.options.roles)
+	if _, err := dnsfloor(ctx, token, args...); err != nil {
+		u.wait("%v", err)
+		return nil
+	}
+	juju.Log(ctx, "Ran dnsfloor cluster %s", command[0])
+	u.peers.own.Roles = u.options.roles
+	u.observe(ctx)
+	return nil
+}
+
+// introduce fills in this unit's card. While the daemon is silent, the card stands as it was.
+func (u *unit) introduce(ctx context.Context) error {
+	if u.peers == nil || u.daemon == nil {
+		return nil
+	}
+	own := u.peers.own
+	own.Principal, own.Member = u.hook.Principal, u.isMember()
+	switch {
+	case own.Member:
+		own.Name = u.daemon.Member
+	case own.Name == "":
+		var err error
+		if own.Name, err = hostName(ctx); err != nil {
+			u.block("cannot name this member after its host: %v", err)
+		}
+	}
+	if other := u.peers.namesake(u.hook.Unit); other != "" {
+		u.block("%s also has the host name %s; each machine needs its own", other, own.Name)
+		own.Name = ""
+	}
+	return nil
+}
+
+func hostName(ctx context.Context) (string, error) {
+	name, err := execute(ctx, commandLimit, "", "hostname")
+	if err != nil {
+		return "", fmt.Errorf("cannot run hostname: %w", err)
+	}
+	return manifest.ParseName(name)
+}

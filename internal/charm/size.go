@@ -1,0 +1,116 @@
+package charm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// applyRoles gives this machine the roles option, unless the manifest gives it others.
+func (u *unit) applyRoles(ctx context.Context) error {
+	if u.peers == nil || !u.isMember() || u.options.err() != nil ||
+		u.peers.own.Roles == u.options.roles || u.options.manifestNames(u.daemon.Member) {
+		return nil
+	}
+	if _, err := dnsfloor(ctx, "", "node", "set", u.daemon.Member, "--role="+u.options.roles); err != nil {
+		u.wait("%v", err)
+		return nil
+	}
+	u.peers.own.Roles = u.options.roles
+	u.observe(ctx)
+	return nil
+}
+
+// applyManifest has the leader connect, and deploy each new manifest once. In
+// between, the daemon follows the units by itself, as the manifest tells it to.
+func (u *unit) applyManifest(ctx context.Context) error {
+	if u.peers == nil || !u.leader || !u.isMember() || u.options.err() != nil || !u.connect(ctx) {
+		return nil
+	}
+	charter := &u.peers.charter
+	if charter.Manifest == u.options.manifestDigest() {
+		if !u.daemon.Managed {
+			u.block("DNS has been released; run the resize action to manage it again")
+		}
+		return nil
+	}
+
+	// The first deploy sets the floor exactly, so it must not count half a control plane.
+	if missing := u.principalsOutside(); !u.daemon.Managed && len(missing) > 0 {
+		u.wait("waiting for the units on %v to join before sizing DNS", missing)
+		return nil
+	}
+	if err := u.deploy(ctx); err != nil {
+		u.block("%v", err)
+		return nil
+	}
+	charter.Manifest = u.options.manifestDigest()
+	u.observe(ctx)
+	return nil
+}
+
+func (u *unit) deploy(ctx context.Context, flags ...string) error {
+	_, err := dnsfloor(ctx, u.options.Manifest, append([]string{"deploy", "--manifest=-", "--no-wait"}, flags...)...)
+	return err
+}
+
+// principalsOutside lists the principals whose machines are not members yet.
+func (u *unit) principalsOutside() []string {
+	outside := slices.Sorted(slices.Values(u.principals))
+	for _, entry := range u.peers.charter.Roster {
+		if u.daemon.hasMember(entry.Name) {
+			outside = slices.DeleteFunc(outside, func(principal string) bool { return principal == entry.Principal })
+		}
+	}
+	return outside
+}
+
+// connect gives the daemon a credential for the manifest's target, and reports whether it has one.
+func (u *unit) connect(ctx context.Context) bool {
+	dns := u.options.manifest.DNS
+	target := dns.Namespace + "/" + dns.Deployment
+	if u.peers.charter.Target == target && u.daemon.isConnected() {
+		return true
+	}
+	kubeconfig, found := u.kubeconfig(ctx)
+	if !found {
+		return false
+	}
+	args := []string{"connect", "--kubeconfig=-", "--namespace=" + dns.Namespace}
+	if dns.Deployment != "" {
+		args = append(args, "--deployment="+dns.Deployment)
+	}
+	if _, err := dnsfloor(ctx, kubeconfig, args...); err != nil {
+		if u.daemon.Managed {
+			u.block("%v", err)
+		} else {
+			u.wait("%v", err) // In a new cluster, the API server and DNS come up by themselves.
+		}
+		return false
+	}
+	u.peers.charter.Target = target
+	return u.observe(ctx)
+}
+
+func (u *unit) kubeconfig(ctx context.Context) (text string, found bool) {
+	if secret := u.options.Kubeconfig; secret != "" {
+		text, err := secret.Get(ctx, "kubeconfig")
+		if err != nil {
+			u.block("cannot read the kubeconfig option's secret; check its key and %q: %v",
+				fmt.Sprintf("juju grant-secret %s %s", secret, u.hook.Application()), err)
+		}
+		return text, err == nil
+	}
+
+	content, err := os.ReadFile(u.options.KubeconfigPath)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		u.wait("waiting for a kubeconfig at %s, or in the kubeconfig option", u.options.KubeconfigPath)
+	case err != nil:
+		u.block("cannot read kubeconfig-path: %v", err)
+	}
+	return string(content), err == nil
+}

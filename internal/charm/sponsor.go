@@ -1,0 +1,125 @@
+package charm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+func (u *unit) isSponsor() bool {
+	return u.peers != nil && u.isMember() && u.peers.charter.Sponsor == u.hook.Unit
+}
+
+// inviteUnits keeps one join token out for each unit on the roster that is not a member, and no others.
+func (u *unit) inviteUnits(ctx context.Context) error {
+	if u.peers == nil || u.daemon == nil {
+		return nil
+	}
+	var outside []string
+	for _, unit := range u.peers.units() {
+		if entry, enrolled := u.peers.charter.Roster[unit]; enrolled && u.isSponsor() && !u.daemon.hasMember(entry.Name) {
+			outside = append(outside, unit)
+		}
+	}
+
+	tokens := u.peers.own.Tokens
+	for unit, secret := range tokens {
+		// Tokens expire, so the periodic hook replaces them. That also has the unit try again.
+		if slices.Contains(outside, unit) && u.hook.Name != "update-status" {
+			continue
+		}
+		if err := secret.Remove(ctx); err != nil {
+			return err
+		}
+		delete(tokens, unit)
+	}
+
+	for _, unit := range outside {
+		if tokens[unit] != "" {
+			continue
+		}
+		token, err := dnsfloor(ctx, "", "cluster", "add", u.peers.charter.Roster[unit].Name, "--format=value")
+		if err != nil {
+			u.wait("cannot invite %s: %v", unit, err)
+			return nil
+		}
+		if tokens[unit], err = u.peers.relation.Share(ctx, unit, tokenKey, token); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pruneMembers removes the machines whose units have gone without leaving the cluster.
+// Members that the charm did not let in are not on the roster, and stay.
+func (u *unit) pruneMembers(ctx context.Context) error {
+	if !u.isSponsor() || len(u.peers.gone) == 0 {
+		return nil
+	}
+	names := u.peers.abandoned()
+	err := u.forget(ctx, names)
+	if err != nil && u.observe(ctx) && !u.daemon.Quorum {
+		if u.daemon.isAloneWithout(names) {
+			juju.Log(ctx, "Recovering the database, since every other member has been removed")
+			if _, err = dnsfloor(ctx, "", "cluster", "recover"); err == nil && u.observe(ctx) {
+				err = u.forget(ctx, names)
+			}
+		} else {
+			u.block(`no quorum to remove %v; bring members back, or run "dnsfloor cluster recover" on this machine`, names)
+		}
+	}
+	if err != nil {
+		u.wait("%v", err)
+	} else if u.observe(ctx) {
+		for _, unit := range u.peers.gone {
+			delete(u.peers.charter.Roster, unit)
+		}
+	}
+	return nil
+}
+
+// abandoned names the machines of the units that have gone, unless a new unit has joined on them.
+func (p *peers) abandoned() []string {
+	var names []string
+	for _, unit := range p.gone {
+		names = append(names, p.charter.Roster[unit].Name)
+	}
+	for _, card := range p.cards {
+		if card.Member {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == card.Name })
+		}
+	}
+	return names
+}
+
+func (s *daemonStatus) isAloneWithout(names []string) bool {
+	return !slices.ContainsFunc(s.Members, func(m member) bool {
+		return m.Name != s.Member && !slices.Contains(names, m.Name)
+	})
+}
+
+// forget removes machines from the members, and from the nodes, where a recovery leaves them.
+func (u *unit) forget(ctx context.Context, names []string) error {
+	nodes, err := query[[]struct{ Name, Source string }](ctx, "node", "list")
+	if err != nil {
+		return err
+	}
+	for _, node := range nodes {
+		switch {
+		case !slices.Contains(names, node.Name):
+			continue
+		case node.Source == "member":
+			_, err = dnsfloor(ctx, "", "cluster", "remove", "--force", node.Name)
+		case node.Source == "operator":
+			_, err = dnsfloor(ctx, "", "node", "remove", node.Name)
+		default:
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		juju.Log(ctx, "Removed %s, whose unit has gone", node.Name)
+	}
+	return nil
+}

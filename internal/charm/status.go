@@ -1,0 +1,50 @@
+package charm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+// wait notes a hold that should pass by itself.
+func (u *unit) wait(format string, args ...any) {
+	u.holds = append(u.holds, juju.Status{Level: juju.Waiting, Message: fmt.Sprintf(format, args...)})
+}
+
+// block notes a hold that needs a person.
+func (u *unit) block(format string, args ...any) {
+	u.holds = append(u.holds, juju.Status{Level: juju.Blocked, Message: fmt.Sprintf(format, args...)})
+}
+
+func (u *unit) report(ctx context.Context) error { return juju.SetStatus(ctx, u.status()) }
+
+func (u *unit) status() juju.Status {
+	if err := u.options.err(); err != nil {
+		return juju.Status{Level: juju.Blocked, Message: err.Error()}
+	}
+	if at := slices.IndexFunc(u.holds, func(s juju.Status) bool { return s.Level == juju.Blocked }); at >= 0 {
+		return u.holds[at]
+	}
+	if len(u.holds) > 0 {
+		return u.holds[0]
+	}
+
+	d := u.daemon
+	switch {
+	case !u.isMember():
+		return juju.Status{Level: juju.Waiting, Message: "waiting to join the cluster"}
+	case !d.Managed:
+		return juju.Status{Level: juju.Waiting, Message: "waiting for the leader to size DNS"}
+	case d.Paused:
+		return juju.Status{Level: juju.Maintenance, Message: "paused; run the resume action"}
+	}
+	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Severity == "critical" }); at >= 0 {
+		return juju.Status{Level: juju.Waiting, Message: "DNS at risk: " + d.Findings[at].Message}
+	}
+	if !d.Quorum {
+		return juju.Status{Level: juju.Waiting, Message: fmt.Sprintf("holding floor %d without quorum", d.Floor)}
+	}
+	return juju.Status{Level: juju.Active, Message: fmt.Sprintf("floor %d", d.Floor)}
+}
