@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -37,6 +38,9 @@ func (im *Import) linear(text string) error {
 	p.PreventSinglePointFailure = params.PreventSinglePointFailure
 
 	im.noteCounting(params.IncludeUnschedulableNodes)
+	if !exactInBinary(params.NodesPerReplica) || !exactInBinary(params.CoresPerReplica) {
+		im.note("Where a fractional ratio divides the count exactly, the autoscaler's rounding can add a replica. dnsfloor's does not.")
+	}
 	switch {
 	case p.PreventSinglePointFailure && p.Max == 1:
 		im.note("With several nodes the autoscaler runs 2 replicas in spite of its max of 1. dnsfloor keeps to policy.max; raise it to 2 for the same.")
@@ -45,6 +49,9 @@ func (im *Import) linear(text string) error {
 	}
 	return nil
 }
+
+// exactInBinary holds for 16 and 2.5, and not for 0.7.
+func exactInBinary(ratio float64) bool { return math.Mod(ratio, 1.0/1024) == 0 }
 
 func (im *Import) ladder(text string) error {
 	var params struct {
