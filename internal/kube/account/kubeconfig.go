@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +28,11 @@ const (
 	maxKubeconfigSize = 16 << 20
 	requestTimeout    = 30 * time.Second
 	stdinPath         = "-"
+)
+
+var (
+	duplicateName = regexp.MustCompile(`duplicate name ("[^"]*")`)
+	harmlessError = regexp.MustCompile(`yaml: line \d+: .*|illegal base64 data`)
 )
 
 // Load reads a kubeconfig as kubectl does: from path, else from the files in
@@ -73,6 +79,9 @@ func checkContext(kubeconfig *clientcmdapi.Config, name string) error {
 	}
 	if cluster := kubeconfig.Clusters[context.Cluster]; cluster == nil || cluster.Server == "" {
 		return fmt.Errorf("context %q names cluster %q, for which it has no server", name, context.Cluster)
+	}
+	if _, found := kubeconfig.AuthInfos[context.AuthInfo]; !found && context.AuthInfo != "" {
+		return fmt.Errorf("context %q names user %q, whom it does not define", name, context.AuthInfo)
 	}
 	return nil
 }
@@ -171,10 +180,8 @@ func decodeKubeconfig(r io.Reader, source, dir string) (*clientcmdapi.Config, er
 // syntaxError keeps the decoder's words only where they cannot quote the file, which holds keys.
 func syntaxError(err error) string {
 	message := err.Error()
-	for _, harmless := range []string{"yaml: line ", "illegal base64 data"} {
-		if at := strings.Index(message, harmless); at >= 0 {
-			return message[at:]
-		}
+	if repeated := duplicateName.FindStringSubmatch(message); repeated != nil {
+		return "it defines the name " + repeated[1] + " twice"
 	}
-	return "it is not in kubeconfig format"
+	return cmp.Or(harmlessError.FindString(message), "it is not in kubeconfig format")
 }
