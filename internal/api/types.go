@@ -25,9 +25,10 @@ type Server struct {
 
 // Enrolment makes the daemon a member. Empty fields take their defaults.
 type Enrolment struct {
-	Name    string          `json:"name,omitempty"`
-	Address string          `json:"address,omitempty"`
-	Roles   []manifest.Role `json:"roles,omitempty"`
+	Name    string `json:"name,omitempty"`
+	Address string `json:"address,omitempty"`
+	// Roles that are empty, and not nil, ask for no role.
+	Roles []manifest.Role `json:"roles,omitzero"`
 	// NoDefaultRole leaves a member without Roles with none, where it would be a control node.
 	NoDefaultRole bool `json:"no_default_role,omitempty"`
 	// Token is needed to join.
@@ -64,11 +65,16 @@ type Invitation struct {
 type Member struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	// Status is "online" or "unreachable".
-	Status string `json:"status"`
+	Status  string `json:"status"`
 	// Role is the member's part in dqlite: "leader", "voter", "stand-by", "spare" or "unknown".
 	Role string `json:"role"`
 }
+
+// The values of a Member's Status.
+const (
+	Online      = "online"
+	Unreachable = "unreachable"
+)
 
 // Node is a recorded machine. A request to set one carries only the roles.
 type Node struct {

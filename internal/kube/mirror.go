@@ -132,6 +132,9 @@ func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 	return replica{reduced, live}
 }
 
+// Target returns what is mirrored.
+func (m *Mirror) Target() plan.Target { return m.target }
+
 // Changed returns a channel that is closed at the next change that could matter to a plan.
 func (m *Mirror) Changed() <-chan struct{} { return m.changed.Next() }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// ErrNotSynced means that the first whole view of Kubernetes has yet to arrive.
-var ErrNotSynced = errors.New("the first view of Kubernetes is still loading")
+// ErrNotSynced means that a whole view of Kubernetes has yet to arrive.
+var ErrNotSynced = errors.New("the view of Kubernetes is still loading")
 
 // View calls look with the observation, which it must not keep, unless part of
 // it has never arrived: an error is never seen as an empty cluster.
@@ -30,17 +30,16 @@ func (m *Mirror) View(look func(plan.Observation)) error {
 	return nil
 }
 
-// Await returns once View would succeed, or a watch has failed.
+// Await returns once the Mirror is live, or a watch has failed.
 func (m *Mirror) Await(ctx context.Context) error {
 	for {
 		changed := m.Changed()
-		err := m.View(func(plan.Observation) {})
-		if !errors.Is(err, ErrNotSynced) {
+		if err := m.Err(); err != nil || m.Live() {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-			return err
+			return ErrNotSynced
 		case <-changed:
 		}
 	}

@@ -13,6 +13,8 @@ type Action struct {
 	// Change holds the reason and, unless the action is bookkeeping, its line in the history.
 	Change
 	Write Write
+	// Lowers is set when a count falls, which is safe only while the plan is fresh.
+	Lowers bool
 }
 
 // Kind classes actions. It is the reason of their Events and the label of their metric.
@@ -27,9 +29,16 @@ const (
 	HPAChanged    Kind = "HPAChanged"
 	BudgetChanged Kind = "BudgetChanged"
 	PodEvicted    Kind = "PodEvicted"
+	// PodMarkedNotReady is failover's, which decides apart from any plan.
+	PodMarkedNotReady Kind = "PodMarkedNotReady"
 	// Bookkeeping changes nothing that DNS or its operator would notice.
 	Bookkeeping Kind = "Bookkeeping"
 )
+
+// Kinds returns every kind but Bookkeeping.
+func Kinds() []Kind {
+	return []Kind{FloorRaised, FloorRestored, FloorLowered, ReplicasSet, HPAChanged, BudgetChanged, PodEvicted, PodMarkedNotReady}
+}
 
 // Write is a request to Kubernetes. One that changes a count carries the version
 // of the object that it was decided on, and fails if that has changed.

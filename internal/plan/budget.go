@@ -10,7 +10,8 @@ import (
 )
 
 // budget keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
-func (p *planner) budget(floor int) []Action {
+func (p *planner) budget(s sizing) []Action {
+	floor := min(p.Floor, s.value)
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
 		p.find(SeveralBudgets.Finding(
@@ -37,7 +38,9 @@ func (p *planner) budget(floor int) []Action {
 	case unwanted != "":
 		return p.seen.deleteOwnBudget(unwanted)
 	case own == nil:
-		p.confirmed() // It may be gone because of a release that this member has not heard of.
+		if !s.moves() {
+			p.confirmed() // It may be gone because of a release that this member has not heard of.
+		}
 		return []Action{{
 			Kind: BudgetChanged, Summary: "Create " + what + " with " + to, Change: Change{What: what, To: to, Why: why},
 			Write: CreateBudget{Budget: &policyv1.PodDisruptionBudget{

@@ -23,6 +23,7 @@ type Census struct {
 	entries      map[string]entry
 	notReady     map[string]struct{}
 	controlPlane map[string]struct{}
+	byIP         map[string]string
 	lastCordon   time.Time
 
 	// What the totals were counted for.
@@ -58,6 +59,7 @@ func NewCensus() *Census {
 		entries:      map[string]entry{},
 		notReady:     map[string]struct{}{},
 		controlPlane: map[string]struct{}{},
+		byIP:         map[string]string{},
 		domains:      map[string]int{},
 		selector:     labels.Everything(),
 	}
@@ -84,6 +86,9 @@ func (c *Census) Delete(name string) {
 		delete(c.entries, name)
 		delete(c.notReady, name)
 		delete(c.controlPlane, name)
+		if c.byIP[old.ip()] == name {
+			delete(c.byIP, old.ip())
+		}
 	}
 }
 
@@ -92,6 +97,19 @@ func (c *Census) Names() iter.Seq[string] { return maps.Keys(c.entries) }
 
 // Host returns the named Node, or nil.
 func (c *Census) Host(name string) *Host { return c.entries[name].Host }
+
+// Locate returns the Node that a machine is, going by its address or else by its name.
+func (c *Census) Locate(name, ip string) (string, bool) {
+	if node, found := c.byIP[ip]; found {
+		return node, true
+	}
+	for _, candidate := range []string{name, shortName(name)} {
+		if _, found := c.entries[candidate]; found {
+			return candidate, true
+		}
+	}
+	return "", false
+}
 
 // ControlPlane returns the sorted names of the Nodes labelled as control plane.
 func (c *Census) ControlPlane() []string { return slices.Sorted(maps.Keys(c.controlPlane)) }
@@ -104,6 +122,7 @@ func (c *Census) add(host *Host) {
 		e.domain = c.placement.domain(node)
 	}
 	c.entries[host.Name] = e
+	c.byIP[host.ip()] = host.Name
 	c.count(e, 1)
 	if !host.ready {
 		c.notReady[host.Name] = struct{}{}

@@ -72,7 +72,7 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 	}
 
 	s := p.size()
-	budget := p.budget(min(p.Floor, s.value))
+	budget := p.budget(s)
 	var eviction []Action
 	if !s.moves() && len(budget) == 0 && !p.Command {
 		eviction = p.rebalance(&s.memory)
@@ -163,6 +163,26 @@ func (p *planner) amendSizing(sizing Sizing) {
 // StandsBy reports whether the plan's only obstacle is an autoscaler that dnsfloor was told to outwait.
 func (p Plan) StandsBy() bool {
 	return p.Refusal != nil && p.Refusal.Code == HeldByAutoscaler && p.Intent.Sizing.Standby
+}
+
+// FailoverOff says why failover may not act, or nothing if it may.
+func FailoverOff(in Intent, seen Observation) string {
+	memory, remembered := seen.Memory()
+	switch {
+	case in.Sizing == nil:
+		return "DNS is not managed"
+	case !in.Settings().Availability.Failover:
+		return "availability.failover is off"
+	case seen.Deployment == nil:
+		return missingTarget(seen.Target).Message
+	case seen.Paused():
+		return "dnsfloor is paused"
+	case len(seen.Autoscalers) > 0:
+		return "dnsfloor stands by for cluster-proportional-autoscaler"
+	case remembered && memory.Cluster != in.Cluster:
+		return "another dnsfloor cluster manages DNS"
+	}
+	return ""
 }
 
 func (p *Plan) find(finding Finding) { p.Findings = append(p.Findings, finding) }

@@ -67,6 +67,11 @@ func kubeletAddress(node *corev1.Node) string {
 	return ""
 }
 
+func (h *Host) ip() string {
+	ip, _, _ := net.SplitHostPort(h.Kubelet)
+	return ip
+}
+
 func (h *Host) equal(other *Host) bool {
 	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 	return h.Kubelet == other.Kubelet && h.milliCPU == other.milliCPU && h.cordoned == other.cordoned &&

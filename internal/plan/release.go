@@ -15,14 +15,15 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 	}
 
 	const why = "DNS is released"
-	p.Actions = seen.deleteOwnBudget(why)
 	if seen.Deployment != nil && remembered && restore {
 		p.Floor = max(1, memory.Found.Replicas)
 		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Found.Max != 0 {
 			p.Floor = memory.Found.Min
 		}
-		p.Actions = append(p.Actions, seen.restore(memory, p.Floor)...)
+		memory.Version = in.Version // A member that has not heard of the release then leaves the count alone.
+		p.Actions = seen.restore(memory, p.Floor)
 	}
+	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {
 		p.Actions = append(p.Actions, seen.disown(p.Actions)...)
 		p.Actions = append(p.Actions, seen.forgetDeployment(why)...)

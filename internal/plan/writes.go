@@ -83,6 +83,7 @@ func setting(kind Kind, what string, from, to int, why string) Action {
 	}
 	return Action{
 		Kind:    kind,
+		Lowers:  to < from,
 		Summary: fmt.Sprintf("%s %s from %d to %d", verb, what, from, to),
 		Change:  Change{What: what, From: strconv.Itoa(from), To: strconv.Itoa(to), Why: why},
 	}
