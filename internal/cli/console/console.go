@@ -86,8 +86,12 @@ func (c *Console) paint(spans []Span) string {
 	return strings.TrimRight(line.String(), " ")
 }
 
-func (c *Console) columns() int {
+// Columns returns the width of the terminal, or a usual one.
+func (c *Console) Columns() int {
 	const usual = 80
+	if c.terminal == nil {
+		return usual
+	}
 	if width, _, err := term.GetSize(int(c.terminal.Fd())); err == nil && width > 0 {
 		return width
 	}

@@ -105,7 +105,7 @@ func (a *Activity) draw(frame rune, elapsed time.Duration) {
 	defer a.mu.Unlock()
 	line := []Span{Cyan.Textf("%c %-7s ", frame, elapsed.Truncate(time.Second)), Plain.Text(a.name), aside(a.detail)}
 	// A line that wrapped could not be erased.
-	a.console.Raw(eraseLine + a.console.paint(clip(line, a.console.columns()-1)))
+	a.console.Raw(eraseLine + a.console.paint(clip(line, a.console.Columns()-1)))
 }
 
 func clip(spans []Span, columns int) []Span {
