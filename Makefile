@@ -52,3 +52,24 @@ demo: build ## Watch three daemons size CoreDNS on a local Kubernetes; KEEP=1 le
 
 clean: ## Remove what was built here; the cache that scripts/env.sh names stays
 	rm -rf bin dist
+
+.PHONY: lab-tools lab test-lab test-lab-short bench-failover
+
+lab-tools: build
+	@scripts/lab.sh
+
+lab test-lab test-lab-short bench-failover: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor
+
+lab: lab-tools ## As root: open a shell on three real nodes with no route out; STACKED=1 for three control planes
+	@go -C tests build -o ../bin/lab ./lab/cmd/lab
+	@exec bin/lab $(if $(STACKED),-stacked)
+
+test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and count the lost queries
+	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=20m $(TESTFLAGS) ./lab
+
+test-lab-short: TESTFLAGS = -run 'DeadNode|Overloaded|Probes'
+test-lab-short: test-lab
+
+bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some
+	@go -C tests build -o ../bin/bench-failover ./lab/cmd/bench-failover
+	@exec bin/bench-failover $(if $(CASES),-cases '$(CASES)',-chart docs/failover.svg)

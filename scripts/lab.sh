@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Provides what the lab's nodes run. The container runtime is unpacked into
+# $DNSFLOOR_CACHE/lab and not installed: installing it would start a service,
+# and could replace the runtime that this machine relies on.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+prefix=$DNSFLOOR_CACHE/lab
+packages=(containerd runc containernetworking-plugins busybox-static)
+
+unpack() {
+	[[ -d $prefix ]] && return
+	have apt-get || die "cannot fetch ${packages[*]}: the lab needs Debian or Ubuntu"
+	say "Unpacking ${packages[*]} into $prefix"
+	make_scratch
+	cd "$scratch"
+	if ! apt-get -qq download "${packages[@]}" &>/dev/null; then
+		apt-get -qq update || true
+		quietly apt-get -qq download "${packages[@]}" || die "cannot fetch ${packages[*]}"
+	fi
+	local package
+	for package in ./*.deb; do
+		dpkg-deb --extract "$package" unpacked
+	done
+	[[ -e unpacked/usr/bin/busybox ]] || mv unpacked/bin/busybox unpacked/usr/bin/ # before Debian 13
+	mv unpacked "$prefix"
+}
+
+((EUID == 0)) || die "cannot make network namespaces without root: run this with sudo"
+{ have ip && have nft; } || install_packages iproute2 nftables
+[[ -d $prefix ]] || locked lab unpack
+"$root/scripts/tools.sh" etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl coredns

@@ -1,0 +1,60 @@
+// Command lab starts the lab and opens a shell in it. The lab ends with the shell.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+
+	"github.com/dnsfloor/dnsfloor/tests/lab"
+)
+
+const welcome = `
+The lab is up, and goes when this shell ends. Try:
+
+  kubectl get pods -A -o wide
+  dnsfloor status          # as on node3; or dnsfloor-node1, dnsfloor-node2
+  lookup                   # one query to the DNS Service, from node3
+  ip link set node1 down   # pull node1's cable; 'up' puts it back
+  dnsfloor history
+
+The logs are in %s.
+
+`
+
+func main() {
+	stacked := flag.Bool("stacked", false, "run a control plane on each node")
+	flag.Parse()
+	code, err := run(context.Background(), *stacked)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+	}
+	os.Exit(code)
+}
+
+func run(ctx context.Context, stacked bool) (int, error) {
+	if !lab.Isolated() {
+		return lab.Isolate(os.Stdout, os.Args[1:]...)
+	}
+	l, err := lab.Start(ctx, lab.Options{Stacked: stacked, Progress: os.Stderr})
+	if err != nil {
+		return 1, err
+	}
+	if err := l.Deploy(ctx); err != nil {
+		return 1, l.Explain(err)
+	}
+	if err := l.AddShellCommands(); err != nil {
+		return 1, err
+	}
+	fmt.Fprintf(os.Stderr, welcome, l.Sandbox.Dir)
+	shell := exec.CommandContext(ctx, "bash", "--norc")
+	shell.Stdin, shell.Stdout, shell.Stderr = os.Stdin, os.Stdout, os.Stderr
+	shell.Env = append(os.Environ(), `PS1=lab\$ `, "HOME="+l.Sandbox.Dir,
+		"KUBECONFIG="+l.Kubeconfig, "PATH="+l.Commands()+":"+os.Getenv("PATH"))
+	if err := shell.Run(); shell.ProcessState == nil {
+		return 1, fmt.Errorf("cannot open a shell: %w", err)
+	}
+	return shell.ProcessState.ExitCode(), nil
+}

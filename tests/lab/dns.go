@@ -1,0 +1,111 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// DNS is a CoreDNS Deployment with its Service.
+type DNS struct {
+	Namespace string
+	// IP is the address of the Service.
+	IP       string
+	Replicas int
+	HPA      bool
+	// On, if set, is the one node that the pods run on.
+	On *Node
+}
+
+// ClusterDNS returns the DNS that dnsfloor is to manage, as a cluster of one node would have it.
+func ClusterDNS() DNS {
+	return DNS{Namespace: metav1.NamespaceSystem, IP: "10.96.0.10", Replicas: 1, HPA: true}
+}
+
+// AddDNS installs CoreDNS, and does not wait for it.
+func (l *Lab) AddDNS(ctx context.Context, dns DNS) error {
+	l.say("Installing CoreDNS in " + dns.Namespace)
+	objects, err := render("dns.yaml", dns)
+	if err != nil {
+		return err
+	}
+	return l.Kubectl(ctx, objects, "apply", "--server-side", "--validate=false", "--filename=-")
+}
+
+// Pods returns the pods of a DNS, terminating ones too.
+func (l *Lab) Pods(ctx context.Context, dns DNS) ([]corev1.Pod, error) {
+	list, err := l.Client.CoreV1().Pods(dns.Namespace).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// ReadyCondition returns a pod's Ready condition, which is empty until it has one.
+func ReadyCondition(pod *corev1.Pod) corev1.PodCondition {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// AwaitServing waits until the pods of a DNS are on exactly these nodes, ready,
+// and reached through the Service.
+func (l *Lab) AwaitServing(ctx context.Context, dns DNS, nodes ...*Node) error {
+	var want []string
+	for _, n := range nodes {
+		want = append(want, n.Name)
+	}
+	return harness.Until(ctx, func(ctx context.Context) error {
+		pods, err := l.Pods(ctx, dns)
+		if err != nil {
+			return err
+		}
+		var have []string
+		for _, pod := range pods {
+			if ReadyCondition(&pod).Status != corev1.ConditionTrue || pod.DeletionTimestamp != nil {
+				return fmt.Errorf("pod %s/%s on %q is not ready: %+v", pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Status.ContainerStatuses)
+			}
+			if forwards, err := l.Forwards(ctx, dns, &pod); err != nil || !forwards {
+				return errors.Join(fmt.Errorf("the Service does not lead to pod %s/%s", pod.Namespace, pod.Name), err)
+			}
+			have = append(have, pod.Spec.NodeName)
+		}
+		if slices.Sort(have); !slices.Equal(have, want) {
+			return fmt.Errorf("DNS in %s runs on %v, not on %v", dns.Namespace, have, want)
+		}
+		return nil
+	})
+}
+
+// PodOn returns the pod of a DNS that runs on a node.
+func (l *Lab) PodOn(ctx context.Context, dns DNS, n *Node) (*corev1.Pod, error) {
+	pods, err := l.Pods(ctx, dns)
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == n.Name })
+	if at < 0 {
+		return nil, fmt.Errorf("DNS in %s has no pod on %s", dns.Namespace, n.Name)
+	}
+	return &pods[at], nil
+}
+
+// AwaitDropped waits until the Service no longer leads to a pod.
+func (l *Lab) AwaitDropped(ctx context.Context, dns DNS, pod *corev1.Pod) error {
+	return harness.Until(ctx, func(ctx context.Context) error {
+		forwards, err := l.Forwards(ctx, dns, pod)
+		if forwards {
+			return fmt.Errorf("the Service still leads to pod %s/%s", pod.Namespace, pod.Name)
+		}
+		return err
+	})
+}

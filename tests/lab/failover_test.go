@@ -1,0 +1,180 @@
+//go:build lab
+
+package lab_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+	"github.com/dnsfloor/dnsfloor/tests/lab"
+)
+
+const (
+	markingsMetric = "dnsfloor_failovers_total"
+	// temptation is for how long a fault lasts that must lead to no marking: twice what a marking takes.
+	temptation = 5 * time.Second
+)
+
+func wait() { time.Sleep(temptation) }
+
+func TestDeadNodeLeavesTheServiceAndComesBack(t *testing.T) {
+	l, dns := armedLab(t), lab.ClusterDNS()
+	victim := l.Nodes[0]
+	pod, before := podOn(t, victim), markings(t)
+	served := func() int { return metric(t, pod.Status.PodIP+":9153", "coredns_dns_requests_total") }
+
+	reconnect := fault(t, victim.Cut, victim.Reconnect)
+	// Had Kubernetes been first, the pod would not bear dnsfloor's reason.
+	awaitMarked(t, victim)
+	require.NoError(t, l.AwaitDropped(t.Context(), dns, pod))
+	answersAll(t, func() { time.Sleep(2 * time.Second) })
+
+	harness.Eventually(t, func(ctx context.Context) error {
+		entries, err := history(ctx, pod.Name)
+		if err == nil && len(entries) == 0 {
+			return errors.New("the marking is not in the history")
+		}
+		return err
+	})
+	harness.Eventually(t, func(ctx context.Context) error {
+		events, err := l.Client.CoreV1().Events(dns.Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		for _, event := range events.Items {
+			if event.ReportingController == plan.Manager && strings.Contains(event.Message, pod.Name) {
+				return nil
+			}
+		}
+		return errors.New("no Event tells of the marking")
+	})
+
+	reconnect()
+	require.NoError(t, l.AwaitArmed(t.Context()))
+	assert.Equal(t, pod.UID, podOn(t, victim).UID, "the same pod serves again")
+	idle := served()
+	answersAll(t, func() { time.Sleep(2 * time.Second) })
+	assert.Greater(t, served(), idle)
+	assert.Equal(t, before+1, markings(t))
+}
+
+func TestProbesReachNoPlugin(t *testing.T) {
+	l := armedLab(t)
+	address := podOn(t, l.Nodes[1]).Status.PodIP + ":9153"
+	before := metric(t, address, "coredns_dns_requests_total")
+	time.Sleep(2 * time.Second)
+	assert.Equal(t, before, metric(t, address, "coredns_dns_requests_total"))
+}
+
+// harmless makes a fault, and fails if a query is lost or a pod is marked while it lasts or heals.
+func harmless(t *testing.T, during func()) {
+	t.Helper()
+	before := markings(t)
+	answersAll(t, func() {
+		during()
+		require.NoError(t, shared.AwaitArmed(t.Context()))
+	})
+	assert.Equal(t, before, markings(t))
+}
+
+// The member finds two nodes silent, and can still reach the API server.
+func TestMemberCutOffFromTheOthersMarksNothing(t *testing.T) {
+	n := armedLab(t).Nodes[0]
+	harmless(t, func() {
+		defer firewall(t, n, "ip daddr "+n.IP)()
+		require.NoError(t, n.AwaitStatus(t.Context(), "disarmed", func(s api.Status) bool { return !s.Failover.Armed }))
+		wait()
+	})
+}
+
+func TestFirewalledKubeletIsNoDeath(t *testing.T) {
+	n := armedLab(t).Nodes[1]
+	harmless(t, func() {
+		defer firewall(t, n, "tcp dport 10250")()
+		wait()
+	})
+}
+
+// A frozen process is as overloaded as one can be. Its queries wait in the socket, and are answered late.
+func TestOverloadedCoreDNSStaysInService(t *testing.T) {
+	n := armedLab(t).Nodes[1]
+	pid := corednsOn(t, podOn(t, n))
+	signal := func(s syscall.Signal) func(context.Context) error {
+		return func(context.Context) error { return syscall.Kill(pid, s) }
+	}
+	harmless(t, func() {
+		// The member is silenced too, which leaves the kubelet as the only sign of life.
+		defer firewall(t, n, "tcp dport 7453")()
+		defer fault(t, signal(syscall.SIGSTOP), signal(syscall.SIGCONT))()
+		wait()
+	})
+}
+
+func TestAPIServerDownLosesNothing(t *testing.T) {
+	hub := armedLab(t).Planes[0]
+	harmless(t, func() {
+		defer fault(t, func(context.Context) error { hub.APIServer.Kill(); return nil }, hub.StartAPIServer)()
+		wait()
+	})
+}
+
+// The node is alive and reaches the API server, but no other node reaches it.
+func TestKubeletUndoesAMistakeAndHasTheLastWord(t *testing.T) {
+	l := armedLab(t)
+	n, before := l.Nodes[1], markings(t)
+	// A marking can be undone at once, so the metric is the one sure trace of it.
+	open := firewall(t, n, "")
+	harness.Eventually(t, func(context.Context) error {
+		if markings(t) == before {
+			return errors.New("no pod is marked")
+		}
+		return nil
+	})
+	require.NoError(t, l.AwaitServing(t.Context(), lab.ClusterDNS(), l.Nodes...))
+	wait()
+	open()
+	assert.Equal(t, before+1, markings(t))
+}
+
+func TestPauseStopsFailover(t *testing.T) {
+	l := armedLab(t)
+	victim, member, before := l.Nodes[1], l.Nodes[2].Member, markings(t)
+	member.OK(t, "pause")
+	for _, n := range l.Nodes {
+		require.NoError(t, n.AwaitStatus(t.Context(), "disarmed", func(s api.Status) bool { return s.Paused && !s.Failover.Armed }))
+	}
+	reconnect := fault(t, victim.Cut, victim.Reconnect)
+	wait()
+	reconnect()
+	member.OK(t, "resume")
+	assert.Equal(t, before, markings(t))
+}
+
+func TestRebalanceLosesNothing(t *testing.T) {
+	l, dns, ctx := armedLab(t), lab.ClusterDNS(), t.Context()
+	first := l.Nodes[0]
+	taint := func(change string) func(context.Context) error {
+		return func(ctx context.Context) error { return l.Kubectl(ctx, "", "taint", "node", "node2", "node3", change) }
+	}
+	untaint := fault(t, taint("lab=closed:NoSchedule"), taint("lab-"))
+	require.NoError(t, l.Kubectl(ctx, "", "delete", "pod", "--namespace", dns.Namespace, podOn(t, l.Nodes[1]).Name, podOn(t, l.Nodes[2]).Name))
+	require.NoError(t, l.AwaitServing(ctx, dns, first, first, first))
+	earlier, err := history(ctx, "evicted")
+	require.NoError(t, err)
+
+	harmless(t, untaint)
+	evictions, err := history(ctx, "evicted")
+	require.NoError(t, err)
+	assert.Len(t, evictions, len(earlier)+2)
+}

@@ -1,0 +1,60 @@
+package lab
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing/fstest"
+)
+
+// buildImages writes an archive of two images, each a single static program, and returns its path.
+func (l *Lab) buildImages() (string, error) {
+	coredns, err := exec.LookPath("coredns")
+	if err != nil {
+		return "", err
+	}
+	files := fstest.MapFS{}
+	var manifests []string
+	for _, image := range []struct{ name, program, entrypoint string }{
+		{"coredns", coredns, `["/coredns"]`},
+		{"busybox", l.busybox(), `["/busybox", "sleep", "2147483647"]`},
+	} {
+		program, err := os.ReadFile(image.program)
+		if err != nil {
+			return "", err
+		}
+		layer, err := archive(fstest.MapFS{image.name: {Data: program, Mode: 0o755}})
+		if err != nil {
+			return "", err
+		}
+		files[image.name+".tar"] = &fstest.MapFile{Data: layer}
+		files[image.name+".json"] = &fstest.MapFile{Data: fmt.Appendf(nil,
+			`{"os": "linux", "architecture": %q, "config": {"Entrypoint": %s}, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`,
+			runtime.GOARCH, image.entrypoint, sha256.Sum256(layer))}
+		manifests = append(manifests, fmt.Sprintf(
+			`{"Config": "%[1]s.json", "RepoTags": ["lab.invalid/%[1]s:lab"], "Layers": ["%[1]s.tar"]}`, image.name))
+	}
+	files["manifest.json"] = &fstest.MapFile{Data: []byte("[" + strings.Join(manifests, ",") + "]")}
+	data, err := archive(files)
+	if err != nil {
+		return "", err
+	}
+	return l.Sandbox.WriteFile("images.tar", data)
+}
+
+func (l *Lab) busybox() string { return l.unpacked + "/usr/bin/busybox" }
+
+func archive(files fstest.MapFS) ([]byte, error) {
+	var buffer bytes.Buffer
+	writer := tar.NewWriter(&buffer)
+	if err := writer.AddFS(files); err != nil {
+		return nil, err
+	}
+	err := writer.Close()
+	return buffer.Bytes(), err
+}

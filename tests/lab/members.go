@@ -1,0 +1,122 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// Deploy installs one replica of CoreDNS, starts dnsfloor, and waits until that has made DNS safe.
+func (l *Lab) Deploy(ctx context.Context) error {
+	if err := l.AddDNS(ctx, ClusterDNS()); err != nil {
+		return err
+	}
+	if err := l.StartMembers(ctx); err != nil {
+		return err
+	}
+	l.say("Waiting for a replica on each node, and for failover to be armed")
+	return l.AwaitArmed(ctx)
+}
+
+// StartMembers runs dnsfloor on each node. The first member bootstraps and
+// deploys before the others join, so it leads the database and acts.
+func (l *Lab) StartMembers(ctx context.Context) error {
+	l.say("Starting dnsfloor on each node")
+	first := l.Nodes[0]
+	for _, n := range l.Nodes {
+		if err := n.startMember(ctx); err != nil {
+			return err
+		}
+		if n != first {
+			if err := n.Member.Join(ctx, first.Member); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := n.Member.Bootstrap(ctx); err != nil {
+			return err
+		}
+		if _, err := n.Member.Run(ctx, "deploy", "--no-wait", "--kubeconfig", n.plane.kubeconfig); err != nil {
+			return err
+		}
+		if err := n.AwaitStatus(ctx, "acting", func(s api.Status) bool { return s.ActingMember == n.Name }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Commands returns the folder that holds dnsfloor-node1 and so on: dnsfloor as run on each node.
+func (l *Lab) Commands() string { return filepath.Join(l.Sandbox.Dir, "bin") }
+
+// AddShellCommands adds dnsfloor and lookup to Commands. Both run on the node that queries come from.
+func (l *Lab) AddShellCommands() error {
+	lookup := l.client().enter("'"+l.busybox()+"'", "nslookup", "-type=a", "-timeout=1", "-retry=1", queryName, ClusterDNS().IP)
+	return errors.Join(l.addCommand("dnsfloor", l.client().Member.Binary), l.addCommand("lookup", lookup...))
+}
+
+// addCommand writes a script that passes its arguments on to these words of shell.
+func (l *Lab) addCommand(name string, words ...string) error {
+	if err := os.MkdirAll(l.Commands(), 0o700); err != nil {
+		return err
+	}
+	script := "#!/bin/sh\nexec " + strings.Join(words, " ") + ` "$@"`
+	return os.WriteFile(filepath.Join(l.Commands(), name), []byte(script), 0o700)
+}
+
+func (n *Node) startMember(ctx context.Context) error {
+	n.Member = n.lab.Sandbox.NewDaemon(n.Name)
+	n.Member.Address = n.IP + ":7453"
+	n.Member.Flags = []string{"--metrics-address", n.MetricsAddress()}
+	n.Member.Binary = filepath.Join(n.lab.Commands(), "dnsfloor-"+n.Name)
+	n.Member.Env = []string{"DNSFLOOR_BINARY=" + os.Getenv("DNSFLOOR_BINARY")}
+	dnsfloor := n.enter("env", "DNSFLOOR_STATE_DIR="+n.Member.StateDir, `"$DNSFLOOR_BINARY"`)
+	if err := n.lab.addCommand("dnsfloor-"+n.Name, dnsfloor...); err != nil {
+		return err
+	}
+	return n.Member.Start(ctx)
+}
+
+// MetricsAddress returns where the node's member serves its metrics.
+func (n *Node) MetricsAddress() string { return n.IP + ":9453" }
+
+// AwaitStatus waits until the status of the node's member is as described.
+func (n *Node) AwaitStatus(ctx context.Context, description string, holds func(api.Status) bool) error {
+	return harness.Until(ctx, func(ctx context.Context) error {
+		var status api.Status
+		if err := n.Member.JSON(ctx, &status, "status"); err != nil {
+			return err
+		}
+		if !holds(status) {
+			return fmt.Errorf("%s is not %s: %+v", n.Name, description, status)
+		}
+		return nil
+	})
+}
+
+// AwaitArmed waits until the cluster's DNS serves from every node, and failover covers them all.
+func (l *Lab) AwaitArmed(ctx context.Context) error {
+	if err := l.AwaitServing(ctx, ClusterDNS(), l.Nodes...); err != nil {
+		return err
+	}
+	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
+		return n.AwaitStatus(ctx, "armed", func(s api.Status) bool {
+			return s.Ready == len(l.Nodes) && s.Quorum && s.Failover == api.Failover{Armed: true}
+		})
+	})
+}
+
+// Leads reports whether the node's member leads the database, and whether it holds the Lease.
+func (n *Node) Leads(ctx context.Context) (database, lease bool, err error) {
+	var status api.Status
+	err = n.Member.JSON(ctx, &status, "status")
+	database = slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.Name == n.Name && m.Role == "leader" })
+	return database, status.ActingMember == n.Name, err
+}

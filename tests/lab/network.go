@@ -1,0 +1,91 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// The lab's own namespace is the switch that joins the nodes.
+const (
+	hubIP        = "10.99.0.1"
+	serviceRange = "10.96.0.0/16"
+	apiServiceIP = "10.96.0.1"
+)
+
+func (l *Lab) wire(ctx context.Context) error {
+	commands := []string{
+		"ip link set lo up",
+		"ip link add switch type bridge",
+		"ip address add " + hubIP + "/24 dev switch",
+		"ip link set switch up",
+	}
+	for _, n := range l.Nodes {
+		inside := "ip -netns " + n.Name
+		commands = append(commands,
+			"ip netns add "+n.Name,
+			"ip link add "+n.Name+" type veth peer name eth0 netns "+n.Name,
+			"ip link set "+n.Name+" master switch up",
+			"ip route add "+n.PodRange+" via "+n.IP,
+			inside+" link set lo up",
+			inside+" address add "+n.IP+"/24 dev eth0",
+			inside+" link set eth0 up",
+			// A socket needs some route before kube-proxy's rules get to see its packet.
+			inside+" route add "+serviceRange+" dev eth0",
+		)
+		for _, other := range l.Nodes {
+			if other != n {
+				commands = append(commands, inside+" route add "+other.PodRange+" via "+other.IP)
+			}
+		}
+	}
+	return runAll(ctx, commands...)
+}
+
+// Cut pulls the node's cable. To everyone else, it has died without a word.
+func (n *Node) Cut(ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" down") }
+
+// Reconnect undoes Cut.
+func (n *Node) Reconnect(ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" up") }
+
+// Firewall drops the packets from other nodes and their pods that match an
+// nftables expression. Those from a control plane beside the nodes still pass.
+func (n *Node) Firewall(ctx context.Context, match string) error {
+	nft := strings.Join(n.enter("nft"), " ")
+	return runAll(ctx,
+		nft+" add table inet lab",
+		nft+" add chain inet lab arrivals { type filter hook prerouting priority raw ; }",
+		nft+" add rule inet lab arrivals iifname eth0 ip saddr != "+hubIP+" "+match+" drop",
+	)
+}
+
+// OpenFirewall undoes Firewall.
+func (n *Node) OpenFirewall(ctx context.Context) error {
+	return runAll(ctx, strings.Join(n.enter("nft delete table inet lab"), " "))
+}
+
+func (n *Node) namespace() string { return "/run/netns/" + n.Name }
+
+// enter returns the command that runs another on the node.
+func (n *Node) enter(argv ...string) []string {
+	return append([]string{"nsenter", "--net=" + n.namespace()}, argv...)
+}
+
+// adopt moves the calling goroutine to the node for the rest of its life: the
+// sockets that it opens are the node's. Its thread ends with it.
+func (n *Node) adopt() error {
+	namespace, err := os.Open(n.namespace())
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	runtime.LockOSThread()
+	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("cannot enter %s: %w", n.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+const controllerManager = "kube-controller-manager"
+
+// Plane is one control plane. Its timings are the defaults of Kubernetes.
+type Plane struct {
+	APIServer *harness.Process
+
+	lab      *Lab
+	name, ip string
+	// node is nil for a control plane beside the nodes.
+	node       *Node
+	kubeconfig string
+	client     kubernetes.Interface
+}
+
+func (l *Lab) startPlanes(ctx context.Context) error {
+	err := each(ctx, l.Planes, func(p *Plane, ctx context.Context) error {
+		if err := p.startEtcd(); err != nil {
+			return err
+		}
+		return p.StartAPIServer(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	// The scheduler has no part in a failover, so one will do.
+	last := l.Planes[len(l.Planes)-1]
+	if _, err := last.start("kube-scheduler", "--kubeconfig="+last.kubeconfig, "--leader-elect=false", "--secure-port=0"); err != nil {
+		return err
+	}
+	leader := l.Planes[l.options.Leader]
+	if err := leader.startControllers(); err != nil || !l.options.Stacked {
+		return err
+	}
+	if err := harness.Until(ctx, leader.takeLead); err != nil {
+		return err
+	}
+	for _, p := range l.Planes {
+		if p == leader {
+			continue
+		}
+		if err := p.startControllers(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Plane) start(argv ...string) (*harness.Process, error) {
+	if p.node != nil {
+		return p.node.start(argv...)
+	}
+	return p.lab.Sandbox.Start(argv[0], nil, argv...)
+}
+
+func (p *Plane) etcdURL() string { return "http://" + p.ip + ":2379" }
+
+func (p *Plane) startEtcd() error {
+	peerURL := func(p *Plane) string { return "http://" + p.ip + ":2380" }
+	var peers []string
+	for _, peer := range p.lab.Planes {
+		peers = append(peers, peer.name+"="+peerURL(peer))
+	}
+	_, err := p.start("etcd",
+		"--name="+p.name,
+		"--data-dir=etcd-"+p.name,
+		"--log-level=error",
+		"--listen-client-urls="+p.etcdURL(),
+		"--advertise-client-urls="+p.etcdURL(),
+		"--listen-peer-urls="+peerURL(p),
+		"--initial-advertise-peer-urls="+peerURL(p),
+		"--initial-cluster="+strings.Join(peers, ","),
+	)
+	return err
+}
+
+// StartAPIServer runs the API server, again if it was killed, and waits until it is ready.
+func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
+	p.APIServer, err = p.start("kube-apiserver",
+		"--etcd-servers="+p.etcdURL(),
+		"--advertise-address="+p.ip,
+		"--bind-address="+p.ip,
+		"--service-cluster-ip-range="+serviceRange,
+		"--tls-cert-file=apiserver.crt",
+		"--tls-private-key-file=apiserver.key",
+		"--client-ca-file=ca.crt",
+		"--authorization-mode=RBAC",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=service-account.key",
+		"--service-account-signing-key-file=service-account.key",
+		"--kubelet-preferred-address-types=InternalIP",
+	)
+	if err != nil {
+		return err
+	}
+	return harness.Until(ctx, func(ctx context.Context) error {
+		return p.client.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
+}
+
+func (p *Plane) startControllers() error {
+	_, err := p.start(append([]string{
+		controllerManager,
+		"--kubeconfig=" + p.kubeconfig,
+		"--service-account-private-key-file=service-account.key",
+		"--root-ca-file=ca.crt",
+		"--flex-volume-plugin-dir=/run/volume-plugins",
+		fmt.Sprint("--leader-elect=", p.lab.options.Stacked),
+		"--secure-port=0",
+	}, p.lab.options.ControllerFlags...)...)
+	return err
+}

@@ -1,0 +1,129 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+const (
+	queryName = "kubernetes.default.svc.cluster.local."
+	// QueryInterval is the time between the queries of a Traffic.
+	QueryInterval = 20 * time.Millisecond
+	// queryTimeout is longer than any resolver waits, so a busy machine cannot pass for a loss.
+	queryTimeout = 8 * time.Second
+	// longestTraffic ends a Traffic that nobody stops.
+	longestTraffic = 20 * time.Minute
+)
+
+// Query is one query that was sent.
+type Query struct {
+	Sent time.Time
+	// Err says why the query was lost, if it was.
+	Err error
+}
+
+// Traffic is a steady stream of queries to a Service from the last node. Each
+// goes once, from a port of its own, as those of a pod's resolver do.
+type Traffic struct {
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	mu      sync.Mutex
+	queries []Query
+	err     error
+}
+
+// SendQueries starts a Traffic.
+func (l *Lab) SendQueries(ctx context.Context, target DNS) *Traffic {
+	t := &Traffic{}
+	ctx, t.stop = context.WithTimeout(ctx, longestTraffic)
+	t.running.Go(func() {
+		if t.err = l.client().adopt(); t.err == nil {
+			t.err = t.send(ctx, netip.AddrPortFrom(netip.MustParseAddr(target.IP), 53))
+		}
+	})
+	return t
+}
+
+// client is the node that queries come from, and that is never cut.
+func (l *Lab) client() *Node { return l.Nodes[len(l.Nodes)-1] }
+
+func (t *Traffic) send(ctx context.Context, service netip.AddrPort) error {
+	ticker := time.NewTicker(QueryInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(service))
+		if err != nil {
+			return fmt.Errorf("cannot send a query: %w", err)
+		}
+		t.running.Go(func() {
+			defer conn.Close()
+			sent := time.Now()
+			err := resolve(conn)
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.queries = append(t.queries, Query{Sent: sent, Err: err})
+		})
+	}
+}
+
+func resolve(conn net.Conn) error {
+	question := new(dns.Msg).SetQuestion(queryName, dns.TypeA)
+	answer, _, err := (&dns.Client{Timeout: queryTimeout}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
+	if err != nil {
+		return err
+	}
+	if len(answer.Answer) != 1 || dns.Field(answer.Answer[0], 1) != apiServiceIP {
+		return fmt.Errorf("wrong answer: %s %v", dns.RcodeToString[answer.Rcode], answer.Answer)
+	}
+	return nil
+}
+
+// Stop waits for the queries that are under way, and returns all in the order sent.
+func (t *Traffic) Stop() ([]Query, error) {
+	t.stop()
+	t.running.Wait()
+	if len(t.queries) == 0 {
+		return nil, errors.Join(errors.New("no query was sent"), t.err)
+	}
+	slices.SortFunc(t.queries, func(a, b Query) int { return a.Sent.Compare(b.Sent) })
+	return t.queries, t.err
+}
+
+// Lost returns the queries that got no right answer.
+func Lost(queries []Query) []Query {
+	return slices.DeleteFunc(slices.Clone(queries), func(q Query) bool { return q.Err == nil })
+}
+
+// Forwards reports whether the node that queries come from sends some of them to this pod.
+func (l *Lab) Forwards(ctx context.Context, target DNS, pod *corev1.Pod) (bool, error) {
+	argv := l.client().enter("nft", "list", "table", "ip", "kube-proxy")
+	result, err := l.Sandbox.Exec(ctx, argv[0], harness.Command{Args: argv[1:]})
+	if err != nil {
+		return false, err
+	}
+	// A chain outlives its last use by a while, so look for the jump to it.
+	chain := fmt.Sprintf("%s/kube-dns/udp/dns__%s/53", target.Namespace, pod.Status.PodIP)
+	for line := range strings.Lines(result.Stdout) {
+		if strings.Contains(line, "goto") && strings.Contains(line, chain) {
+			return true, nil
+		}
+	}
+	return false, result.Err()
+}
