@@ -1,0 +1,3 @@
+hpa: false
+tag: "1"
+nodeSelector: {}
