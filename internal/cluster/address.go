@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// DefaultPort is where a member listens unless its address says otherwise.
+const DefaultPort = 7453
+
+// unacknowledgedTimeout ends a connection across a partition. Left to itself, TCP
+// backs off so far that members would stay apart for minutes after it healed.
+const unacknowledgedTimeout = 10 * time.Second
+
+// resolveAddress returns the canonical IP:PORT for what an operator typed, filling in what is missing.
+func resolveAddress(text string, port uint16) (string, error) {
+	if text == "" {
+		ip, err := defaultRouteIP()
+		return netip.AddrPortFrom(ip, port).String(), err
+	}
+	address, err := netip.ParseAddrPort(text)
+	if ip, ipErr := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")); ipErr == nil {
+		address, err = netip.AddrPortFrom(ip, port), nil
+	}
+	ip := address.Addr().Unmap()
+	if err != nil || address.Port() == 0 || ip.IsUnspecified() || ip.IsMulticast() || ip.Zone() != "" {
+		return "", fmt.Errorf("cannot use the address %q: give the IP or IP:PORT at which other members reach this machine", text)
+	}
+	return netip.AddrPortFrom(ip, address.Port()).String(), nil
+}
+
+// defaultRouteIP asks the kernel which address it would send from. Connecting a UDP socket sends nothing.
+func defaultRouteIP() (netip.Addr, error) {
+	for _, nowhere := range []string{"203.0.113.1:9", "[2001:db8::1]:9"} {
+		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.MustParseAddrPort(nowhere)))
+		if err != nil {
+			continue
+		}
+		local, err := netip.ParseAddrPort(conn.LocalAddr().String())
+		return local.Addr(), errors.Join(err, conn.Close())
+	}
+	return netip.Addr{}, errors.New("cannot choose an address: this machine has no default route; give one with --address")
+}
+
+func listen(address string) (net.Listener, error) {
+	config := net.ListenConfig{Control: limitRetransmission}
+	config.SetMultipathTCP(false) // It lacks the socket option.
+	listener, err := config.Listen(context.Background(), "tcp", address)
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s: %w", address, err)
+	}
+	return listener, nil
+}
+
+func closeListener(listener net.Listener) {
+	if listener != nil {
+		_ = listener.Close()
+	}
+}
+
+func limitRetransmission(_, _ string, conn syscall.RawConn) error {
+	return conn.Control(func(fd uintptr) {
+		// A kernel without the option still works, and heals more slowly.
+		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(unacknowledgedTimeout.Milliseconds()))
+	})
+}

@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+// foundTimeout bounds work on a database that no other member shares.
+const foundTimeout = time.Minute
+
+// Enrolment says who a new member is.
+type Enrolment struct {
+	// Name defaults to the host name, or on a join to the name in the token.
+	Name string
+	// Address defaults to that of the default route. A bare IP gets DefaultPort.
+	Address string
+	Own     plan.Own
+}
+
+// Bootstrap starts a cluster with this daemon as its only member.
+func (c *Cluster) Bootstrap(ctx context.Context, who string, e Enrolment) error {
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if s, err := c.member(); err == nil {
+		return errAlreadyMember(s)
+	}
+	name, err := nameOrHostName(e.Name)
+	if err != nil {
+		return err
+	}
+	address, err := resolveAddress(e.Address, DefaultPort)
+	if err != nil {
+		return err
+	}
+	blank := plan.Intent{Cluster: newClusterID(), Version: plan.Version{Epoch: 1, Generation: 1}}
+	in, err := blank.WithMember(name, e.Own)
+	if err != nil {
+		return err
+	}
+
+	const why = "cluster bootstrap"
+	history := entries(c.now(), who, append([]plan.Change{memberChange(name, "", address, why)}, plan.Changes(blank, in, why)...)...)
+	_, err = c.replace(address, func(dir membershipDir) error {
+		return found(ctx, dir, name, address, store.State{Revision: 1, Intent: in}, history)
+	})
+	if err == nil {
+		c.config.Log.Info("started a cluster", "cluster", in.Cluster, "name", name, "address", address)
+	}
+	return err
+}
+
+// found writes into dir a cluster of one, with a new authority and a new database that holds the state's intent.
+func found(ctx context.Context, dir membershipDir, name, address string, state store.State, history []store.Entry) error {
+	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
+	defer cancel()
+	authority, err := trust.NewAuthority(state.Intent.Cluster)
+	if err != nil {
+		return err
+	}
+	key := trust.NewKey()
+	certificate, err := authority.Issue(name, key.Public())
+	if err != nil {
+		return err
+	}
+	self := Member{Name: name, Address: address, ID: dqlite.BootstrapID, Key: trust.FingerprintOf(key.Public())}
+	state.Members = []Member{self}
+	err = withPrivateStore(ctx, dir.database(), self, func(db *store.Store) error {
+		return db.Create(ctx, state, authority, history)
+	})
+	if err != nil {
+		return err
+	}
+	credentials := trust.Credentials{Authority: authority.Certificate, Certificate: certificate, Key: key}
+	return dir.write(identity{Member: self, Credentials: credentials}, state)
+}
+
+func newClusterID() string {
+	var id [4]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return hex.EncodeToString(id[:])
+}
+
+func nameOrHostName(name string) (string, error) {
+	if name != "" {
+		return manifest.ParseName(name)
+	}
+	name, err := os.Hostname()
+	if err == nil {
+		name, err = manifest.ParseName(name)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot use the host name: %w; give a name with --name", err)
+	}
+	return name, nil
+}
+
+func errAlreadyMember(s *session) error {
+	return fmt.Errorf(`this machine is already a member of cluster %s, as %s; to leave it, run "dnsfloor cluster remove %[2]s"`,
+		s.state().Intent.Cluster, s.self.Name)
+}

@@ -1,0 +1,214 @@
+// Package cluster makes a daemon a member of a dqlite cluster. It bootstraps,
+// joins, removes and recovers members, and keeps on each a private copy of the
+// intent, which can be read whatever has become of the others.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+var (
+	// ErrNotMember means that this daemon has neither bootstrapped nor joined, or has been removed.
+	ErrNotMember = errors.New(`this machine is not a member of a cluster; run "dnsfloor cluster bootstrap" or "dnsfloor cluster join TOKEN"`)
+	// ErrNoQuorum means that too few members answer for the database to work.
+	ErrNoQuorum = errors.New(`the database has no quorum; start the members that "dnsfloor cluster list" shows as unreachable, ` +
+		`or run "dnsfloor cluster recover" if they are gone for good`)
+	// ErrOutcomeUnknown accompanies the error of a write that may yet turn out to have been stored.
+	ErrOutcomeUnknown = store.ErrOutcomeUnknown
+
+	errClosed = errors.New("the daemon is stopping")
+)
+
+// Member is a machine that runs the daemon and belongs to the cluster.
+type Member = store.Member
+
+// Config is what Open needs.
+type Config struct {
+	// Dir is the state directory.
+	Dir string
+	Log *slog.Logger
+	// Routes is served to other members, and to nobody else, under /1.0/peer/. It sees the whole path.
+	Routes http.Handler
+}
+
+// Cluster is this daemon's part in a cluster, through any number of joins and removals.
+type Cluster struct {
+	config  Config
+	dir     stateDir
+	now     func() time.Time
+	changes notify.Signal
+	current atomic.Pointer[session]
+	// watchers wait for the removal of a session's member.
+	watchers sync.WaitGroup
+
+	// lifecycle is held while one session is exchanged for another. It guards closed.
+	lifecycle *semaphore.Weighted
+	closed    bool
+}
+
+// Open makes and locks the state directory, and resumes the membership stored there. It does not wait for other members.
+func Open(_ context.Context, config Config) (*Cluster, error) {
+	dir, err := openStateDir(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{config: config, dir: dir, now: time.Now, lifecycle: semaphore.NewWeighted(1)}
+	if err := c.resume(nil); err != nil {
+		return nil, errors.Join(err, dir.close())
+	}
+	return c, nil
+}
+
+// Close hands this member's duties in dqlite to others, if it can within a few seconds, and stops.
+func (c *Cluster) Close(ctx context.Context) error {
+	unlock, err := c.lock(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil //nolint:nilerr // It is closed already.
+	}
+	c.closed = true
+	if s := c.current.Load(); s != nil {
+		s.handOver(ctx)
+		err = s.stop()
+	}
+	unlock()
+	c.watchers.Wait()
+	return errors.Join(err, c.dir.close())
+}
+
+// Self returns this member, or false if the daemon is not one.
+func (c *Cluster) Self() (Member, bool) {
+	s, err := c.member()
+	if err != nil {
+		return Member{}, false
+	}
+	return s.self, true
+}
+
+// Peers returns all members, this one too, sorted by name. It does no I/O.
+func (c *Cluster) Peers() []Member {
+	s, err := c.member()
+	if err != nil {
+		return nil
+	}
+	return slices.Clone(s.state().Members)
+}
+
+// Intent returns the private copy of the intent, or false if the daemon is not a member. It does no I/O.
+func (c *Cluster) Intent() (plan.Intent, bool) {
+	s, err := c.member()
+	if err != nil {
+		return plan.Intent{}, false
+	}
+	return s.state().Intent, true
+}
+
+// Changed returns a channel that is closed at the next change of the intent, of the members or of this daemon's membership.
+func (c *Cluster) Changed() <-chan struct{} { return c.changes.Next() }
+
+// Trouble returns what keeps this member from doing its share, such as an
+// address that the machine no longer has, or nil. The error names the remedy.
+func (c *Cluster) Trouble() error {
+	s, err := c.member()
+	if err != nil {
+		return nil //nolint:nilerr // Not being a member is no fault.
+	}
+	return s.trouble()
+}
+
+// member returns the current session, unless it is still joining or has been removed.
+func (c *Cluster) member() (*session, error) {
+	if s := c.current.Load(); s != nil && s.isMember() {
+		return s, nil
+	}
+	return nil, ErrNotMember
+}
+
+func (c *Cluster) lock(ctx context.Context) (unlock func(), err error) {
+	if err := c.lifecycle.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("cannot wait for another change of membership: %w", err)
+	}
+	if c.closed {
+		c.lifecycle.Release(1)
+		return nil, errClosed
+	}
+	return func() { c.lifecycle.Release(1) }, nil
+}
+
+// resume starts a session for the stored membership, if there is one. It takes over the listener, which may be nil.
+func (c *Cluster) resume(listener net.Listener) error {
+	s, err := c.loadSession()
+	if s == nil {
+		closeListener(listener)
+	} else {
+		s.start(listener)
+		c.watchers.Go(func() { c.leaveOnRemoval(s) })
+	}
+	c.current.Store(s)
+	c.changes.Fire()
+	return err
+}
+
+// replace stops the current session and starts one on the membership that prepare
+// writes into the directory it is given. It returns where the old one is kept.
+// If anything fails, the old membership carries on.
+func (c *Cluster) replace(address string, prepare func(membershipDir) error) (backup string, err error) {
+	old := c.current.Load()
+	var listener net.Listener
+	if old == nil || old.self.Address != address || !old.listening() {
+		if listener, err = listen(address); err != nil {
+			return "", fmt.Errorf("%w; choose another address with --address", err)
+		}
+	}
+	if old != nil {
+		err = old.stop()
+	}
+	if err == nil {
+		backup, err = c.dir.replace(prepare, old != nil && old.isMember(), c.now())
+	}
+	if err != nil {
+		closeListener(listener)
+		return "", errors.Join(err, c.resume(nil))
+	}
+	return backup, c.resume(listener)
+}
+
+func (c *Cluster) leaveOnRemoval(s *session) {
+	select {
+	case <-s.ctx.Done():
+		return
+	case <-s.removed:
+	}
+	unlock, err := c.lock(s.ctx)
+	if err != nil {
+		return
+	}
+	defer unlock()
+	if c.current.Load() != s {
+		return
+	}
+	if err := c.leave(s); err != nil {
+		c.config.Log.Error("cannot clean up after removal from the cluster", "error", err)
+	}
+}
+
+// leave ends the session and deletes its keys and data.
+func (c *Cluster) leave(s *session) error {
+	c.current.Store(nil)
+	c.changes.Fire()
+	return errors.Join(s.stop(), c.dir.forget())
+}

@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3/client"
+)
+
+// surveyTimeout is how long a member has to answer before it counts as unreachable.
+const surveyTimeout = 1200 * time.Millisecond
+
+// Health is how a member is doing.
+type Health struct {
+	Member
+	Online bool
+	// Role is the member's part in dqlite: leader, voter, stand-by, spare or unknown.
+	Role string
+}
+
+// Health asks every member how it is, which needs no quorum, and reports whether they have one.
+func (c *Cluster) Health(ctx context.Context) (members []Health, quorum bool) {
+	s, err := c.member()
+	if err != nil {
+		return nil, false
+	}
+	views := s.survey(ctx)
+	leader, quorum := views.leader()
+	nodes := views[s.self.ID].Nodes
+	if quorum {
+		nodes = views[leader].Nodes
+	}
+	for _, m := range s.state().Members {
+		h := Health{Member: m, Role: "unknown"}
+		_, h.Online = views[m.ID]
+		if quorum && m.ID == leader {
+			h.Role = "leader"
+		} else if at := slices.IndexFunc(nodes, func(n client.NodeInfo) bool { return n.ID == m.ID }); at >= 0 {
+			h.Role = nodes[at].Role.String()
+		}
+		members = append(members, h)
+	}
+	return members, quorum
+}
+
+// view is how one member's dqlite node sees the cluster.
+type view struct {
+	// Fit is set if the node runs and is not about to stop.
+	Fit    bool              `json:"fit"`
+	Leader uint64            `json:"leader"`
+	Nodes  []client.NodeInfo `json:"nodes"`
+}
+
+// views holds the view of each member that answered, by its dqlite id.
+type views map[uint64]view
+
+// leader returns the member that says it leads, if a majority of its voters agree.
+func (v views) leader() (uint64, bool) {
+	for id, own := range v {
+		if own.Leader == id && majority(own.Nodes, func(voter uint64) bool { return v[voter].Leader == id }) {
+			return id, true
+		}
+	}
+	return 0, false
+}
+
+// majority reports whether more than half the voters among nodes pass the test.
+func majority(nodes []client.NodeInfo, test func(id uint64) bool) bool {
+	voters, passed := 0, 0
+	for _, n := range nodes {
+		if n.Role == client.Voter {
+			voters++
+			if test(n.ID) {
+				passed++
+			}
+		}
+	}
+	return 2*passed > voters
+}
+
+func (s *session) survey(ctx context.Context) views {
+	ctx, cancel := s.bound(ctx, surveyTimeout)
+	defer cancel()
+	var (
+		mu    sync.Mutex
+		asked sync.WaitGroup
+		all   = views{}
+	)
+	for _, p := range s.others() {
+		asked.Go(func() {
+			if v, err := call[view](ctx, s.transport, http.MethodPost, p.Address, routeView, struct{}{}); err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				all[p.ID] = v
+			}
+		})
+	}
+	own := s.view(ctx)
+	asked.Wait()
+	all[s.self.ID] = own
+	return all
+}
+
+func (s *session) serveView(r *http.Request, _ struct{}) (view, error) {
+	ctx, cancel := s.bound(r.Context(), surveyTimeout)
+	defer cancel()
+	return s.view(ctx), nil
+}
+
+// view is empty if the node does not answer.
+func (s *session) view(ctx context.Context) view {
+	local, err := s.node.client(ctx)
+	if err != nil {
+		return view{}
+	}
+	defer local.Close()
+	leader, err := local.Leader(ctx)
+	if err != nil {
+		return view{}
+	}
+	nodes, err := local.Cluster(ctx)
+	if err != nil {
+		return view{}
+	}
+	return view{Fit: !s.stopping.Load() && s.isMember(), Leader: leader.ID, Nodes: nodes}
+}

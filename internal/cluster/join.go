@@ -1,0 +1,171 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+// A join has two steps. The application gets the joiner a certificate, and
+// changes nothing in the cluster. With that on its disk and its port open, the
+// joiner asks for admission: one transaction that spends the token and records
+// the member and its node. So whenever the joiner dies, either the cluster has
+// no trace of it, or it is a member that will carry on when it starts again.
+
+const (
+	joinStepTimeout = quorumTimeout + 5*time.Second
+	// joinLifetime is longer than any admission can stay under way.
+	joinLifetime = time.Minute
+	// joinRounds is how often each member is tried.
+	joinRounds = 3
+)
+
+// Join makes this daemon a member of the token's cluster. It is safe to repeat.
+// A member of an epoch that a recovery has ended may join too; its data is kept as a backup.
+func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) error {
+	t, app, err := c.application(who, token, e)
+	if err != nil {
+		return err
+	}
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	id := identity{Invitation: t.Secret.Fingerprint(), Credentials: trust.Credentials{Key: trust.NewKey()}}
+	old := c.current.Load()
+	switch {
+	case old == nil:
+	case old.isMember() && old.id.Invitation == id.Invitation && (e.Address == "" || app.Address == old.self.Address):
+		return nil
+	case old.isMember() && !old.supersededBy(t):
+		return errAlreadyMember(old)
+	case !old.joined() && old.self.Name == app.Name && old.self.Address == app.Address:
+		// The earlier attempt may have been admitted after all.
+		id.Credentials.Key, app.ID = old.id.Credentials.Key, old.self.ID
+	}
+	app.Key = id.Credentials.Key.Public()
+	id.Member = app.member()
+
+	offer, err := askAny(ctx, t.Addresses, func(ctx context.Context, address string) (offer, error) {
+		return call[offer](ctx, oneOff(trust.JoinClient(t.Authority)), http.MethodPost, address, routeJoin, app)
+	})
+	if err != nil {
+		return err
+	}
+	id.Credentials.Authority, id.Credentials.Certificate = offer.Authority, offer.Certificate
+	others := slices.DeleteFunc(offer.Members, func(m Member) bool { return m.Key == id.Member.Key })
+	backup, err := c.replace(app.Address, func(dir membershipDir) error {
+		if _, err := id.Credentials.Identity(); err != nil {
+			return err
+		}
+		return dir.write(id, store.State{Members: others})
+	})
+	if err != nil {
+		return err
+	}
+	if backup != "" {
+		c.config.Log.Warn("set the earlier membership aside", "backup", backup)
+	}
+	return c.beAdmitted(ctx, c.current.Load(), offer.Sponsor, app)
+}
+
+func (c *Cluster) application(who, token string, e Enrolment) (trust.Token, application, error) {
+	t, err := trust.ParseToken(token)
+	if err != nil {
+		return t, application{}, err
+	}
+	name, err := manifest.ParseName(t.Name)
+	if err != nil || len(t.Addresses) > maxContacts || slices.ContainsFunc(t.Addresses, malformedAddress) {
+		return t, application{}, trust.ErrMalformedToken
+	}
+	if e.Name != "" && !strings.EqualFold(e.Name, name) {
+		return t, application{}, fmt.Errorf(`the token is for %q, not %q; leave out --name, or run "dnsfloor cluster add" for that name`, name, e.Name)
+	}
+	address, err := resolveAddress(e.Address, DefaultPort)
+	const reservedIDs = 2 // To dqlite, 0 is nobody and 1 founds a cluster.
+	return t, application{
+		Format: format, Secret: t.Secret, Name: name, Address: address, Own: e.Own, Who: who, Clock: c.now(),
+		ID: reservedIDs + rand.Uint64N(1<<53-reservedIDs), // It has to be unique, not secret.
+	}, err
+}
+
+func malformedAddress(address string) bool {
+	_, err := netip.ParseAddrPort(address)
+	return err != nil
+}
+
+// supersededBy reports whether the token's cluster may be this member's own, gone on without it.
+// If it still lists the member, it refuses the application.
+func (s *session) supersededBy(t trust.Token) bool {
+	in := s.state().Intent
+	recovered := t.Authority != trust.FingerprintOf(s.id.Credentials.Authority)
+	return t.Cluster == in.Cluster && t.Epoch >= in.Version.Epoch && (recovered || t.Name == s.self.Name)
+}
+
+func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, app application) error {
+	addresses := []string{sponsor}
+	for _, p := range s.others() {
+		if p.Address != sponsor && len(addresses) < maxContacts {
+			addresses = append(addresses, p.Address)
+		}
+	}
+	state, err := askAny(ctx, addresses, func(ctx context.Context, address string) (store.State, error) {
+		return call[store.State](ctx, s.transport, http.MethodPut, address, routeJoin, app)
+	})
+	if err == nil {
+		s.adopt(state)
+	}
+	switch {
+	case s.joined():
+	case refused(err):
+		return errors.Join(err, c.leave(s))
+	default:
+		return fmt.Errorf("cannot tell whether the join went through: %w; it is safe to repeat with the same token", err)
+	}
+	s.save()
+	s.log.Info("joined a cluster", "cluster", s.state().Intent.Cluster, "name", s.self.Name, "address", s.self.Address)
+
+	// The leader would get to it, but the operator may count on this member's vote as soon as the command returns.
+	ctx, cancel := s.bound(ctx, quorumTimeout)
+	defer cancel()
+	if err := s.settle(ctx); err != nil {
+		s.log.Warn("this member has no role in dqlite yet", "cause", err)
+	}
+	return nil
+}
+
+func (s *session) joinOverdue() bool { return time.Since(s.started) > joinLifetime }
+
+// askAny returns the first answer or refusal of the members at these addresses.
+func askAny[Out any](ctx context.Context, addresses []string, ask func(context.Context, string) (Out, error)) (Out, error) {
+	return backoff.Retry(ctx, func() (out Out, first error) {
+		for _, address := range addresses {
+			step, cancel := context.WithTimeout(ctx, joinStepTimeout)
+			out, err := ask(step, address)
+			cancel()
+			switch {
+			case err == nil:
+				return out, nil
+			case refused(err) || errors.Is(err, ErrNoQuorum):
+				return out, backoff.Permanent(err)
+			case first == nil:
+				first = fmt.Errorf(`%w; check that a member is running there, or get a new token with "dnsfloor cluster add"`, err)
+			}
+		}
+		return out, first
+	}, backoff.WithMaxTries(joinRounds), backoff.WithBackOff(backoff.NewConstantBackOff(300*time.Millisecond)))
+}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3"
+	"github.com/canonical/go-dqlite/v3/client"
+	"github.com/canonical/go-dqlite/v3/driver"
+
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+const (
+	databaseName = "dnsfloor"
+	// From networkLatency dqlite derives a heartbeat of 75 ms, and an election after 0.75 to 1.5 s of silence.
+	networkLatency = 50 * time.Millisecond
+	// busyTimeout is how long a writer queues for the lock before it asks again. It is well within leaderSilence.
+	busyTimeout = 500 * time.Millisecond
+	// logEntriesKept is far below dqlite's default, since the log is held in memory and the database is small.
+	logEntriesKept = 256
+)
+
+// lockSQLite turns SQLite's locks back on. go-dqlite turns them off for the whole
+// process, which then crashes as soon as two threads use SQLite at once.
+var lockSQLite = sync.OnceValue(dqlite.ConfigMultiThread)
+
+// node is this member's dqlite server. It listens only on an abstract socket, which accepts no other process.
+type node struct {
+	server *dqlite.Node
+	socket string
+}
+
+func startNode(dir string, self Member, dial client.DialFunc) (*node, error) {
+	if err := lockSQLite(); err != nil {
+		return nil, fmt.Errorf("cannot configure SQLite: %w", err)
+	}
+	// With its log gone, a node would forget its votes, or found a second, empty cluster.
+	if _, err := os.Stat(dir); err != nil {
+		return nil, fmt.Errorf("cannot start dqlite: %w", err)
+	}
+	socket := socketName(os.Getenv("SNAP_INSTANCE_NAME"))
+	server, err := dqlite.New(self.ID, self.Address, dir,
+		dqlite.WithBindAddress(socket),
+		dqlite.WithDialFunc(dial),
+		dqlite.WithNetworkLatency(networkLatency),
+		dqlite.WithBusyTimeout(busyTimeout.Milliseconds()),
+		dqlite.WithSnapshotParams(dqlite.SnapshotParams{Threshold: logEntriesKept, Trailing: logEntriesKept}))
+	if err == nil {
+		err = server.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot start dqlite in %s: %w", dir, err)
+	}
+	return &node{server: server, socket: socket}, nil
+}
+
+// socketName returns a fresh name. A strictly confined snap may bind only those with its own prefix.
+func socketName(snap string) string {
+	if snap != "" {
+		return "@snap." + snap + ".dqlite-" + rand.Text()
+	}
+	return "@dnsfloor.dqlite-" + rand.Text()
+}
+
+func (n *node) close() error {
+	if err := n.server.Close(); err != nil {
+		return fmt.Errorf("cannot stop dqlite: %w", err)
+	}
+	return nil
+}
+
+// dial connects to the node, whatever the address. A nil node refuses.
+func (n *node) dial(ctx context.Context, _ string) (net.Conn, error) {
+	if n == nil {
+		return nil, errors.New("dqlite is not running on this member")
+	}
+	var dialer net.Dialer
+	return dialer.DialContext(ctx, "unix", n.socket)
+}
+
+func (n *node) client(ctx context.Context) (*client.Client, error) {
+	return client.New(ctx, "", client.WithDialFunc(n.dial))
+}
+
+func openStore(writer string, nodes client.NodeStore, dial client.DialFunc) (*store.Store, error) {
+	d, err := driver.New(nodes, driver.WithDialFunc(dial),
+		driver.WithConnectionBackoffFactor(10*time.Millisecond), driver.WithConnectionBackoffCap(100*time.Millisecond))
+	if err != nil {
+		return nil, fmt.Errorf("cannot make the database driver: %w", err)
+	}
+	connector, err := d.OpenConnector(databaseName)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make the database driver: %w", err)
+	}
+	return store.New(connector, writer), nil
+}
+
+// withPrivateStore runs dqlite in dir, cut off from every other member, for as long as use takes.
+func withPrivateStore(ctx context.Context, dir string, self Member, use func(*store.Store) error) (err error) {
+	n, err := startNode(dir, self, func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported })
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.close()) }()
+	nodes := client.NewInmemNodeStore()
+	if err := nodes.Set(ctx, []client.NodeInfo{{ID: self.ID, Address: self.Address}}); err != nil {
+		return err
+	}
+	db, err := openStore(self.Name, nodes, n.dial)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(db), db.Close())
+}
+
+// roster shows dqlite's client where to look for the leader: among the members in the copy.
+type roster struct{ session *session }
+
+func (r roster) Get(context.Context) ([]client.NodeInfo, error) {
+	var nodes []client.NodeInfo
+	for _, m := range r.session.state().Members {
+		nodes = append(nodes, client.NodeInfo{ID: m.ID, Address: m.Address})
+	}
+	return nodes, nil
+}
+
+func (roster) Set(context.Context, []client.NodeInfo) error { return errors.ErrUnsupported }

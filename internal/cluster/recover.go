@@ -1,0 +1,131 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3"
+	"github.com/canonical/go-dqlite/v3/client"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+// lastChance is how long Recover gives the old cluster to show that it works: enough for a few elections.
+const lastChance = 5 * time.Second
+
+// Recover makes this member a cluster of one in a new epoch, with the newest
+// intent it can find, and returns the directory that holds what it replaced.
+// The new cluster has its own authority, so old members cannot reach it until they join.
+func (c *Cluster) Recover(ctx context.Context, who, address string) (backupDir string, err error) {
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	s, err := c.member()
+	if err != nil {
+		return "", err
+	}
+	if address, err = s.nextAddress(address); err != nil {
+		return "", err
+	}
+	if err := s.checkLost(ctx, address); err != nil {
+		return "", err
+	}
+
+	backupDir, err = c.replace(address, func(dir membershipDir) error {
+		state, history, err := s.salvage(ctx, filepath.Join(string(dir), "salvage"))
+		if errors.Is(err, store.ErrNewerSchema) || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		} else if err != nil {
+			s.log.Warn("this member holds no usable database; recovering from its private copy, without the history", "cause", err)
+		}
+		if private := s.state(); private.Revision >= state.Revision {
+			state = private
+		}
+		next, changes := nextEpoch(state, s.self, address)
+		return found(ctx, dir, s.self.Name, address, next, append(history, entries(c.now(), who, changes...)...))
+	})
+	if err == nil {
+		s.log.Warn("recovered as a cluster of one; the other members must join again", "address", address, "backup", backupDir)
+	}
+	return backupDir, err
+}
+
+// nextAddress defaults to the member's address while it works, and keeps its port.
+func (s *session) nextAddress(asked string) (string, error) {
+	if asked == "" && s.listening() {
+		return s.self.Address, nil
+	}
+	old, err := netip.ParseAddrPort(s.self.Address)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the member's address: %w", err)
+	}
+	return resolveAddress(asked, old.Port())
+}
+
+// checkLost fails while the old cluster works, and meanwhile fetches what the members that answer know.
+func (s *session) checkLost(ctx context.Context, address string) error {
+	s.compareCopies(0)
+	trial, cancel := context.WithTimeout(ctx, lastChance)
+	defer cancel()
+	_, err := s.transact(trial, unchanged)
+	switch {
+	case !s.isMember():
+		return ErrNotMember
+	case errors.Is(err, ErrNoQuorum):
+		return nil
+	case err != nil:
+		return err
+	}
+	// A sole voter has quorum wherever it is, but the others can no longer find it.
+	alone := majority(s.view(trial).Nodes, func(id uint64) bool { return id == s.self.ID })
+	if alone && address != s.self.Address {
+		return nil
+	}
+	return errors.New(`the cluster still has quorum, so there is nothing to recover; drop a lost member with "dnsfloor cluster remove NAME --force"`)
+}
+
+// salvage reads the stopped session's database, through a copy in scratch that is made to lead alone.
+func (s *session) salvage(ctx context.Context, scratch string) (state store.State, history []store.Entry, err error) {
+	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
+	defer cancel()
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	if err := os.CopyFS(scratch, os.DirFS(s.dir.database())); err != nil {
+		return state, nil, err
+	}
+	alone := []dqlite.NodeInfo{{ID: s.self.ID, Address: s.self.Address, Role: client.Voter}}
+	if err := dqlite.ReconfigureMembershipExt(scratch, alone); err != nil {
+		return state, nil, err
+	}
+	err = withPrivateStore(ctx, scratch, s.self, func(db *store.Store) (err error) {
+		state, err = db.Transact(ctx, store.State{}, func(tx *store.Tx) (err error) {
+			history, err = tx.History(ctx, 0)
+			return err
+		})
+		return err
+	})
+	return state, history, err
+}
+
+// nextEpoch returns the state with which self carries on alone, and what that changes.
+func nextEpoch(old store.State, self Member, address string) (store.State, []plan.Change) {
+	const why = "cluster recover"
+	in := old.Intent.WithSoleMember(self.Name)
+	in.Version = plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
+	changes := []plan.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}
+	for _, m := range old.Members {
+		if m.Name != self.Name {
+			changes = append(changes, memberChange(m.Name, m.Address, "", why))
+		} else if m.Address != address {
+			changes = append(changes, memberChange(m.Name, m.Address, address, why))
+		}
+	}
+	return store.State{Revision: old.Revision + 1, Intent: in}, changes
+}

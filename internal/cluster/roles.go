@@ -1,0 +1,242 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3/app"
+	"github.com/canonical/go-dqlite/v3/client"
+	"github.com/cenkalti/backoff/v5"
+)
+
+// The table of members decides who belongs. dqlite's own list of nodes and their
+// roles follows it, and only the leader changes that, one step at a time.
+
+const (
+	voters   = 3
+	standBys = 2
+
+	arrangeTimeout  = 8 * time.Second
+	handOverTimeout = 3 * time.Second
+)
+
+var errNotLeader = errors.New("the database's leader has changed")
+
+// tend is the leader's regular round. It finds commits whose writer died before
+// it could tell anyone, and mends dqlite's list after failures and interrupted joins.
+func (s *session) tend() {
+	ctx, cancel := s.bound(s.ctx, arrangeTimeout)
+	defer cancel()
+	if s.view(ctx).Leader != s.self.ID {
+		return
+	}
+	revision, err := s.store.Revision(ctx)
+	if err == nil && revision > s.state().Revision {
+		_, err = s.transact(ctx, unchanged)
+	}
+	if err == nil {
+		err = s.lead(ctx, (*leadership).arrange)
+	}
+	if err != nil {
+		s.log.Debug("cannot arrange dqlite's roles", "error", err)
+	}
+}
+
+// settle has the leader arrange the roles now.
+func (s *session) settle(ctx context.Context) error {
+	return askLeader(ctx, s, routeArrange, struct{}{}, s.arrangeNow)
+}
+
+func (s *session) serveArrange(r *http.Request, in struct{}) (struct{}, error) {
+	return struct{}{}, s.arrangeNow(r.Context(), in)
+}
+
+func (s *session) arrangeNow(ctx context.Context, _ struct{}) error {
+	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
+		if _, err := s.transact(ctx, unchanged); err != nil {
+			return err
+		}
+		return l.arrange(ctx)
+	})
+}
+
+// handOver passes on this member's leadership and, if another can take it, its vote.
+func (s *session) handOver(ctx context.Context) {
+	ctx, cancel := s.bound(ctx, handOverTimeout)
+	defer cancel()
+	s.stopping.Store(true)
+	own := s.view(ctx)
+	votes := slices.Contains(own.Nodes, client.NodeInfo{ID: s.self.ID, Address: s.self.Address, Role: client.Voter})
+	// Among three members every vote stays where it is, so only the leader has anything to pass on.
+	if !s.isMember() || !votes || own.Leader == 0 || len(own.Nodes) == 1 || len(own.Nodes) == voters && own.Leader != s.self.ID {
+		return
+	}
+	if _, quorum := s.survey(ctx).leader(); !quorum {
+		return
+	}
+	if err := s.settle(ctx); err != nil {
+		s.log.Debug("cannot hand over dqlite's duties", "error", err)
+	}
+}
+
+// askLeader sends a request to the leader, or runs it here if this member leads, until one carries it out or refuses.
+func askLeader[In any](ctx context.Context, s *session, route string, in In, here func(context.Context, In) error) error {
+	var last error
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		address, err := s.findLeader(ctx)
+		switch {
+		case err != nil:
+		case address == s.self.Address:
+			err = here(ctx, in)
+		default:
+			_, err = call[struct{}](ctx, s.transport, http.MethodPost, address, route, in)
+		}
+		if last = err; refused(err) || err != nil && !s.isMember() {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
+	if err != nil {
+		return last
+	}
+	return nil
+}
+
+func (s *session) findLeader(ctx context.Context) (string, error) {
+	leader, err := client.FindLeader(ctx, roster{s}, client.WithDialFunc(s.dialSQL))
+	if err != nil {
+		return "", ErrNoQuorum
+	}
+	defer leader.Close()
+	info, err := leader.Leader(ctx)
+	if err != nil || info.Address == "" {
+		return "", errNotLeader
+	}
+	return info.Address, nil
+}
+
+// leadership is the leader's exclusive hold on dqlite's list of nodes.
+type leadership struct {
+	*session
+	dqlite *client.Client
+	views  views
+}
+
+// lead runs work if this member is the leader.
+func (s *session) lead(ctx context.Context, work func(*leadership, context.Context) error) error {
+	ctx, cancel := s.bound(ctx, arrangeTimeout)
+	defer cancel()
+	if err := s.arranging.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.arranging.Release(1)
+	views := s.survey(ctx)
+	if views[s.self.ID].Leader != s.self.ID {
+		return errNotLeader
+	}
+	local, err := s.node.client(ctx)
+	if err != nil {
+		return err
+	}
+	defer local.Close()
+	defer context.AfterFunc(ctx, func() { _ = local.Close() })() // The client heeds deadlines, but not cancellation.
+	return work(&leadership{session: s, dqlite: local, views: views}, ctx)
+}
+
+func (l *leadership) arrange(ctx context.Context) error {
+	if l.stopping.Load() {
+		return l.abdicate(ctx)
+	}
+	if err := l.matchMembers(ctx); err != nil {
+		return err
+	}
+	_, err := l.assignRoles(ctx, 0)
+	return err
+}
+
+// matchMembers makes dqlite's nodes the same as the members.
+func (l *leadership) matchMembers(ctx context.Context) error {
+	nodes, err := l.dqlite.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	members := l.state().Members
+	for _, n := range nodes {
+		if !slices.ContainsFunc(members, func(m Member) bool { return m.ID == n.ID }) {
+			if err := l.dqlite.Remove(ctx, n.ID); err != nil {
+				return fmt.Errorf("cannot remove %s from dqlite: %w", n.Address, err)
+			}
+		}
+	}
+	for _, m := range members {
+		if !slices.ContainsFunc(nodes, func(n client.NodeInfo) bool { return n.ID == m.ID }) {
+			if err := l.dqlite.Add(ctx, client.NodeInfo{ID: m.ID, Address: m.Address, Role: client.Spare}); err != nil {
+				return fmt.Errorf("cannot add %s to dqlite: %w", m.Address, err)
+			}
+		}
+	}
+	return nil
+}
+
+// assignRoles gives out roles by go-dqlite's rules, as if the node called without were gone, and returns the others.
+func (l *leadership) assignRoles(ctx context.Context, without uint64) ([]client.NodeInfo, error) {
+	for {
+		nodes, err := l.dqlite.Cluster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		nodes = slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.ID == without })
+		roles := app.RolesChanges{
+			Config: app.RolesConfig{Voters: voters, StandBys: standBys},
+			State:  map[client.NodeInfo]*client.NodeMetadata{},
+		}
+		for _, n := range nodes {
+			roles.State[n] = nil
+			if l.views[n.ID].Fit {
+				roles.State[n] = &client.NodeMetadata{}
+			}
+		}
+		role, candidates := roles.Adjust(l.self.ID)
+		if len(candidates) == 0 {
+			return nodes, nil
+		}
+		if err := l.assign(ctx, candidates[0], role); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (l *leadership) assign(ctx context.Context, n client.NodeInfo, role client.NodeRole) error {
+	if n.Role == role {
+		return nil
+	}
+	if err := l.dqlite.Assign(ctx, n.ID, role); err != nil {
+		return fmt.Errorf("cannot make %s a %s in dqlite: %w", n.Address, role, err)
+	}
+	l.log.Info("changed a member's role in dqlite", "address", n.Address, "from", n.Role.String(), "to", role.String())
+	return nil
+}
+
+// abdicate makes another member the leader. On success it returns errNotLeader, so that the request goes there.
+func (l *leadership) abdicate(ctx context.Context) error {
+	nodes, err := l.dqlite.Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.ID == l.self.ID || !l.views[n.ID].Fit })
+	if len(heirs) == 0 {
+		return refuse("%s holds the database, and no other member answers to take it over; start one first", l.self.Name)
+	}
+	heir := slices.MinFunc(heirs, func(a, b client.NodeInfo) int { return int(a.Role - b.Role) }) // Voters come first.
+	if err := l.assign(ctx, heir, client.Voter); err != nil {
+		return err
+	}
+	if err := l.dqlite.Transfer(ctx, heir.ID); err != nil {
+		return fmt.Errorf("cannot make %s the leader: %w", heir.Address, err)
+	}
+	return errNotLeader
+}

@@ -1,0 +1,146 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+// The routes on a member's port. All but routeJoin are for members alone.
+const (
+	routeJoin    = "/1.0/join"
+	routeNews    = "/1.0/member/news"
+	routeView    = "/1.0/member/view"
+	routeArrange = "/1.0/member/arrange"
+	routeRemove  = "/1.0/member/remove"
+	routeRaft    = "/1.0/member/raft"
+	routeSQL     = "/1.0/member/sql"
+	routePeer    = "/1.0/peer/"
+)
+
+const (
+	maxRequest = 64 << 10
+	maxState   = 256 << 20
+	// strangerTimeout bounds a handshake, and the whole of a request from someone who is not a member.
+	strangerTimeout = 5 * time.Second
+	idleTimeout     = 90 * time.Second
+)
+
+type callerKey struct{}
+
+// Caller returns the name of the member that sent a request to Config.Routes.
+func Caller(r *http.Request) string {
+	if p := callerOf(r); p != nil {
+		return p.Name
+	}
+	return ""
+}
+
+func callerOf(r *http.Request) *peer {
+	p, _ := r.Context().Value(callerKey{}).(*peer)
+	return p
+}
+
+func (s *session) newServer(routes http.Handler) *http.Server {
+	members := http.NewServeMux()
+	members.Handle("POST "+routeNews, handle(maxState, s.serveNews))
+	members.Handle("POST "+routeView, handle(maxRequest, s.serveView))
+	members.Handle("POST "+routeArrange, handle(maxRequest, s.serveArrange))
+	members.Handle("POST "+routeRemove, handle(maxRequest, s.serveRemove))
+	members.HandleFunc("GET "+routeRaft, s.serveTunnel)
+	members.HandleFunc("GET "+routeSQL, s.serveTunnel)
+	if routes != nil {
+		members.Handle(routePeer, routes)
+	}
+
+	all := http.NewServeMux()
+	all.Handle("POST "+routeJoin, anyone(handle(maxRequest, s.serveApplication)))
+	all.Handle("PUT "+routeJoin, anyone(handle(maxRequest, s.serveAdmission)))
+	all.Handle("/", s.membersOnly(members))
+
+	var http1 http.Protocols // Tunnels need to take a connection over.
+	http1.SetHTTP1(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !s.enter() {
+				panic(http.ErrAbortHandler)
+			}
+			defer s.tasks.Done()
+			all.ServeHTTP(w, r)
+		}),
+		TLSConfig:         s.tls.Server(),
+		Protocols:         &http1,
+		ReadHeaderTimeout: strangerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxRequest,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // Port scans are not news.
+	}
+}
+
+// anyone serves a route that strangers may use, giving each connection one request.
+func anyone(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		distrust(w, strangerTimeout+2*quorumTimeout)
+		next.ServeHTTP(w, r)
+	})
+}
+
+// membersOnly checks each request, not each connection, and ends those under way when their sender is removed.
+func (s *session) membersOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		current := s.copy.Load()
+		key, certified := trust.PeerKey(r.TLS)
+		caller := current.peers[key]
+		if !certified || caller == nil {
+			refusal := &remoteError{Status: http.StatusForbidden, Message: "only members of the cluster may ask this"}
+			if certified {
+				refusal.NotMemberAt = current.Revision
+			}
+			distrust(w, strangerTimeout)
+			respond(w, refusal.Status, refusal)
+			return
+		}
+		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), callerKey{}, caller))
+		defer cancel()
+		defer context.AfterFunc(caller.ctx, cancel)()
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+func distrust(w http.ResponseWriter, timeout time.Duration) {
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(timeout)) // HTTP/1 always supports it.
+}
+
+// handle serves a function over JSON.
+func handle[In, Out any](limit int64, serve func(*http.Request, In) (Out, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(&in); err != nil {
+			respond(w, http.StatusBadRequest, &remoteError{Status: http.StatusBadRequest, Message: fmt.Sprintf("cannot read the request: %v", err)})
+			return
+		}
+		out, err := serve(r, in)
+		if err == nil {
+			respond(w, http.StatusOK, out)
+			return
+		}
+		failure := &remoteError{Status: http.StatusServiceUnavailable, Message: err.Error(), NoQuorum: errors.Is(err, ErrNoQuorum)}
+		if refused(err) {
+			failure.Status = http.StatusForbidden
+		}
+		respond(w, failure.Status, failure)
+	})
+}
+
+func respond[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // Nothing can be done for a caller that has gone.
+}

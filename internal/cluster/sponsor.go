@@ -1,0 +1,222 @@
+package cluster
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+const (
+	tokenLifetime = 3 * time.Hour
+	// maxContacts is how many members' addresses a token carries.
+	maxContacts = 5
+	// maxClockSkew keeps out a machine that would misjudge tokens, and the delays of the plan.
+	maxClockSkew = time.Hour
+)
+
+// application is what a joiner sends at both steps of a join.
+type application struct {
+	Format  int               `json:"format"`
+	Secret  trust.Secret      `json:"secret"`
+	Name    string            `json:"name"`
+	Address string            `json:"address"`
+	ID      uint64            `json:"id"`
+	Key     ed25519.PublicKey `json:"key"`
+	Own     plan.Own          `json:"own"`
+	Who     string            `json:"who"`
+	Clock   time.Time         `json:"clock"`
+}
+
+func (a application) member() Member {
+	return Member{Name: a.Name, Address: a.Address, ID: a.ID, Key: trust.FingerprintOf(a.Key)}
+}
+
+// offer answers an application with what the joiner needs to speak to members.
+type offer struct {
+	Authority   []byte   `json:"authority"`
+	Certificate []byte   `json:"certificate"`
+	Members     []Member `json:"members"`
+	// Sponsor is the address of the member that answered.
+	Sponsor string `json:"sponsor"`
+}
+
+// Invite returns a token with which the named machine can join once. Earlier tokens for it stay good until one is used.
+func (c *Cluster) Invite(ctx context.Context, who, name string) (token string, expires time.Time, err error) {
+	s, err := c.member()
+	if err != nil {
+		return "", expires, err
+	}
+	if name, err = manifest.ParseName(name); err != nil {
+		return "", expires, err
+	}
+	now, secret := c.now(), trust.NewSecret()
+	expires = now.Add(tokenLifetime).Truncate(time.Second)
+	state, err := s.transact(ctx, func(_ context.Context, tx *store.Tx) error {
+		if slices.ContainsFunc(tx.Members, func(m Member) bool { return m.Name == name }) {
+			return errNameTaken(name)
+		}
+		tx.Invite(store.Invitation{Name: name, Secret: secret.Fingerprint(), Expires: expires}, now)
+		tx.Record(entries(now, who, plan.Change{What: "invitation " + name, To: "until " + expires.UTC().Format(time.RFC3339), Why: "cluster add"})...)
+		_, err := tx.Intent.WithMember(name, plan.Own{})
+		return err
+	})
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	t := trust.Token{
+		Name: name, Secret: secret, Cluster: state.Intent.Cluster, Epoch: state.Intent.Version.Epoch,
+		Authority: trust.FingerprintOf(s.id.Credentials.Authority), Addresses: []string{s.self.Address},
+	}
+	for _, p := range s.others() {
+		if len(t.Addresses) < maxContacts {
+			t.Addresses = append(t.Addresses, p.Address)
+		}
+	}
+	return t.Encode(), expires, nil
+}
+
+func (s *session) serveApplication(r *http.Request, app application) (offer, error) {
+	if err := s.screen(r.Context(), app); err != nil {
+		return offer{}, err
+	}
+	var authority trust.Authority
+	state, err := s.transact(r.Context(), func(ctx context.Context, tx *store.Tx) (err error) {
+		if _, err = s.examine(ctx, tx, app); err == nil {
+			authority, err = tx.Authority(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return offer{}, err
+	}
+	certificate, err := authority.Issue(app.Name, app.Key)
+	return offer{Authority: authority.Certificate, Certificate: certificate, Members: state.Members, Sponsor: s.self.Address}, err
+}
+
+func (s *session) serveAdmission(r *http.Request, app application) (store.State, error) {
+	m := app.member()
+	if key, certified := trust.PeerKey(r.TLS); !certified || key != m.Key {
+		return store.State{}, refuse("admission needs the certificate that the application was answered with")
+	}
+	if err := s.screen(r.Context(), app); err != nil {
+		return store.State{}, err
+	}
+	if err := s.callBack(r.Context(), m); err != nil {
+		return store.State{}, err
+	}
+	state, err := s.transact(r.Context(), func(ctx context.Context, tx *store.Tx) error {
+		const why = "cluster join"
+		after, err := s.examine(ctx, tx, app)
+		if err != nil || slices.Contains(tx.Members, m) {
+			return err
+		}
+		tx.UseInvitations(m)
+		tx.Record(entries(s.now(), app.Who, memberChange(m.Name, "", m.Address, why))...)
+		tx.Record(entries(s.now(), app.Who, plan.Changes(tx.Intent, after, why)...)...)
+		tx.Intent, tx.Members = after, append(slices.Clone(tx.Members), m)
+		return nil
+	})
+	if err == nil {
+		s.log.Info("admitted a member", "name", m.Name, "address", m.Address)
+	}
+	return state, err
+}
+
+// screen turns away, at the cost of one read, whoever has no token or sends nonsense.
+func (s *session) screen(ctx context.Context, app application) error {
+	if !s.isMember() {
+		return errors.New("the machine at " + s.self.Address + " is not a member")
+	}
+	bounded, cancel := s.bound(ctx, quorumTimeout)
+	defer cancel()
+	if invited, err := s.store.Invited(bounded, app.Secret.Fingerprint()); err != nil {
+		return s.explain(ctx, err)
+	} else if !invited {
+		return errUnknownToken(app.Name)
+	}
+	if app.Format < format {
+		return refuse("the cluster runs a newer dnsfloor; upgrade this machine first")
+	}
+	address, err := resolveAddress(app.Address, DefaultPort)
+	if err != nil || address != app.Address || app.ID <= 1 || len(app.Key) != ed25519.PublicKeySize {
+		return refuse("the application is malformed")
+	}
+	if skew := app.Clock.Sub(s.now()).Round(time.Minute); skew.Abs() > maxClockSkew {
+		direction := "ahead of"
+		if skew < 0 {
+			direction = "behind"
+		}
+		return refuse("this machine's clock is %s %s that of %s; set the clocks right and join again", skew.Abs(), direction, s.self.Name)
+	}
+	return nil
+}
+
+// examine refuses an application that cannot be admitted, and returns the intent that admitting it would give.
+func (s *session) examine(ctx context.Context, tx *store.Tx, app application) (plan.Intent, error) {
+	joiner := app.member()
+	inv, known, err := tx.Invitation(ctx, app.Secret.Fingerprint())
+	switch {
+	case err != nil:
+		return plan.Intent{}, err
+	case !known || inv.Name != app.Name:
+		return plan.Intent{}, errUnknownToken(app.Name)
+	case inv.UsedBy == joiner.Key && slices.Contains(tx.Members, joiner):
+		return tx.Intent, nil
+	case inv.UsedBy != "":
+		return plan.Intent{}, refuse("the token has already been used; %s", newTokenAdvice(app.Name))
+	case s.now().After(inv.Expires):
+		return plan.Intent{}, refuse("the token expired at %s; %s", inv.Expires.UTC().Format(time.RFC3339), newTokenAdvice(app.Name))
+	}
+	for _, m := range tx.Members {
+		switch {
+		case m.Name == joiner.Name || m.Key == joiner.Key || m.ID == joiner.ID:
+			return plan.Intent{}, errNameTaken(m.Name)
+		case m.Address == joiner.Address:
+			return plan.Intent{}, refuse(`the address %s is in use by the member %s; choose another with --address, or run "dnsfloor cluster remove %[2]s --force" if it is gone`, m.Address, m.Name)
+		}
+	}
+	after, err := tx.Intent.WithMember(app.Name, app.Own)
+	if err != nil {
+		return plan.Intent{}, refuse("%v", err)
+	}
+	return after, nil
+}
+
+// callBack makes sure that the joiner can be reached at the address it gave.
+func (s *session) callBack(ctx context.Context, m Member) error {
+	if s.copy.Load().peers[m.Key] != nil {
+		return nil
+	}
+	conn, err := backoff.Retry(ctx, func() (net.Conn, error) {
+		return dialTLS(ctx, m.Address, s.tls.Client(m.Key))
+	}, backoff.WithMaxTries(joinRounds), backoff.WithBackOff(&backoff.ZeroBackOff{}))
+	if err != nil {
+		return refuse("%s cannot reach this machine at %s: %v; open that port, or choose another address with --address", s.self.Name, m.Address, err)
+	}
+	_ = conn.Close()
+	return nil
+}
+
+func errUnknownToken(name string) error {
+	return refuse("the cluster does not know this token; %s", newTokenAdvice(name))
+}
+
+func errNameTaken(name string) error {
+	return refuse(`%s is already a member; to replace it, first run "dnsfloor cluster remove %[1]s"`, name)
+}
+
+func newTokenAdvice(name string) string {
+	return fmt.Sprintf(`get a new one with "dnsfloor cluster add %s" on a member`, name)
+}

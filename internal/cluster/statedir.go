@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// stateDir is the locked state directory. A membership is one directory within
+// it, which comes and goes by renaming, so that a crash leaves all of it or none.
+type stateDir struct {
+	path string
+	lock *flock.Flock
+}
+
+func (d stateDir) current() membershipDir { return membershipDir(filepath.Join(d.path, "membership")) }
+func (d stateDir) staged() membershipDir  { return d.current() + ".new" }
+func (d stateDir) doomed() membershipDir  { return d.current() + ".old" }
+
+func openStateDir(path string) (stateDir, error) {
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = os.MkdirAll(path, 0o700)
+	}
+	if err != nil {
+		return stateDir{}, fmt.Errorf("cannot make the state directory: %w; run as its owner or choose another with --state-dir", err)
+	}
+	d := stateDir{path: path, lock: flock.New(filepath.Join(path, "daemon.lock"), flock.SetPermissions(0o600))}
+	if locked, err := d.lock.TryLock(); err != nil {
+		return stateDir{}, fmt.Errorf("cannot lock the state directory: %w; run as its owner or choose another with --state-dir", err)
+	} else if !locked {
+		return stateDir{}, fmt.Errorf("cannot use %s: another daemon is already running there; stop it or choose another --state-dir", path)
+	}
+	if err := d.tidy(); err != nil {
+		return stateDir{}, errors.Join(fmt.Errorf("cannot tidy the state directory: %w", err), d.close())
+	}
+	return d, nil
+}
+
+func (d stateDir) close() error { return d.lock.Unlock() }
+
+// tidy finishes or undoes whatever a crash interrupted.
+func (d stateDir) tidy() error {
+	if !exists(string(d.current())) && exists(d.staged().identityFile()) {
+		if err := d.move(d.staged(), d.current()); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.RemoveAll(string(d.staged())), os.RemoveAll(string(d.doomed())))
+}
+
+// replace has prepare write a new membership, and then puts it in place of the
+// current one. If that is worth keeping, replace returns where it now is.
+func (d stateDir) replace(prepare func(membershipDir) error, keep bool, now time.Time) (backup string, err error) {
+	defer func() { err = errors.Join(err, os.RemoveAll(string(d.staged()))) }()
+	if err := os.MkdirAll(d.staged().database(), 0o700); err != nil {
+		return "", fmt.Errorf("cannot write to the state directory: %w", err)
+	}
+	if err := prepare(d.staged()); err != nil {
+		return "", err
+	}
+	if keep {
+		backup, err = d.backUp(now)
+	} else {
+		err = d.forget()
+	}
+	if err != nil {
+		return "", err
+	}
+	return backup, d.move(d.staged(), d.current())
+}
+
+// backUp moves the current membership out of the way, and returns where to.
+func (d stateDir) backUp(now time.Time) (string, error) {
+	backups := filepath.Join(d.path, "backups")
+	if err := os.MkdirAll(backups, 0o700); err != nil {
+		return "", fmt.Errorf("cannot keep a backup: %w", err)
+	}
+	backup := filepath.Join(backups, now.UTC().Format("20060102T150405.000Z"))
+	return backup, d.move(d.current(), membershipDir(backup))
+}
+
+// forget deletes the current membership, if there is one.
+func (d stateDir) forget() error {
+	if !exists(string(d.current())) {
+		return nil
+	}
+	if err := d.move(d.current(), d.doomed()); err != nil {
+		return err
+	}
+	return os.RemoveAll(string(d.doomed()))
+}
+
+// move renames a directory durably.
+func (d stateDir) move(from, to membershipDir) error {
+	if err := os.Rename(string(from), string(to)); err != nil {
+		return fmt.Errorf("cannot rearrange the state directory: %w", err)
+	}
+	return errors.Join(syncDir(filepath.Dir(string(to))), syncDir(d.path))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// exists errs towards true, so that an unreadable file is reported by whoever reads it and never taken for absent.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

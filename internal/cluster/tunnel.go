@@ -1,0 +1,187 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"syscall"
+	"time"
+)
+
+// dqlite's own traffic crosses the members' port as upgraded HTTP connections.
+// Neither its server nor its client gives up on a frozen partner, so these bounds do.
+const (
+	tunnelTimeout = 500 * time.Millisecond
+	// leaderSilence is how long a client waits for any part of an answer before it looks for another leader.
+	leaderSilence = 1500 * time.Millisecond
+	// clientSilence is how long the leader waits for a client's next statement, and so how long a frozen one can hold the write lock.
+	clientSilence = 2 * time.Second
+)
+
+const upgraded = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: dqlite\r\n\r\n"
+
+// serveTunnel connects a member to this one's dqlite node.
+func (s *session) serveTunnel(w http.ResponseWriter, r *http.Request) {
+	local, err := s.node.dial(r.Context(), "")
+	if err != nil {
+		respond(w, http.StatusServiceUnavailable, &remoteError{Status: http.StatusServiceUnavailable, Message: err.Error()})
+		return
+	}
+	defer local.Close()
+	remote, _, err := http.NewResponseController(w).Hijack() // Nothing is buffered: the caller waits for the answer.
+	if err != nil {
+		return
+	}
+	defer remote.Close()
+	if r.URL.Path == routeSQL {
+		remote = clientConn{remote}
+	}
+	if _, err := io.WriteString(remote, upgraded); err == nil {
+		splice(callerOf(r).ctx, remote, local) // A tunnel lasts as long as its member.
+	}
+}
+
+func (s *session) openTunnel(ctx context.Context, address, route string) (net.Conn, *peer, error) {
+	p := s.peerAt(address)
+	if p == nil {
+		return nil, nil, errNoMemberAt(address)
+	}
+	ctx, cancel := s.bound(ctx, tunnelTimeout)
+	defer cancel()
+	conn, err := dialTLS(ctx, address, s.tls.Client(p.Key))
+	if err != nil {
+		return nil, nil, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if err := upgrade(conn, address, route); !keep() || err != nil {
+		return nil, nil, errors.Join(err, ctx.Err(), conn.Close())
+	}
+	return conn, p, nil
+}
+
+func upgrade(conn net.Conn, address, route string) error {
+	if _, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\nUpgrade: dqlite\r\n\r\n", route, address); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil) // Nothing more is buffered: dqlite never speaks first.
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		return fmt.Errorf("%s answered %s", address, response.Status)
+	}
+	return nil
+}
+
+// dialSQL connects dqlite's client to a member's node.
+func (s *session) dialSQL(ctx context.Context, address string) (conn net.Conn, err error) {
+	if address == s.self.Address {
+		conn, err = s.node.dial(ctx, address)
+	} else {
+		conn, _, err = s.openTunnel(ctx, address, routeSQL)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &leaderConn{Conn: conn}, nil
+}
+
+// dialRaft connects this node to another. dqlite needs a plain socket, so it gets one end of a pair.
+func (s *session) dialRaft(ctx context.Context, address string) (net.Conn, error) {
+	remote, p, err := s.openTunnel(ctx, address, routeRaft)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, errors.Join(err, remote.Close())
+	}
+	if !s.spawn(func() { splice(p.ctx, remote, ours) }) { // A tunnel lasts as long as its member.
+		return nil, errors.Join(errClosed, remote.Close(), ours.Close(), theirs.Close())
+	}
+	return theirs, nil
+}
+
+func socketPair() (net.Conn, net.Conn, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	one, other := os.NewFile(uintptr(fds[0]), ""), os.NewFile(uintptr(fds[1]), "")
+	defer one.Close()
+	defer other.Close()
+	a, err := net.FileConn(one)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := net.FileConn(other)
+	if err != nil {
+		return nil, nil, errors.Join(err, a.Close())
+	}
+	return a, b, nil
+}
+
+// splice copies both ways until either side or ctx ends, and then closes both.
+func splice(ctx context.Context, remote, local net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	copied := make(chan struct{}, 2)
+	pump := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from) // dqlite reconnects, whatever the cause.
+		cancel()
+		copied <- struct{}{}
+	}
+	go pump(remote, local)
+	go pump(local, remote)
+	<-ctx.Done()
+	_, _ = local.Close(), remote.Close()
+	<-copied
+	<-copied
+}
+
+// leaderConn is a client's connection, on which no read or write waits longer than leaderSilence.
+type leaderConn struct {
+	net.Conn
+	deadline time.Time
+}
+
+func (c *leaderConn) SetDeadline(deadline time.Time) error {
+	c.deadline = deadline
+	return nil
+}
+
+func (c *leaderConn) Read(p []byte) (int, error) {
+	c.arm()
+	return c.Conn.Read(p)
+}
+
+func (c *leaderConn) Write(p []byte) (int, error) {
+	c.arm()
+	return c.Conn.Write(p)
+}
+
+func (c *leaderConn) arm() {
+	deadline := time.Now().Add(leaderSilence)
+	if !c.deadline.IsZero() && c.deadline.Before(deadline) {
+		deadline = c.deadline
+	}
+	_ = c.Conn.SetDeadline(deadline) // On a closed connection, the read or write reports it.
+}
+
+// clientConn is the leader's end of a connection, which ends when nothing has crossed it for clientSilence.
+type clientConn struct{ net.Conn }
+
+func (c clientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(clientSilence))
+	return c.Conn.Read(p)
+}
+
+func (c clientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(clientSilence))
+	return c.Conn.Write(p)
+}

@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+// quorumTimeout is how long a transaction waits for a leader: enough for several elections.
+const quorumTimeout = 10 * time.Second
+
+// Update is the one way to change the intent. It calls change on the latest
+// intent, again if the leader is lost, and stores the result at most once, with
+// its differences in the history. An error of change is returned as it is.
+//
+// change runs under the database's write lock, so it must be quick and must not use the database.
+func (c *Cluster) Update(ctx context.Context, who, why string, change func(plan.Intent) (plan.Intent, error)) (plan.Intent, error) {
+	state, err := c.transact(ctx, func(_ context.Context, tx *store.Tx) error {
+		after, err := change(tx.Intent)
+		if err == nil && !plan.Same(tx.Intent, after) {
+			tx.Record(entries(c.now(), who, plan.Changes(tx.Intent, after, why)...)...)
+			tx.Intent = after
+		}
+		return err
+	})
+	return state.Intent, err
+}
+
+// Confirm returns an intent that holds every change acknowledged before the call, and refreshes the copy.
+func (c *Cluster) Confirm(ctx context.Context) (plan.Intent, error) {
+	state, err := c.transact(ctx, unchanged)
+	return state.Intent, err
+}
+
+// Append adds entries to the history.
+func (c *Cluster) Append(ctx context.Context, entries ...store.Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	_, err := c.transact(ctx, func(_ context.Context, tx *store.Tx) error {
+		tx.Record(entries...)
+		return nil
+	})
+	return err
+}
+
+// History returns the latest limit entries, oldest first. Zero means all that are kept.
+func (c *Cluster) History(ctx context.Context, limit int) (history []store.Entry, err error) {
+	_, err = c.transact(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
+		history, err = tx.History(ctx, limit)
+		return err
+	})
+	return history, err
+}
+
+func unchanged(context.Context, *store.Tx) error { return nil }
+
+func (c *Cluster) transact(ctx context.Context, change func(context.Context, *store.Tx) error) (store.State, error) {
+	s, err := c.member()
+	if err != nil {
+		return store.State{}, err
+	}
+	return s.transact(ctx, change)
+}
+
+// transact runs a transaction and publishes the state that it leaves.
+func (s *session) transact(ctx context.Context, change func(context.Context, *store.Tx) error) (store.State, error) {
+	bounded, cancel := s.bound(ctx, quorumTimeout)
+	defer cancel()
+	state, err := s.store.Transact(bounded, s.state(), func(tx *store.Tx) error { return change(bounded, tx) })
+	if state.Revision > 0 {
+		s.publish(state) // What is committed is spread, whatever becomes of the caller.
+	}
+	if errors.Is(err, store.ErrNewerSchema) {
+		s.note(&s.schemaErr, err, "holding the floor from the private copy")
+	}
+	if err != nil {
+		return store.State{}, s.explain(ctx, err)
+	}
+	return state, nil
+}
+
+// explain says why the database was unavailable to a caller with this context, and leaves other errors alone.
+func (s *session) explain(ctx context.Context, err error) error {
+	if !errors.Is(err, store.ErrUnavailable) {
+		return err
+	}
+	s.log.Debug("the database did not answer", "error", err)
+	cause := ErrNoQuorum
+	switch {
+	case !s.isMember():
+		cause = ErrNotMember
+	case errors.Is(ctx.Err(), context.Canceled):
+		cause = ctx.Err()
+	case s.ctx.Err() != nil:
+		cause = errClosed
+	}
+	if errors.Is(err, ErrOutcomeUnknown) {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+	}
+	return cause
+}
+
+func entries(now time.Time, who string, changes ...plan.Change) []store.Entry {
+	list := make([]store.Entry, len(changes))
+	for i, change := range changes {
+		list[i] = store.Entry{Time: now, Who: who, Change: change}
+	}
+	return list
+}
+
+// memberChange describes a member's arrival, departure or move, by its addresses.
+func memberChange(name, from, to, why string) plan.Change {
+	return plan.Change{What: "member " + name, From: from, To: to, Why: why}
+}

@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+func increment(in plan.Intent) (plan.Intent, error) {
+	next := plan.Sizing{Floor: 1}
+	if in.Sizing != nil {
+		next.Floor += in.Sizing.Floor
+	}
+	in.Sizing = &next
+	return in, nil
+}
+
+func TestUpdate(t *testing.T) {
+	t.Parallel()
+	a := newMachine(t, "a")
+	_, err := a.Update(t.Context(), operator, "node set", withNode("x"))
+	require.ErrorIs(t, err, ErrNotMember)
+	require.NoError(t, a.Bootstrap(t.Context(), operator, a.enrolment()))
+	first, _ := a.Intent()
+	assert.Regexp(t, `^[0-9a-f]{8}$`, first.Cluster)
+
+	changed := a.Changed()
+	second := a.record("x")
+	assert.Equal(t, first.Version.Generation+1, second.Version.Generation)
+	assert.True(t, fired(changed))
+
+	changed = a.Changed()
+	assert.Equal(t, second, a.record("x"), "a repeat is no new generation")
+	refusal := errors.New("no")
+	_, err = a.Update(t.Context(), operator, "", func(in plan.Intent) (plan.Intent, error) { return in.WithoutNode("x"), refusal })
+	assert.Same(t, refusal, err)
+	assert.False(t, fired(changed))
+
+	require.NoError(t, a.Append(t.Context(), store.Entry{Time: time.Now(), Who: "a", Change: plan.Change{What: "minReplicas"}}))
+	history, err := a.History(t.Context(), 2)
+	require.NoError(t, err)
+	require.Len(t, history, 2)
+	assert.Equal(t, plan.Change{What: "node x", To: "compute", Why: "node set"}, history[0].Change)
+	assert.Equal(t, operator, history[0].Who)
+	assert.Equal(t, "minReplicas", history[1].What)
+}
+
+func fired(changed <-chan struct{}) bool {
+	select {
+	case <-changed:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestUpdatesFromEveryMemberCountOnceThroughALostLeader(t *testing.T) {
+	t.Parallel()
+	leader, others := leaderOf(t, newCluster(t, "a", "b", "c")...)
+	const writers, each = 3, 20
+	var wg sync.WaitGroup
+	for _, m := range others {
+		for range writers {
+			wg.Go(func() {
+				for range each {
+					_, err := m.Update(t.Context(), operator, "count", increment)
+					assert.NoError(t, err)
+				}
+			})
+		}
+	}
+	<-leader.Changed()
+	leader.crash()
+	wg.Wait()
+
+	in, err := others[0].Confirm(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, len(others)*writers*each, in.Sizing.Floor)
+
+	leader.start()
+	eventually(t, func(c *assert.CollectT) {
+		caughtUp, _ := leader.Intent()
+		assert.Equal(c, in, caughtUp, "the heartbeat repairs missed pushes")
+	})
+}
+
+func TestTheLeaderSpreadsACommitWhoseWriterDied(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	s := ms[1].current.Load()
+	_, err := s.store.Transact(t.Context(), s.state(), func(tx *store.Tx) (err error) {
+		tx.Intent, err = withNode("unannounced")(tx.Intent)
+		return err
+	})
+	require.NoError(t, err)
+	ms[1].crash()
+	eventually(t, func(c *assert.CollectT) { assert.Contains(c, ms[0].nodes(), "unannounced") })
+}
+
+func TestAStalledMemberCannotKeepTheWriteLock(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	holding, release := make(chan struct{}), make(chan struct{})
+	stall := sync.OnceFunc(func() { close(holding); <-release })
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		_, err := ms[1].Update(t.Context(), operator, "count", func(in plan.Intent) (plan.Intent, error) {
+			stall()
+			return increment(in)
+		})
+		assert.NoError(t, err)
+	})
+	<-holding
+	_, err := ms[0].Update(t.Context(), operator, "count", increment)
+	assert.NoError(t, err)
+	close(release)
+	wg.Wait()
+
+	in, err := ms[0].Confirm(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, 2, in.Sizing.Floor)
+}
+
+func TestWithoutQuorumTheCopyAnswersAndTheDatabaseDoesNot(t *testing.T) {
+	t.Parallel()
+	leader, others := leaderOf(t, newCluster(t, "a", "b", "c")...)
+	want := leader.record("x")
+	others[0].crash()
+	others[1].crash()
+
+	_, err := leader.Confirm(briefly(t))
+	assert.ErrorIs(t, err, ErrNoQuorum, "a leader that has lost its majority must not answer from memory")
+	leader.crash()
+	leader.start()
+	got, member := leader.Intent()
+	assert.True(t, member)
+	assert.Equal(t, want, got)
+
+	_, err = leader.Update(briefly(t), operator, "node set", withNode("y"))
+	assert.ErrorIs(t, err, ErrNoQuorum)
+	assert.NotErrorIs(t, err, ErrOutcomeUnknown)
+	members, quorum := leader.Health(t.Context())
+	assert.False(t, quorum)
+	require.Len(t, members, 3)
+	for _, h := range members {
+		assert.Equal(t, h.Name == leader.name, h.Online, h.Name)
+	}
+}
+
+func TestTheCopyNeverGoesBackwards(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	s := a.current.Load()
+	old := s.state()
+	want := a.record("x")
+	assert.False(t, s.adopt(old))
+	s.disowned(old.Revision)
+	got, _ := a.Intent()
+	assert.Equal(t, want, got)
+}
+
+func withManyNodes(count int) func(plan.Intent) (plan.Intent, error) {
+	m := manifest.Default()
+	for i := range count {
+		m.Nodes = append(m.Nodes, manifest.Node{Name: fmt.Sprintf("compute-%05d.maas", i), Roles: []manifest.Role{manifest.Compute}})
+	}
+	return func(in plan.Intent) (plan.Intent, error) { return in.WithManifest(m) }
+}
+
+func BenchmarkUpdate(b *testing.B) {
+	for _, nodes := range []int{0, 5000, 50000} {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+			_, followers := leaderOf(b, newCluster(b, "a", "b", "c")...)
+			began := time.Now()
+			_, err := followers[0].Update(b.Context(), operator, "deploy", withManyNodes(nodes))
+			require.NoError(b, err)
+			loaded := time.Since(began)
+			for b.Loop() {
+				_, err := followers[0].Update(b.Context(), operator, "count", increment)
+				require.NoError(b, err)
+			}
+			b.ReportMetric(loaded.Seconds(), "s/manifest")
+		})
+	}
+}

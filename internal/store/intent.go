@@ -1,0 +1,94 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version plan.Version) (plan.Intent, error) {
+	in := plan.Intent{Cluster: cluster, Version: version}
+	err := eachRow(ctx, conn, statement{query: `SELECT name, value FROM settings`}, func(rows *sql.Rows) error {
+		var name string
+		var value []byte
+		if err := rows.Scan(&name, &value); err != nil {
+			return err
+		}
+		switch name {
+		case "labelled":
+			return json.Unmarshal(value, &in.Labelled)
+		case "manifest":
+			return json.Unmarshal(value, &in.Manifest)
+		case "credential":
+			return json.Unmarshal(value, &in.Credential)
+		case "sizing":
+			return json.Unmarshal(value, &in.Sizing)
+		default:
+			return nil
+		}
+	})
+	if err != nil {
+		return in, err
+	}
+	err = eachRow(ctx, conn, statement{query: `SELECT name, source, roles, own FROM nodes ORDER BY name`}, func(rows *sql.Rows) error {
+		var node plan.Node
+		var roles, own []byte
+		if err := rows.Scan(&node.Name, &node.Source, &roles, &own); err != nil {
+			return err
+		}
+		err := errors.Join(json.Unmarshal(roles, &node.Roles), json.Unmarshal(own, &node.Own))
+		in.Nodes = append(in.Nodes, node)
+		return err
+	})
+	return in, err
+}
+
+// intentWrites returns the statements for the rows that differ.
+func intentWrites(before, after plan.Intent) []statement {
+	var writes []statement
+	set := func(name, value string) {
+		writes = append(writes, statement{`REPLACE INTO settings VALUES (?, ?)`, []any{name, value}})
+	}
+	if !slices.Equal(before.Labelled, after.Labelled) {
+		set("labelled", encode(after.Labelled))
+	}
+	if before.Manifest != after.Manifest {
+		set("manifest", encode(after.Manifest))
+	}
+	if before.Credential != after.Credential {
+		set("credential", encode(after.Credential))
+	}
+	if before.Sizing != after.Sizing {
+		set("sizing", encode(after.Sizing))
+	}
+
+	changed, gone := diffNodes(before.Nodes, after.Nodes)
+	return slices.Concat(writes,
+		batched(`DELETE FROM nodes WHERE name IN (SELECT value FROM json_each(?))`, gone),
+		batched(`REPLACE INTO nodes (name, source, roles, own)
+			SELECT json_extract(value, '$.name'), json_extract(value, '$.source'),
+				coalesce(json_extract(value, '$.roles'), 'null'), coalesce(json_extract(value, '$.own'), '{}')
+			FROM json_each(?)`, changed))
+}
+
+// diffNodes walks two lists that are sorted by name.
+func diffNodes(before, after []plan.Node) (changed []plan.Node, gone []string) {
+	for len(before) > 0 || len(after) > 0 {
+		switch {
+		case len(after) == 0 || len(before) > 0 && before[0].Name < after[0].Name:
+			gone, before = append(gone, before[0].Name), before[1:]
+		case len(before) == 0 || before[0].Name > after[0].Name:
+			changed, after = append(changed, after[0]), after[1:]
+		default:
+			if !before[0].Equal(after[0]) {
+				changed = append(changed, after[0])
+			}
+			before, after = before[1:], after[1:]
+		}
+	}
+	return changed, gone
+}

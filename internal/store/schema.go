@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// ErrNewerSchema means that a later release has migrated the database.
+var ErrNewerSchema = errors.New("the database has a newer schema than this dnsfloor knows")
+
+// migrations returns the steps from an empty database to today's schema, whose
+// version is their number. A released step never changes: add another.
+func migrations() []string {
+	return []string{`
+		CREATE TABLE cluster (
+			id            TEXT    NOT NULL,
+			epoch         INTEGER NOT NULL,
+			generation    INTEGER NOT NULL,
+			revision      INTEGER NOT NULL,
+			authority     BLOB    NOT NULL,
+			authority_key BLOB    NOT NULL
+		);
+		CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+		CREATE TABLE nodes (
+			name   TEXT PRIMARY KEY,
+			source TEXT NOT NULL,
+			roles  TEXT NOT NULL,
+			own    TEXT NOT NULL
+		) WITHOUT ROWID;
+		CREATE TABLE members (
+			name      TEXT PRIMARY KEY,
+			address   TEXT NOT NULL UNIQUE,
+			dqlite_id INTEGER NOT NULL UNIQUE,
+			key       TEXT NOT NULL UNIQUE
+		);
+		CREATE TABLE invitations (
+			secret  TEXT PRIMARY KEY,
+			name    TEXT NOT NULL,
+			expires INTEGER NOT NULL,
+			used_by TEXT NOT NULL DEFAULT ''
+		);
+		CREATE TABLE history (
+			id     INTEGER PRIMARY KEY,
+			time   TEXT NOT NULL,
+			who    TEXT NOT NULL,
+			what   TEXT NOT NULL,
+			before TEXT NOT NULL,
+			after  TEXT NOT NULL,
+			why    TEXT NOT NULL
+		);
+		CREATE TABLE receipts (writer TEXT PRIMARY KEY, receipt TEXT NOT NULL)`,
+	}
+}
+
+const emptySchema = `CREATE TABLE schema (version INTEGER NOT NULL); INSERT INTO schema VALUES (0)`
+
+// migrate brings the schema up to date. It runs under the write lock, so of the
+// members that upgrade, only the first finds anything to do.
+func (tx *Tx) migrate(ctx context.Context, steps []string) error {
+	var version int
+	if err := tx.conn.QueryRowContext(ctx, `SELECT version FROM schema`).Scan(&version); err != nil {
+		return err
+	}
+	if version > len(steps) {
+		return fmt.Errorf("%w (version %d, not %d); upgrade dnsfloor on this machine", ErrNewerSchema, version, len(steps))
+	}
+	for ; version < len(steps); version++ {
+		if err := tx.run(ctx, statement{query: steps[version]}, statement{query: `UPDATE schema SET version = version + 1`}); err != nil {
+			return fmt.Errorf("cannot migrate the database to version %d: %w", version+1, err)
+		}
+	}
+	return nil
+}

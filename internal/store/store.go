@@ -1,0 +1,185 @@
+// Package store keeps the intent, the members, their invitations and the history
+// in dqlite. Its transactions are linearizable, and take effect at most once.
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	dqlite "github.com/canonical/go-dqlite/v3/driver"
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
+)
+
+var (
+	// ErrUnavailable means that no leader committed the transaction before its context ended.
+	ErrUnavailable = errors.New("the database is unavailable")
+	// ErrOutcomeUnknown accompanies ErrUnavailable when a commit was sent and never answered.
+	ErrOutcomeUnknown = errors.New("the change may or may not have been stored")
+)
+
+// Store is one member's handle on the database.
+type Store struct {
+	db         *sql.DB
+	writer     string
+	migrations []string
+	// turn admits one transaction at a time, so that one receipt for each writer is enough.
+	turn *semaphore.Weighted
+}
+
+// New returns a store on which the named member writes. It does no I/O.
+func New(connector driver.Connector, writer string) *Store {
+	db := sql.OpenDB(connector)
+	db.SetMaxIdleConns(1)
+	return &Store{db: db, writer: writer, migrations: migrations(), turn: semaphore.NewWeighted(1)}
+}
+
+// Close closes the store's connections.
+func (s *Store) Close() error { return s.db.Close() }
+
+// Transact calls change on the latest state, stores what it asks for and returns
+// the resulting state. The caller's own copy, known, saves reading what it has.
+//
+// change is called again after a lost leader, until ctx ends. Its error is
+// returned as it is. Even then, and even if nothing changed, a receipt is
+// committed: dqlite answers reads without asking a majority, so only a commit
+// proves that what change saw did not come from a deposed leader.
+func (s *Store) Transact(ctx context.Context, known State, change func(*Tx) error) (State, error) {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return State{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer s.turn.Release(1)
+
+	var (
+		result     State
+		refusal    error
+		unanswered = map[string]State{} // the results of the commits that were sent, by receipt
+	)
+	err := s.retry(ctx, func(conn *sql.Conn) error {
+		tx, lastReceipt, err := s.begin(ctx, conn, known)
+		if err != nil {
+			return err
+		}
+		if earlier, committed := unanswered[lastReceipt]; committed {
+			result, refusal = earlier, nil
+			discard(conn)
+			return nil
+		}
+
+		known, result = tx.before, tx.before
+		var writes []statement
+		if refusal = change(tx); tx.failure != nil {
+			return tx.failure
+		} else if refusal == nil {
+			result, writes = tx.outcome()
+		}
+		receipt := rand.Text()
+		sign := statement{`REPLACE INTO receipts VALUES (?, ?)`, []any{s.writer, receipt}}
+		if err := tx.run(ctx, append(writes, sign)...); err != nil {
+			return err
+		}
+		if len(writes) > 0 {
+			unanswered[receipt] = result
+		}
+		return tx.run(ctx, statement{query: `COMMIT`})
+	})
+	switch {
+	case err == nil:
+		return result, refusal
+	case len(unanswered) > 0 && errors.Is(err, ErrUnavailable):
+		return State{}, fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	default:
+		return State{}, err
+	}
+}
+
+// Revision returns a revision that has been committed. It writes nothing, so a deposed leader may give an old one.
+func (s *Store) Revision(ctx context.Context) (revision int64, err error) {
+	err = s.retry(ctx, func(conn *sql.Conn) error {
+		return conn.QueryRowContext(ctx, `SELECT revision FROM cluster`).Scan(&revision)
+	})
+	return revision, err
+}
+
+// begin takes the write lock, and returns with it the receipt of this writer's last commit.
+func (s *Store) begin(ctx context.Context, conn *sql.Conn, known State) (*Tx, string, error) {
+	tx := &Tx{conn: conn}
+	if err := tx.run(ctx, statement{query: `BEGIN IMMEDIATE`}); err != nil {
+		return nil, "", err
+	}
+	if err := tx.migrate(ctx, s.migrations); err != nil {
+		return nil, "", err
+	}
+	var receipt string
+	latest := known
+	err := conn.QueryRowContext(ctx,
+		`SELECT id, epoch, generation, revision, coalesce((SELECT receipt FROM receipts WHERE writer = ?), '') FROM cluster`,
+		s.writer,
+	).Scan(&latest.Intent.Cluster, &latest.Intent.Version.Epoch, &latest.Intent.Version.Generation, &latest.Revision, &receipt)
+	if err == nil && latest.Revision != known.Revision {
+		latest.Members, err = readMembers(ctx, conn)
+	}
+	if err == nil && latest.Intent.Version != known.Intent.Version {
+		latest.Intent, err = readIntent(ctx, conn, latest.Intent.Cluster, latest.Intent.Version)
+	}
+	tx.before, tx.Intent, tx.Members = latest, latest.Intent, latest.Members
+	return tx, receipt, err
+}
+
+// retry runs attempt on a connection to the leader until it works, fails for good or ctx ends.
+func (s *Store) retry(ctx context.Context, attempt func(*sql.Conn) error) error {
+	pause := &backoff.ExponentialBackOff{
+		InitialInterval: time.Millisecond, Multiplier: 4, RandomizationFactor: 0.5, MaxInterval: 100 * time.Millisecond,
+	}
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := s.withConn(ctx, attempt)
+		if err != nil && !transient(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pause))
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil || transient(err):
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	default:
+		return fmt.Errorf("cannot use the database: %w", err)
+	}
+}
+
+func (s *Store) withConn(ctx context.Context, attempt func(*sql.Conn) error) error {
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	if err := attempt(conn); err != nil {
+		discard(conn)
+		return err
+	}
+	_ = conn.Close() // This only returns it to the pool.
+	return nil
+}
+
+// discard closes the connection, which rolls back without waiting on a leader that may be gone.
+func discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+}
+
+// transient reports whether err comes from a busy, changing or unreachable leader.
+func transient(err error) bool {
+	if sqlErr, ok := errors.AsType[dqlite.Error](err); ok {
+		const busy, ioError, primaryCode = 5, 10, 0xff
+		return sqlErr.Code&primaryCode == busy || sqlErr.Code&primaryCode == ioError
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
+		errors.Is(err, dqlite.ErrNoAvailableLeader) || errors.Is(err, io.ErrUnexpectedEOF)
+}
