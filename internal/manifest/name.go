@@ -24,14 +24,16 @@ func parsePattern(text string) (string, error) {
 	pattern := strings.ReplaceAll(foldName(text), "[!", "[^")
 	_, err := path.Match(pattern, "")
 	foreign := strings.Trim(pattern, "abcdefghijklmnopqrstuvwxyz0123456789-.*?[^]")
-	if err != nil || pattern == "" || foreign != "" || len(pattern) > validation.DNS1123SubdomainMaxLength || anchored(pattern) {
+	if err != nil || pattern == "" || foreign != "" || len(pattern) > validation.DNS1123SubdomainMaxLength || fitsNothing(pattern) {
 		return "", fmt.Errorf(`%s is not a pattern of host names; use *, ? and [0-9] as a shell does, as in "cmp*"`, quote(text))
 	}
 	return pattern, nil
 }
 
-// anchored spots a regular expression, which would be a valid pattern that nothing fits.
-func anchored(pattern string) bool { return strings.HasPrefix(pattern, "^") }
+// fitsNothing spots a regular expression's anchor, and a dot that no name ends with.
+func fitsNothing(pattern string) bool {
+	return strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, ".")
+}
 
 func foldName(text string) string {
 	return strings.ToLower(strings.TrimSuffix(strings.TrimSpace(text), "."))

@@ -149,6 +149,7 @@ func refusals() map[string]string {
 		"nodes: [{name: 'cmp*', roles: []}]":                       "put it under match",
 		"nodes: [{match: 'cmp[', roles: []}]":                      `"cmp[" is not a pattern`,
 		"nodes: [{match: '^cmp.*', roles: []}]":                    `"^cmp.*" is not a pattern`,
+		"nodes: [{match: 'cmp..', roles: []}]":                     `"cmp.." is not a pattern`,
 		"nodes: [{match: 'cmp{1,2}', roles: []}]":                  `"cmp{1,2}" is not a pattern`,
 		"nodes:\n- name: a\n  roles:\n  - compute\n  - contrl":     `line 5: nodes.roles: unknown role "contrl"; did you mean "control"?`,
 		"nodes:\n- {name: a, roles: []}\n- {name: A, roles: []}":   `line 3: nodes: "a" is on line 2 already`,
