@@ -77,7 +77,7 @@ func rolesByName(nodes []Node) map[string]string {
 }
 
 func summary(in Intent) string {
-	return fmt.Sprintf("%d nodes, %d control", len(in.Nodes), in.ControlNodes())
+	return fmt.Sprintf("%s, %d control", plural(len(in.Nodes), "node"), in.ControlNodes())
 }
 
 func digest[T manifest.Manifest | Credential | Sizing](value *T) string {

@@ -47,6 +47,7 @@ const (
 	MemberBehind         Code = "member-behind"
 	NoQuorum             Code = "no-quorum"
 	MemberUnreachable    Code = "member-unreachable"
+	MemberTrouble        Code = "member-trouble"
 	NoActingMember       Code = "no-acting-member"
 	WriteFailed          Code = "write-failed"
 	FightingWriter       Code = "fighting-writer"
@@ -71,8 +72,8 @@ func Severities() map[Code]Severity {
 	for severity, codes := range map[Severity][]Code{
 		Critical: {NotConnected, KubernetesUnreachable, TargetMissing, NoReadyReplica, BelowFloor, SinglePointOfFailure, SeveralHPAs},
 		Warning: {
-			NotManaged, Paused, HeldByAutoscaler, HeldByOtherCluster, MemberBehind, NoQuorum, MemberUnreachable, NoActingMember,
-			WriteFailed, FightingWriter, ReplicasNotReady, NoCPURequest, LadderOutgrown, NoNodesCounted, ControlCountMismatch,
+			NotManaged, Paused, HeldByAutoscaler, HeldByOtherCluster, MemberBehind, NoQuorum, MemberUnreachable, MemberTrouble,
+			NoActingMember, WriteFailed, FightingWriter, ReplicasNotReady, NoCPURequest, LadderOutgrown, NoNodesCounted, ControlCountMismatch,
 			SeveralBudgets, RebalanceBlocked, RebalanceStopped,
 		},
 		Info: {HigherFloor, ShrinkPending, ResizeNeeded, SingleHost},

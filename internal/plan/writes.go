@@ -21,7 +21,7 @@ func (p *planner) write(s sizing) {
 
 	if p.seen.HPA() != nil || p.createsHPA() {
 		if s.replicas != s.replicasNow {
-			p.Actions = append(p.Actions, p.seen.setReplicas(ReplicasSet, s.replicas, nil, p.replicasReason(s)))
+			p.Actions = append(p.Actions, p.writeReplicas(s))
 		}
 		p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now")...)
 	}
@@ -46,17 +46,17 @@ func (p *planner) writeFloor(s sizing) Action {
 	return action
 }
 
-func (p *planner) replicasReason(s sizing) string {
+func (p *planner) writeReplicas(s sizing) Action {
+	kind, why := ReplicasSet, "the HPA would take 15 s"
 	switch {
 	case s.replicas < s.replicasNow:
-		return "dnsfloor added them, and an HPA without metrics never shrinks"
-	case s.kind == FloorRestored:
-		return s.why
+		why = "dnsfloor added them, and an HPA without metrics never shrinks"
+	case s.kind == FloorRestored && s.value == s.held:
+		kind, why = s.kind, s.why
 	case s.replicasNow == 0:
-		return "an HPA leaves a Deployment at 0 alone"
-	default:
-		return "the HPA would take 15 s"
+		why = "an HPA leaves a Deployment at 0 alone"
 	}
+	return p.seen.setReplicas(kind, s.replicas, nil, why)
 }
 
 func (o Observation) setBounds(kind Kind, low, high int, memory Memory, why string) Action {

@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"net"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/failover"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// failoverView is made from memory alone, so that it holds when a control node has just died.
+func (s *session) failoverView() failover.View {
+	in, _ := s.cluster.Intent()
+	view := failover.View{Self: s.key.member, NodeOf: map[string]string{}}
+	for _, member := range s.cluster.Peers() {
+		view.Members = append(view.Members, failover.Member{Name: member.Name, Address: member.Address})
+	}
+	err := s.mirror.View(func(seen plan.Observation) {
+		if view.Off = plan.FailoverOff(in, seen); view.Off != "" {
+			return
+		}
+		view.Namespace, view.Selector = seen.Target.Namespace, metav1.FormatLabelSelector(seen.Deployment.Spec.Selector)
+		view.Pods = make([]failover.Pod, 0, len(seen.Pods))
+		for _, pod := range seen.Pods {
+			if host := seen.Nodes.Host(pod.Node); host != nil && pod.IP != "" {
+				view.Pods = append(view.Pods, failover.Pod{
+					Name: pod.Name, UID: pod.UID, Node: pod.Node, IP: pod.IP, Port: pod.Port, Kubelet: host.Kubelet, Ready: pod.Ready,
+				})
+			}
+		}
+		for _, member := range view.Members {
+			ip, _, _ := net.SplitHostPort(member.Address)
+			if node, found := seen.Nodes.Locate(member.Name, ip); found {
+				view.NodeOf[member.Name] = node
+			}
+		}
+	})
+	if err != nil {
+		view.Off = err.Error()
+	}
+	return view
+}
+
+func (s *session) marked(m failover.Marking) {
+	s.report(s.automatic(), plan.Action{
+		Kind:    plan.PodMarkedNotReady,
+		Summary: "Mark pod " + m.Pod + " on " + m.Node + " not ready",
+		Change:  plan.Change{What: "pod " + m.Pod + " on " + m.Node, From: "ready", To: "not ready", Why: m.Why},
+	})
+}

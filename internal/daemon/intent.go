@@ -1,0 +1,94 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/kube/link"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// recentIntent is the database's intent or, when that is slow to come, this member's copy.
+func (d *daemon) recentIntent(ctx context.Context) (plan.Intent, error) {
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
+	defer cancel()
+	if in, err := d.cluster.Confirm(ctx); err == nil {
+		return in, nil
+	}
+	in, member := d.cluster.Intent()
+	if !member {
+		return in, cluster.ErrNotMember
+	}
+	return in, nil
+}
+
+func (d *daemon) describe(r *http.Request, _ nothing) (api.Server, error) {
+	in, _ := d.recentIntent(r.Context())
+	self, _ := d.cluster.Self()
+	server := api.Server{Version: Version, Member: self.Name, Cluster: in.Cluster}
+	if in.Credential != nil {
+		server.Connection = &in.Credential.Connection
+	}
+	if in.Sizing != nil {
+		server.Managed = &in.Sizing.Target
+	}
+	return server, nil
+}
+
+func (d *daemon) showIntent(r *http.Request, _ nothing) (plan.Intent, error) {
+	in, err := d.recentIntent(r.Context())
+	in.Credential = nil
+	return in, err
+}
+
+func (d *daemon) showManifest(r *http.Request, _ nothing) (manifest.Manifest, error) {
+	in, err := d.recentIntent(r.Context())
+	return in.Settings(), err
+}
+
+func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Connection, error) {
+	if err := link.Prove(r.Context(), credential); err != nil {
+		return plan.Connection{}, badRequest(err)
+	}
+	_, err := d.cluster.Update(r.Context(), d.operator(), "connect", func(in plan.Intent) (plan.Intent, error) {
+		if in.Sizing != nil && in.Sizing.Target != credential.Target {
+			return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+		}
+		in.Credential = &credential
+		return in, nil
+	})
+	return credential.Connection, err
+}
+
+func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
+	_, err := d.cluster.Update(r.Context(), d.operator(), "disconnect", func(in plan.Intent) (plan.Intent, error) {
+		in.Credential = nil
+		return in, nil
+	})
+	return nothing{}, err
+}
+
+func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error) {
+	limit := 0
+	if asked := r.URL.Query().Get("limit"); asked != "" {
+		var err error
+		if limit, err = strconv.Atoi(asked); err != nil || limit < 0 {
+			return nil, badRequest(errors.New("the limit must be a whole number, or 0 for none"))
+		}
+	}
+	flushing, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	d.journal.flush(flushing)
+
+	entries, err := d.cluster.History(r.Context(), limit)
+	history := make([]api.HistoryEntry, len(entries))
+	for i, entry := range entries {
+		history[i] = api.HistoryEntry{Time: entry.Time, Who: entry.Who, Change: entry.Change}
+	}
+	return history, err
+}

@@ -1,0 +1,97 @@
+package daemon
+
+import (
+	"net/http"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// operator is who gave a command, as the history shows it.
+func (d *daemon) operator() string {
+	if self, member := d.cluster.Self(); member {
+		return "operator on " + self.Name
+	}
+	return "operator"
+}
+
+func (d *daemon) bootstrap(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
+	enrolment, err := enrolmentOf(e)
+	if err == nil {
+		err = d.cluster.Bootstrap(r.Context(), d.operator(), enrolment)
+	}
+	return d.enrolled(), badRequest(err)
+}
+
+func (d *daemon) join(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
+	enrolment, err := enrolmentOf(e)
+	if err == nil {
+		err = d.cluster.Join(r.Context(), d.operator(), e.Token, enrolment)
+	}
+	return d.enrolled(), badRequest(err)
+}
+
+func enrolmentOf(e api.Enrolment) (cluster.Enrolment, error) {
+	enrolment := cluster.Enrolment{Name: e.Name, Address: e.Address, Own: plan.Own{Assumed: true}}
+	switch {
+	case e.Roles != nil:
+		roles, err := checkRoles(e.Roles)
+		enrolment.Own = plan.Own{Roles: roles}
+		return enrolment, err
+	case !e.NoDefaultRole:
+		enrolment.Own.Roles = []manifest.Role{manifest.Control}
+	}
+	return enrolment, nil
+}
+
+func (d *daemon) enrolled() api.Enrolled {
+	self, _ := d.cluster.Self()
+	in, _ := d.cluster.Intent()
+	node, _ := in.Find(self.Name)
+	return api.Enrolled{Name: self.Name, Address: self.Address, Roles: nodeOf(node).Roles}
+}
+
+func (d *daemon) invite(r *http.Request, asked api.Invitation) (api.Invitation, error) {
+	name, err := manifest.ParseName(asked.Name)
+	if err != nil {
+		return api.Invitation{}, badRequest(err)
+	}
+	token, expires, err := d.cluster.Invite(r.Context(), d.operator(), name)
+	return api.Invitation{Name: name, Token: token, Expires: expires}, badRequest(err)
+}
+
+func (d *daemon) recoverAlone(r *http.Request, asked api.Recovery) (api.Recovered, error) {
+	backup, err := d.cluster.Recover(r.Context(), d.operator(), asked.Address)
+	return api.Recovered{Enrolled: d.enrolled(), Backup: backup}, badRequest(err)
+}
+
+func (d *daemon) listMembers(r *http.Request, _ nothing) ([]api.Member, error) {
+	if _, member := d.cluster.Self(); !member {
+		return nil, cluster.ErrNotMember
+	}
+	health, _ := d.cluster.Health(r.Context())
+	return membersOf(health), nil
+}
+
+func membersOf(health []cluster.Health) []api.Member {
+	members := make([]api.Member, len(health))
+	for i, h := range health {
+		members[i] = api.Member{Name: h.Name, Address: h.Address, Status: api.Unreachable, Role: h.Role}
+		if h.Online {
+			members[i].Status = api.Online
+		}
+	}
+	return members
+}
+
+func (d *daemon) removeMember(r *http.Request, _ nothing) (api.Removed, error) {
+	// A member that removes itself has no intent afterwards.
+	in, err := d.recentIntent(r.Context())
+	if err != nil {
+		return api.Removed{}, err
+	}
+	removed, err := d.cluster.Remove(r.Context(), d.operator(), r.PathValue("name"), r.URL.Query().Get("force") == "true")
+	return api.Removed{Name: removed.Name, InManifest: in.ManifestNames(removed.Name)}, badRequest(err)
+}

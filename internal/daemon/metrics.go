@@ -1,0 +1,119 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// maxScrapes bounds the load on the other members, whom every scrape asks for their health.
+const maxScrapes = 4
+
+type actionCounters struct {
+	taken         *prometheus.CounterVec
+	failed, plans prometheus.Counter
+}
+
+func newActionCounters() actionCounters {
+	counters := actionCounters{
+		taken:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: "dnsfloor_actions_total", Help: "Actions that this member took."}, []string{"kind"}),
+		failed: prometheus.NewCounter(prometheus.CounterOpts{Name: "dnsfloor_action_failures_total", Help: "Writes to Kubernetes that failed."}),
+		plans:  prometheus.NewCounter(prometheus.CounterOpts{Name: "dnsfloor_plans_total", Help: "Plans that this member's loop made."}),
+	}
+	for _, kind := range plan.Kinds() {
+		counters.taken.WithLabelValues(string(kind)) // From zero, so that the first one is an increase.
+	}
+	return counters
+}
+
+func (d *daemon) monitoring() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		d.actions.taken, d.actions.failed, d.actions.plans, statusCollector{d},
+	)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true}))
+	mux.HandleFunc("GET /healthz", d.checkHealth)
+	mux.HandleFunc("GET /readyz", d.checkHealth)
+	return mux
+}
+
+// checkHealth fails when this member could not hold the floor. It passes without quorum, since it could.
+func (d *daemon) checkHealth(w http.ResponseWriter, _ *http.Request) {
+	if _, member := d.cluster.Self(); !member {
+		http.Error(w, cluster.ErrNotMember.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	disabling := []plan.Code{
+		plan.NotConnected, plan.KubernetesUnreachable, plan.TargetMissing, plan.SeveralHPAs, plan.MemberBehind, plan.MemberTrouble, plan.WriteFailed,
+	}
+	for _, finding := range d.localStatus().Findings {
+		if slices.Contains(disabling, finding.Code) {
+			http.Error(w, string(finding.Code), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	_, _ = w.Write([]byte("ok\n"))
+}
+
+// statusCollector makes gauges of the status at each scrape. What is unknown is absent, never zero.
+type statusCollector struct{ daemon *daemon }
+
+// Describe sends nothing, which lets the set of gauges vary.
+func (statusCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c statusCollector) Collect(out chan<- prometheus.Metric) {
+	gauge := func(name, help string, value int, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("dnsfloor_"+name, help, nil, labels), prometheus.GaugeValue, float64(value))
+	}
+	status, err := c.daemon.status(context.Background())
+	gauge("build_info", "The daemon's version.", 1, prometheus.Labels{"version": Version})
+	gauge("member", "Whether this daemon belongs to a cluster.", one(err == nil), nil)
+	if err != nil {
+		return
+	}
+
+	gauge("floor", "The replica count that DNS never goes below.", status.Floor, nil)
+	gauge("control_nodes", "Recorded control nodes.", status.ControlNodes, nil)
+	gauge("managed", "Whether dnsfloor manages DNS.", one(status.Managed), nil)
+	gauge("at_risk", "Whether any finding is critical.", one(status.AtRisk), nil)
+	gauge("acting", "Whether this member holds the Lease.", one(status.ActingMember == status.Member), nil)
+	gauge("quorum", "Whether the database has quorum.", one(status.Quorum), nil)
+	gauge("intent_generation", "The generation of this member's copy of the intent.", int(status.Version.Generation), nil)
+	gauge("failover_armed", "Whether a dead node's pods would be taken out of service early.", one(status.Failover.Armed), nil)
+	gauge("kubernetes_up", "Whether this member can see Kubernetes.", one(status.Observed), nil)
+	if status.Observed {
+		gauge("replicas", "The DNS Deployment's replica count.", status.Replicas, nil)
+		gauge("ready_replicas", "Ready DNS pods.", status.Ready, nil)
+		gauge("survives_node_loss", "Whether ready DNS pods are on at least two Nodes.", one(status.SurvivesNodeLoss), nil)
+		gauge("paused", "Whether writes are paused.", one(status.Paused), nil)
+	}
+
+	members := map[string]int{api.Online: 0, api.Unreachable: 0}
+	for _, member := range status.Members {
+		members[member.Status]++
+	}
+	for state, count := range members {
+		gauge("members", "Members, by whether they answer.", count, prometheus.Labels{"status": state})
+	}
+	for code, severity := range plan.Severities() {
+		present := slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Code == code })
+		gauge("finding", "Whether a finding is present.", one(present), prometheus.Labels{"code": string(code), "severity": string(severity)})
+	}
+}
+
+func one(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

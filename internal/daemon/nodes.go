@@ -1,0 +1,83 @@
+package daemon
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (d *daemon) listNodes(r *http.Request, _ nothing) ([]api.Node, error) {
+	var wanted []manifest.Role
+	if asked := r.URL.Query().Get("role"); asked != "" {
+		var err error
+		if wanted, err = manifest.ParseRoles([]string{asked}); err != nil {
+			return nil, badRequest(err)
+		}
+	}
+	in, err := d.cluster.Confirm(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	nodes := []api.Node{}
+	for _, node := range in.Record() {
+		if len(wanted) == 0 || slices.ContainsFunc(wanted, node.Has) {
+			nodes = append(nodes, nodeOf(node))
+		}
+	}
+	return nodes, nil
+}
+
+func (d *daemon) setNode(r *http.Request, asked api.Node) (api.Node, error) {
+	name, err := manifest.ParseName(r.PathValue("name"))
+	if err != nil {
+		return api.Node{}, badRequest(err)
+	}
+	roles, err := checkRoles(asked.Roles)
+	if err != nil {
+		return api.Node{}, err
+	}
+	var node plan.Node
+	_, err = d.cluster.Update(r.Context(), d.operator(), "node set", func(in plan.Intent) (plan.Intent, error) {
+		in, err := in.WithNode(name, roles)
+		if err == nil {
+			node, err = in.Find(name)
+		}
+		return in, badRequest(err)
+	})
+	return nodeOf(node), err
+}
+
+func (d *daemon) removeNode(r *http.Request, _ nothing) (api.Removed, error) {
+	name := strings.ToLower(r.PathValue("name"))
+	var removed api.Removed
+	_, err := d.cluster.Update(r.Context(), d.operator(), "node remove", func(in plan.Intent) (plan.Intent, error) {
+		node, err := in.Find(name)
+		switch {
+		case err != nil && slices.Contains(in.Labelled, name):
+			return in, conflict(`cannot remove node %q: it is recorded for its control-plane label in Kubernetes; `+
+				`to stop following labels, record the control nodes with "dnsfloor node set"`, name)
+		case err != nil:
+			return in, badRequest(fmt.Errorf("cannot remove the node: %w", err))
+		case node.Source == plan.FromMember:
+			return in, conflict(`cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
+		}
+		removed = api.Removed{Name: node.Name, InManifest: in.ManifestNames(node.Name)}
+		return in.WithoutNode(node.Name), nil
+	})
+	return removed, err
+}
+
+// checkRoles refuses unknown roles, and puts the others in their one spelling and order.
+func checkRoles(roles []manifest.Role) ([]manifest.Role, error) {
+	checked, err := manifest.ParseRoles([]string{manifest.JoinRoles(roles)})
+	return checked, badRequest(err)
+}
+
+func nodeOf(node plan.Node) api.Node {
+	return api.Node{Name: node.Name, Roles: append([]manifest.Role{}, node.Roles...), Source: node.Source}
+}

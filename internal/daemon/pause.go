@@ -1,0 +1,35 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+// pause needs neither the database nor the Lease.
+func (d *daemon) pause(r *http.Request, asked api.Pause) (api.Pause, error) {
+	s, err := d.liveSession(r.Context())
+	if err != nil {
+		return asked, err
+	}
+	var paused bool
+	if err := s.mirror.View(func(seen plan.Observation) { paused = seen.Paused() }); err != nil || paused == asked.Paused {
+		return asked, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), writeTimeout)
+	defer cancel()
+	if err := s.mirror.SetPaused(ctx, asked.Paused); err != nil {
+		return asked, fmt.Errorf("cannot annotate %s: %w", s.mirror.Target(), err)
+	}
+	change := plan.Change{What: "writes", From: "on", To: "paused", Why: "pause"}
+	if !asked.Paused {
+		change = plan.Change{What: "writes", From: "paused", To: "on", Why: "resume"}
+	}
+	d.journal.add(store.Entry{Time: time.Now(), Who: d.operator(), Change: change})
+	return asked, nil
+}

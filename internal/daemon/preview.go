@@ -1,0 +1,54 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/kube"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// Preview is the daemon's dry run of a deploy, made in the caller's process with
+// the operator's own access. It serves before the daemon has any access itself.
+func Preview(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target, asked api.Deploy) (api.Outcome, error) {
+	o, err := deployOrder(asked)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	autoscalers, err := account.FindAutoscalers(ctx, config, target)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	var namespaces []string
+	for _, autoscaler := range autoscalers {
+		if !slices.Contains(namespaces, autoscaler.Namespace) {
+			namespaces = append(namespaces, autoscaler.Namespace)
+		}
+	}
+
+	config = rest.CopyConfig(config)
+	config.Timeout, config.QPS = 0, -1 // A timeout would end the watches, and a limit would slow the pages.
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return api.Outcome{}, fmt.Errorf("cannot make a client for Kubernetes: %w", err)
+	}
+	mirror := kube.NewMirror(client, target, namespaces)
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithTimeout(ctx, syncTimeout)
+	defer stop()
+	watching.Go(func() { mirror.Run(ctx) })
+	if err := mirror.Await(ctx); err != nil {
+		return api.Outcome{}, fmt.Errorf("cannot see Kubernetes: %w", err)
+	}
+	drafted, err := o.draft(mirror, in)
+	return planned(drafted.outcome()), err
+}

@@ -1,0 +1,50 @@
+package daemon
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error) {
+	ctx := r.Context()
+	s, before, err := d.begin(ctx)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	s.acting.Lock()
+	defer s.acting.Unlock()
+	decide := func(in plan.Intent) (p plan.Plan, err error) {
+		err = s.mirror.View(func(seen plan.Observation) { p = plan.Release(in, seen, asked.Restore) })
+		return p, err
+	}
+	drafted, err := decide(before)
+	if err != nil {
+		return api.Outcome{}, unreachable(err)
+	}
+	if drafted.Refusal != nil {
+		return api.Outcome{}, fmt.Errorf("cannot release: %w", *drafted.Refusal)
+	}
+
+	recording := []api.Step{step("Stop managing "+s.mirror.Target().String(), before.Sizing != nil, "", "it is not managed")}
+	outcome := api.Outcome{
+		Target: s.mirror.Target(), Floor: drafted.Floor, Findings: listed(nil),
+		Steps: slices.Concat(recording, actionSteps(drafted.Actions)),
+	}
+	if asked.DryRun {
+		return planned(outcome), nil
+	}
+	if _, err := d.cluster.Update(ctx, d.operator(), "release", func(in plan.Intent) (plan.Intent, error) {
+		in.Sizing = nil
+		return in, nil
+	}); err != nil {
+		return api.Outcome{}, err
+	}
+	if _, taken, err := s.carryOut(ctx, decide); err != nil {
+		return failed(outcome, recording, taken, err), nil
+	}
+	return outcome, nil
+}

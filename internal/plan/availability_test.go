@@ -1,0 +1,159 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (w *world) addBudget(name string, labels map[string]string) {
+	w.seen.Budgets = append(w.seen.Budgets, &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}},
+	})
+}
+
+func TestTheBudgetIsHalfTheFloor(t *testing.T) {
+	w := newWorld(t).withManifest("policy: {control: {per-replica: 1}}")
+	for _, step := range [][2]int{{1, 0}, {2, 1}, {3, 1}, {7, 3}, {4, 2}, {1, 0}} {
+		w.withControl(step[0]).resize()
+		if step[1] == 0 {
+			require.Nil(t, w.ownBudget())
+			continue
+		}
+		require.Equal(t, step[1], w.ownBudget().Spec.MinAvailable.IntValue())
+		require.Equal(t, policyv1.AlwaysAllow, *w.ownBudget().Spec.UnhealthyPodEvictionPolicy)
+	}
+}
+
+func TestThereIsNeverASecondBudget(t *testing.T) {
+	w := sized(t)
+	w.addBudget("unrelated", map[string]string{"app": "other"})
+	w.loop()
+	require.NotNil(t, w.ownBudget())
+
+	w.addBudget("everything", nil)
+	assert.Empty(t, w.loop().Findings)
+	require.Nil(t, w.ownBudget())
+
+	w.addBudget("distribution", dnsLabels)
+	assert.Equal(t, []plan.Code{plan.SeveralBudgets}, codes(w.loop().Findings))
+}
+
+func TestTheBudgetCanBeSwitchedOff(t *testing.T) {
+	w := sized(t)
+	w.withManifest("availability: {disruption-budget: false}").loop()
+	assert.Nil(t, w.ownBudget())
+}
+
+// crowded has three pods on the first of three Nodes.
+func crowded(t *testing.T) *world {
+	w := sized(t).setNodes(1, 3)
+	w.placePods("n0", "n0", "n0")
+	return w
+}
+
+func TestOnePodIsMovedAtATime(t *testing.T) {
+	w := crowded(t)
+	p := w.loop()
+	require.Zero(t, w.count(plan.PodEvicted), "before things have settled")
+	w.now = p.Wake
+	w.loop()
+	require.Equal(t, 1, w.count(plan.PodEvicted))
+
+	for _, nodes := range [][]string{{"n0", "n0", "n1"}, {"n0", "n1", "n2"}} {
+		w.placePods(nodes...)
+		w.wait(time.Minute)
+		w.loop()
+		require.Equal(t, 2, w.count(plan.PodEvicted), nodes)
+	}
+	memory, _ := w.seen.Memory()
+	assert.Zero(t, memory.Evictions)
+}
+
+func TestWhenNoPodIsMoved(t *testing.T) {
+	for name, arrange := range map[string]func(*world){
+		"the other Nodes are tainted":   func(w *world) { w.setNodes(1, 3, tainted("gpu")) },
+		"the other Nodes are not ready": func(w *world) { w.setNodes(1, 3, notReady) },
+		"the other Nodes are only just ready": func(w *world) {
+			w.wait(time.Minute)
+			w.setNodes(1, 3).wait(-55 * time.Second)
+		},
+		"two and one on two usable Nodes": func(w *world) { w.setNode("n2", tainted("gpu")); w.placePods("n0", "n0", "n1") },
+		"a Node was just cordoned":        func(w *world) { w.setNode("n2", cordoned) },
+		"a Node was just uncordoned":      func(w *world) { w.setNode("n2", cordoned); w.setNode("n2") },
+		"a pod is not ready":              func(w *world) { w.seen.Pods[1].Ready = false },
+		"a pod is missing":                func(w *world) { w.placePods("n0", "n0") },
+		"a rollout is under way":          func(w *world) { w.seen.Pods[1].ReplicaSet = "coredns-2" },
+		"a rollout is about to start":     func(w *world) { w.seen.Deployment.Generation++ },
+		"the budget allows none":          func(w *world) { w.ownBudget().Status.DisruptionsAllowed = 0 },
+		"it is switched off":              func(w *world) { w.withManifest("availability: {rebalance: false}") },
+		"dnsfloor is paused":              func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: "true"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := crowded(t)
+			arrange(w)
+			w.wait(time.Minute)
+			w.loop()
+			assert.Zero(t, w.count(plan.PodEvicted))
+		})
+	}
+}
+
+func TestFruitlessEvictionsStop(t *testing.T) {
+	w := crowded(t)
+	stubbornly := func() (last plan.Plan) {
+		for range 10 {
+			w.placePods("n0", "n0", "n0")
+			w.wait(time.Hour)
+			last = w.loop()
+		}
+		return last
+	}
+	assert.Equal(t, []plan.Code{plan.RebalanceStopped}, codes(stubbornly().Findings))
+	require.Equal(t, 3, w.count(plan.PodEvicted))
+
+	w.setNode("n3")
+	stubbornly()
+	assert.Equal(t, 6, w.count(plan.PodEvicted), "a new Node is worth new attempts")
+}
+
+func TestHealth(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(*world)
+		want    []plan.Code
+	}{
+		"spread":           {func(w *world) { w.placePods("n0", "n1", "n2") }, nil},
+		"all on one Node":  {func(*world) {}, []plan.Code{plan.SinglePointOfFailure}},
+		"only one Node":    {func(w *world) { w.setNodes(1, 3, tainted("gpu")) }, []plan.Code{plan.SingleHost}},
+		"one pod short":    {func(w *world) { w.placePods("n0", "n1") }, []plan.Code{plan.ReplicasNotReady}},
+		"no pod":           {func(w *world) { w.placePods() }, []plan.Code{plan.NoReadyReplica}},
+		"a floor not held": {func(w *world) { w.placePods("n0", "n1", "n2"); w.someoneSets("helm", 1) }, []plan.Code{plan.BelowFloor}},
+	} {
+		w := crowded(t)
+		c.arrange(w)
+		assert.Equal(t, c.want, codes(plan.Health(w.seen, w.decide(plan.Occasion{}))), name)
+	}
+}
+
+func TestRollout(t *testing.T) {
+	ready, stuck := plan.Pod{Ready: true}, plan.Pod{Name: "c", Unschedulable: true, Reason: "no room"}
+	for waiting, pods := range map[string][]plan.Pod{
+		"":                                       {ready, ready, stuck},
+		"only 2 of 3 pods exist":                 {ready, ready},
+		"1 pod still to stop":                    {ready, ready, ready, ready},
+		"pod c is not scheduled: no room":        {stuck, stuck, stuck},
+		"pod b on n1 is not ready: ErrImagePull": {ready, stuck, {Name: "b", Node: "n1", Reason: "ErrImagePull"}},
+	} {
+		w := sized(t)
+		w.seen.Pods = pods
+		assert.Equal(t, waiting, w.seen.Rollout().Waiting)
+		assert.Equal(t, waiting == "", w.seen.Rollout().Done)
+	}
+}

@@ -1,0 +1,92 @@
+package plan_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+var byDefault = plan.Own{Roles: control, Assumed: true}
+
+func (w *world) join(name string, own plan.Own) *world {
+	var err error
+	w.intent, err = w.intent.WithMember(name, own)
+	require.NoError(w.t, err)
+	return w
+}
+
+func (w *world) record() []string {
+	var lines []string
+	for _, node := range w.intent.Record() {
+		lines = append(lines, fmt.Sprint(node.Name, " ", manifest.JoinRoles(node.Roles), " ", node.Source))
+	}
+	return lines
+}
+
+func TestAManifestReplacesEarlierOnesAndLeavesMembers(t *testing.T) {
+	w := newWorld(t).join("ctl01.maas", byDefault).join("cmp1.maas", byDefault).join("cmp2", plan.Own{Roles: control})
+	w.withManifest(`nodes: [{name: CTL01, roles: [storage]}, {name: ctl02, roles: [control]}, {match: "cmp?", roles: [compute]}]`)
+	assert.Equal(t, []string{"cmp1.maas compute member", "cmp2 control member", "ctl01.maas storage member", "ctl02 control manifest"}, w.record())
+
+	w.withManifest(`nodes: [{name: ctl03, roles: [control]}]`)
+	assert.Equal(t, []string{"cmp1.maas control member", "cmp2 control member", "ctl01.maas control member", "ctl03 control manifest"}, w.record())
+}
+
+func TestAJoinerIsTheNodeThatWasRecordedForIt(t *testing.T) {
+	w := newWorld(t).withManifest(`nodes: [{name: ctl01, roles: [control]}, {match: "cmp*", roles: [compute]}]`)
+	var err error
+	w.intent, err = w.intent.WithNode("db", compute)
+	require.NoError(t, err)
+	w.join("ctl01.maas", plan.Own{Assumed: true}).join("cmp9", byDefault).join("db", byDefault).join("deployer", plan.Own{Assumed: true})
+	assert.Equal(t, []string{"cmp9 compute member", "ctl01.maas control member", "db compute member", "deployer none member"}, w.record())
+	assert.True(t, w.intent.ManifestNames("ctl01.maas"))
+	assert.False(t, w.intent.ManifestNames("cmp9"))
+}
+
+func TestAmbiguousNamesAreRefused(t *testing.T) {
+	two := newWorld(t).join("ctl01.east", byDefault).join("ctl01.west", byDefault).intent
+	_, err := two.Find("CTL01")
+	require.ErrorContains(t, err, `"ctl01" could be "ctl01.east" or "ctl01.west"`)
+	_, err = two.Find("ctl01.north")
+	require.ErrorIs(t, err, plan.ErrNoSuchNode)
+
+	one := newWorld(t).join("ctl01", byDefault).intent
+	_, err = one.WithManifest(manifest.Manifest{Nodes: []manifest.Node{{Name: "ctl01.east"}, {Name: "ctl01.west"}}})
+	require.ErrorContains(t, err, "use full names")
+	_, err = one.WithMember("ctl01.east", byDefault)
+	require.ErrorContains(t, err, "would mean the member")
+}
+
+func TestLabelsCountOnlyWhileNothingElseDoes(t *testing.T) {
+	w := newWorld(t).join("a", plan.Own{Assumed: true})
+	w.intent = w.intent.WithLabelled([]string{"a.maas", "b"})
+	assert.Equal(t, []string{"a control member", "b control label"}, w.record())
+	assert.Equal(t, 2, w.intent.ControlNodes())
+
+	w.join("c", byDefault)
+	assert.Equal(t, []string{"a none member", "c control member"}, w.record())
+}
+
+func TestRecoveryKeepsTheOtherMembersAsNodes(t *testing.T) {
+	w := newWorld(t).join("a", byDefault).join("b", plan.Own{Roles: compute})
+	w.intent = w.intent.WithSoleMember("a")
+	assert.Equal(t, []string{"a control member", "b compute operator"}, w.record())
+	assert.Equal(t, []string{"a control member", "b compute member"}, w.join("b", byDefault).record())
+}
+
+func TestChangesAreBriefAndHoldNoSecret(t *testing.T) {
+	before := newWorld(t).withControl(1).intent
+	after := newWorld(t).withControl(500).intent
+	after.Credential = &plan.Credential{Token: "hush", Connection: plan.Connection{Target: plan.Target{Namespace: "dns"}, Secret: "token-1"}}
+	assert.Equal(t, []plan.Change{
+		{What: "499 nodes", From: "1 node, 1 control", To: "500 nodes, 500 control", Why: "deploy"},
+		{What: "credential", To: "dns/token-1", Why: "deploy"},
+	}, plan.Changes(before, after, "deploy"))
+	assert.False(t, plan.Same(before, after))
+	assert.True(t, plan.Same(before, newWorld(t).withControl(3).withControl(1).intent))
+}

@@ -1,0 +1,97 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func TestALoweredFloorIsRestoredWithoutTheDatabase(t *testing.T) {
+	for name, lower := range map[string]func(*world){
+		"minReplicas":   func(w *world) { w.someoneSets("helm", 1) },
+		"replicas":      func(w *world) { w.someoneScales("helm", 1) },
+		"zero replicas": func(w *world) { w.someoneScales("helm", 0) },
+		"recreated HPA": func(w *world) { w.seen.HPAs = nil; w.withHPA(2, 2) },
+		"deleted HPA":   func(w *world) { w.seen.HPAs = nil; w.someoneScales("helm", 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := sized(t)
+			lower(w)
+			assert.Empty(t, w.settle(plan.Occasion{}).Findings)
+			assert.Equal(t, [2]int{3, 3}, w.size())
+			assert.Equal(t, 1, w.count(plan.FloorRestored))
+			memory, _ := w.seen.Memory()
+			assert.Equal(t, plan.Found{Replicas: 1, Min: 1, Max: 10}, memory.Found)
+		})
+	}
+}
+
+func TestAFightIsBoundedAndNamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		revert func(*world)
+		writer string
+		rule   string
+	}{
+		"Argo CD": {func(w *world) { w.someoneSets("argocd-controller", 1) }, "argocd-controller", "jsonPointers: [/spec/minReplicas]"},
+		"Flux's Helm": {
+			func(w *world) { w.someoneSets("helm-controller", 1) }, "helm-controller", "driftDetection.ignore: [{paths: [/spec/minReplicas]",
+		},
+		"replicas in git": {
+			func(w *world) { w.someoneScales("kustomize-controller", 1) }, "kustomize-controller", "remove spec.replicas from the Deployment coredns",
+		},
+		"a replace that drops the memory": {
+			func(w *world) { w.someoneSets("kubectl-replace", 1); w.seen.HPA().Annotations = nil }, "kubectl-replace", "remove spec.minReplicas",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := sized(t)
+			var last plan.Plan
+			for range 3600 {
+				c.revert(w)
+				last = w.loop()
+				w.wait(time.Second)
+			}
+			assert.InDelta(t, 40, w.count(plan.FloorRestored), 2, "repairs in an hour")
+			require.Equal(t, []plan.Code{plan.FightingWriter}, codes(last.Findings))
+			assert.Contains(t, last.Findings[0].Message, c.writer)
+			assert.Contains(t, last.Findings[0].Remedy, c.rule)
+
+			w.now = last.Wake
+			w.loop()
+			assert.Equal(t, [2]int{3, 3}, w.size(), "restored once the writer stops")
+			w.wait(15 * time.Minute)
+			assert.Empty(t, w.loop().Findings)
+		})
+	}
+}
+
+func TestASlowReverterIsAlwaysAnsweredAtOnce(t *testing.T) {
+	w := sized(t)
+	for range 30 {
+		w.someoneSets("kustomize-controller", 1)
+		w.loop()
+		require.Equal(t, 3, w.seen.Held())
+		w.wait(5 * time.Minute)
+	}
+}
+
+func TestARisenFloorAndACommandSkipTheBackoff(t *testing.T) {
+	w := sized(t)
+	fight := func() {
+		for range 8 {
+			w.someoneSets("argocd-controller", 1)
+			w.loop()
+		}
+		require.Equal(t, 1, w.seen.Held())
+	}
+	fight()
+	w.withManifest("policy: {min: 4}").loop()
+	assert.Equal(t, 4, w.seen.Held())
+	fight()
+	assert.Empty(t, w.resize().Findings)
+	assert.Equal(t, 4, w.seen.Held())
+}

@@ -1,0 +1,277 @@
+package plan_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const shrinkDelay = 5 * time.Minute
+
+// sized is a world with an HPA, after a resize for three control nodes.
+func sized(t *testing.T) *world {
+	w := newWorld(t).withHPA(1, 10).withControl(3)
+	w.resize()
+	require.Equal(t, [2]int{3, 3}, w.size())
+	return w
+}
+
+func TestAResizeIsOnePlanAndItsRepeatIsEmpty(t *testing.T) {
+	w := newWorld(t).withHPA(1, 2).withControl(3)
+	var summaries []string
+	for _, action := range w.decide(plan.Occasion{Command: true, Confirmed: true, Exact: true}).Actions {
+		summaries = append(summaries, action.Summary)
+		assert.NotEmpty(t, action.Why, action.Summary)
+	}
+	assert.Equal(t, []string{
+		"Raise minReplicas of HPA kube-system/theirs0 from 1 to 3, and maxReplicas from 2 to 3",
+		"Raise replicas of Deployment kube-system/coredns from 1 to 3",
+		"Give up field ownership of HPA kube-system/theirs0",
+		"Give up field ownership of Deployment kube-system/coredns",
+		"Create PodDisruptionBudget kube-system/coredns-dnsfloor with minAvailable 1",
+	}, summaries)
+
+	w.resize()
+	require.Len(t, w.taken, len(summaries))
+	assert.False(t, w.resize().Amended)
+	assert.Len(t, w.taken, len(summaries))
+}
+
+func TestTheLoopWaitsForTheFirstCommand(t *testing.T) {
+	w := newWorld(t).withHPA(1, 10).withControl(3)
+	assert.Equal(t, plan.NotManaged, w.loop().Refusal.Code)
+	assert.Empty(t, w.taken)
+}
+
+func TestOnlyTheFirstCommandLowersSomeoneElsesFloor(t *testing.T) {
+	w := newWorld(t).withHPA(2, 10).withControl(1)
+	w.resize()
+	require.Equal(t, 1, w.seen.Held())
+
+	w.someoneSets("kubectl-edit", 5)
+	w.wait(time.Hour)
+	for _, p := range []plan.Plan{w.loop(), w.resize()} {
+		require.Equal(t, []plan.Code{plan.HigherFloor}, codes(p.Findings))
+		assert.Contains(t, p.Findings[0].Message, "kubectl-edit")
+	}
+	require.Equal(t, 5, w.seen.Held())
+
+	w.settle(plan.Occasion{Command: true, Confirmed: true, Exact: true})
+	assert.Equal(t, 1, w.seen.Held())
+}
+
+func TestAShrinkWaitsOutTheDelay(t *testing.T) {
+	w := sized(t).withControl(1)
+	p := w.loop()
+	assert.Equal(t, []plan.Code{plan.ShrinkPending}, codes(p.Findings))
+	assert.WithinDuration(t, w.now.Add(shrinkDelay), p.Wake, 0)
+
+	w.wait(shrinkDelay - time.Second)
+	w.loop()
+	require.Equal(t, [2]int{3, 3}, w.size())
+
+	w.wait(time.Second)
+	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	require.Equal(t, [2]int{3, 3}, w.size(), "lowered from an unconfirmed intent")
+
+	w.loop()
+	assert.Equal(t, [2]int{1, 1}, w.size())
+}
+
+func TestTheDelayStartsAgainAfterTheFloorIsBack(t *testing.T) {
+	w := sized(t)
+	for range 3 {
+		w.withControl(1).loop()
+		w.wait(shrinkDelay - time.Second)
+		w.withControl(3).loop()
+	}
+	assert.Zero(t, w.count(plan.FloorLowered))
+}
+
+func TestAShrinkGoesToTheHighestFloorOfTheDelay(t *testing.T) {
+	w := newWorld(t).withHPA(1, 10).withManifest("policy: {min: 7}")
+	w.resize()
+	w.withManifest("policy: {min: 5}").loop()
+	w.wait(4 * time.Minute)
+	w.withManifest("policy: {min: 3}").loop()
+	w.wait(time.Minute)
+	w.loop()
+	require.Equal(t, [2]int{5, 5}, w.size())
+	w.wait(shrinkDelay)
+	w.loop()
+	assert.Equal(t, [2]int{3, 3}, w.size())
+}
+
+func TestWhichReplicasAreTakenBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after func(*world)
+		replicas      int
+	}{
+		"those that dnsfloor added": {replicas: 1},
+		"none that were there":      {before: func(w *world) { w.someoneScales("installer", 2) }, replicas: 2},
+		"none after another change": {after: func(w *world) { w.someoneScales("kubectl", 4) }, replicas: 4},
+		"none where the HPA has metrics": {replicas: 3, after: func(w *world) {
+			w.seen.HPA().Status.Conditions = []autoscalingv2.HorizontalPodAutoscalerCondition{{Type: autoscalingv2.ScalingActive, Status: corev1.ConditionTrue}}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t).withHPA(1, 10).withControl(3)
+			if c.before != nil {
+				c.before(w)
+			}
+			w.resize()
+			if c.after != nil {
+				c.after(w)
+			}
+			w.withControl(1).resize()
+			assert.Equal(t, [2]int{1, c.replicas}, w.size())
+		})
+	}
+}
+
+func TestACrashBetweenWritesHeals(t *testing.T) {
+	for _, control := range []int{1, 7} {
+		for done := 1; done < 5; done++ {
+			w := sized(t).withManifest("policy: {control: {per-replica: 1}, shrink-delay: 0s}").withControl(control)
+			actions := w.decide(plan.Occasion{Confirmed: true}).Actions
+			require.Len(t, actions, 5)
+			w.take(actions[:done]...)
+
+			w.seen.Remembered = nil
+			assert.Empty(t, w.loop().Findings)
+			assert.Equal(t, [2]int{control, control}, w.size(), "after %d actions", done)
+			assert.Len(t, w.taken, 10, "after %d actions", done)
+		}
+	}
+}
+
+func TestFollowOffHoldsTheLastResize(t *testing.T) {
+	w := sized(t).withManifest("{follow: false, policy: {control: {per-replica: 1}}}").withControl(5)
+	assert.Equal(t, []plan.Code{plan.ResizeNeeded}, codes(w.loop().Findings))
+	w.someoneSets("helm", 1)
+	w.loop()
+	require.Equal(t, 3, w.seen.Held())
+	w.resize()
+	assert.Empty(t, w.loop().Findings)
+	assert.Equal(t, 5, w.seen.Held())
+}
+
+func TestViaHPA(t *testing.T) {
+	w := newWorld(t).withManifest("dns: {via: hpa}").withControl(3)
+	w.resize()
+	require.Len(t, w.seen.HPAs, 1)
+	assert.Equal(t, [2]int{3, 3}, w.size())
+	assert.EqualValues(t, 80, *w.seen.HPA().Spec.Metrics[0].Resource.Target.AverageUtilization)
+
+	w.withHPA(1, 10).loop()
+	require.Len(t, w.seen.HPAs, 1, "dnsfloor's own gives way")
+	assert.Equal(t, "theirs1", w.seen.HPA().Name)
+	assert.Equal(t, 3, w.seen.Held())
+}
+
+func TestObstaclesForbidEveryWrite(t *testing.T) {
+	for code, arrange := range map[plan.Code]func(*world){
+		plan.TargetMissing:      func(w *world) { w.seen.Deployment = nil },
+		plan.Paused:             func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: ""} },
+		plan.HeldByAutoscaler:   func(w *world) { w.seen.Autoscalers = []string{"kube-system/dns-autoscaler"} },
+		plan.HeldByOtherCluster: func(w *world) { w.intent.Cluster = "other" },
+		plan.MemberBehind:       func(w *world) { w.intent.Version.Generation = 0 },
+		plan.SeveralHPAs:        func(w *world) { w.withHPA(1, 10) },
+		plan.NoCPURequest: func(w *world) {
+			w.seen.HPAs = nil
+			w.withManifest("dns: {via: hpa}").editTemplate(func(spec *corev1.PodSpec) {
+				spec.Containers = append(spec.Containers, corev1.Container{Name: "sidecar"})
+			})
+		},
+	} {
+		t.Run(string(code), func(t *testing.T) {
+			w := sized(t)
+			w.someoneSets("helm", 1)
+			arrange(w)
+			p := w.decide(plan.Occasion{Command: true, Confirmed: true})
+			require.NotNil(t, p.Refusal)
+			assert.Equal(t, code, p.Refusal.Code)
+			assert.Empty(t, p.Actions)
+		})
+	}
+}
+
+func TestANewEpochOutranksAnyGeneration(t *testing.T) {
+	w := sized(t).withControl(1)
+	w.intent.Version = plan.Version{Epoch: 1}
+	w.resize()
+	assert.Equal(t, 1, w.seen.Held())
+}
+
+func TestTakingOverFromAnotherCluster(t *testing.T) {
+	w := sized(t)
+	w.intent = plan.Intent{Cluster: "other"}
+	w.withControl(1).settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true})
+	memory, _ := w.seen.Memory()
+	assert.Equal(t, "other", memory.Cluster)
+	assert.Equal(t, plan.Found{Replicas: 1, Min: 1, Max: 10}, memory.Found)
+	assert.Equal(t, [2]int{1, 1}, w.size())
+}
+
+func TestStandingByForAnAutoscaler(t *testing.T) {
+	w := newWorld(t).withControl(3)
+	w.someoneScales("cluster-proportional-autoscaler", 4)
+	w.seen.Autoscalers = []string{"kube-system/dns-autoscaler"}
+	require.True(t, w.settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true}).StandsBy())
+	require.True(t, w.loop().StandsBy())
+	require.Empty(t, w.taken)
+
+	w.seen.Autoscalers = nil
+	assert.Equal(t, []plan.Code{plan.ShrinkPending}, codes(w.loop().Findings))
+	assert.False(t, w.intent.Sizing.Standby)
+	w.wait(shrinkDelay)
+	w.loop()
+	assert.Equal(t, 3, w.seen.Replicas())
+}
+
+func TestRelease(t *testing.T) {
+	for name, c := range map[string]struct {
+		world          func() *world
+		kept, restored [2]int
+	}{
+		"HPA":           {func() *world { return newWorld(t).withHPA(1, 2) }, [2]int{3, 3}, [2]int{1, 1}},
+		"no HPA":        {func() *world { return newWorld(t) }, [2]int{3, 3}, [2]int{1, 1}},
+		"its own HPA":   {func() *world { return newWorld(t).withManifest("dns: {via: hpa}") }, [2]int{3, 3}, [2]int{1, 1}},
+		"a higher HPA":  {func() *world { return newWorld(t).withHPA(5, 9) }, [2]int{3, 3}, [2]int{5, 5}},
+		"found at zero": {func() *world { w := newWorld(t); w.someoneScales("kubectl", 0); return w }, [2]int{3, 3}, [2]int{1, 1}},
+	} {
+		for restore, want := range map[bool][2]int{false: c.kept, true: c.restored} {
+			w := c.world().withControl(3)
+			hpas := len(w.seen.HPAs)
+			w.resize()
+			w.intent.Sizing = nil
+			// One action at a time, as if each run were cut short.
+			for range 10 {
+				if actions := plan.Release(w.intent, w.seen, restore).Actions; len(actions) > 0 {
+					w.take(actions[0])
+				}
+			}
+			_, remembered := w.seen.Memory()
+			assert.False(t, remembered, name)
+			assert.Equal(t, want, w.size(), "%s, restore %t", name, restore)
+			assert.Empty(t, w.seen.Budgets, name)
+			assert.Len(t, w.seen.HPAs, hpas, name)
+		}
+	}
+}
+
+func TestAMemberThatMissedTheReleaseLeavesTheRestoredCount(t *testing.T) {
+	w := sized(t)
+	released := w.intent
+	released.Sizing = nil
+	released.Version.Generation++
+	w.take(plan.Release(released, w.seen, true).Actions[0])
+	assert.Equal(t, plan.MemberBehind, w.settle(plan.Occasion{}).Refusal.Code)
+	assert.Equal(t, 1, w.seen.Held())
+}
