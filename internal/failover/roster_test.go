@@ -1,0 +1,147 @@
+package failover
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// rig plays rounds against a roster, on a clock of its own.
+type rig struct {
+	*roster
+	now                    time.Time
+	queries, kubeletProbes int
+}
+
+func manyPods(count int) []Pod {
+	var pods []Pod
+	for i := range count {
+		name := fmt.Sprint(i)
+		pods = append(pods, Pod{Name: name, UID: types.UID(name), Node: name, Ready: true})
+	}
+	return pods
+}
+
+func newRig(pods int) *rig {
+	r := &rig{roster: &New(Config{}).roster, now: time.Unix(1e9, 0)}
+	r.follow(manyPods(pods))
+	return r
+}
+
+// play has pod 0 and its kubelet answer as given, and all others reply.
+func (r *rig) play(rounds int, dns, kubelet outcome) (lost bool) {
+	for range rounds {
+		errands := r.errands(r.now)
+		for i := range errands {
+			e := &errands[i]
+			e.dns, e.kubelet = reply, reply
+			if e.pod.UID == "0" {
+				e.dns, e.kubelet = dns, kubelet
+			}
+			r.queries++
+			if e.tryKubelet {
+				r.kubeletProbes++
+			} else {
+				e.kubelet = untried
+			}
+		}
+		r.now = r.now.Add(round)
+		lost = r.record(errands, r.now) || lost
+	}
+	return lost
+}
+
+func TestWhatCountsAsLost(t *testing.T) {
+	type spell struct {
+		rounds       int
+		dns, kubelet outcome
+	}
+	healthy, dead := spell{5, reply, reply}, spell{silentRounds + 1, silence, silence}
+	restless := int(kubeletRest/round) + 5
+	for name, c := range map[string]struct {
+		spells []spell
+		lost   bool
+	}{
+		"both fall silent":                 {[]spell{healthy, dead}, true},
+		"both are silent for a moment":     {[]spell{healthy, {silentRounds, silence, silence}, healthy}, false},
+		"they used to refuse":              {[]spell{{5, refusal, refusal}, dead}, true},
+		"the pod alone is silent":          {[]spell{healthy, {100, silence, reply}}, false},
+		"the kubelet refuses":              {[]spell{healthy, {100, silence, refusal}}, false},
+		"the pod refuses":                  {[]spell{healthy, {100, refusal, silence}}, false},
+		"the pod was never reached":        {[]spell{{5, silence, reply}, {100, silence, silence}}, false},
+		"the kubelet was never reached":    {[]spell{{5, reply, silence}, {100, silence, silence}}, false},
+		"the kubelet has been firewalled":  {[]spell{healthy, {restless, reply, silence}, {100, silence, silence}}, false},
+		"the firewall has been opened":     {[]spell{{5, reply, silence}, {20, reply, reply}, dead}, true},
+		"this machine cannot send":         {[]spell{healthy, {100, untried, untried}}, false},
+		"the node of a slow pod dies":      {[]spell{healthy, {7, silence, reply}, {9, silence, silence}}, true},
+		"the node blinks, and later dies":  {[]spell{healthy, {2, silence, silence}, {2, reply, reply}, dead}, true},
+		"the node dies between two probes": {[]spell{{int(kubeletRest/round) + 1, reply, reply}, {1, reply, silence}, dead}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, lost := newRig(3), false
+			for _, s := range c.spells {
+				lost = r.play(s.rounds, s.dns, s.kubelet) || lost
+			}
+			assert.Equal(t, c.lost, lost)
+		})
+	}
+}
+
+func TestOneMarkingForEachSilence(t *testing.T) {
+	r := newRig(3)
+	for range 2 {
+		r.play(3, reply, reply)
+		require.True(t, r.play(silentRounds+1, silence, silence))
+		r.noteMarked("0")
+		require.False(t, r.play(100, silence, silence))
+	}
+}
+
+func TestAStalledObserverVouchesForNothing(t *testing.T) {
+	r := newRig(2)
+	r.play(3, reply, reply)
+	require.True(t, r.play(silentRounds+1, silence, silence))
+	seen := r.testify(nil, r.now.Add(recent))
+	assert.False(t, seen["0"].lost())
+	assert.False(t, seen["1"].serving())
+}
+
+func TestProbesStayBoundedWithHundredsOfPods(t *testing.T) {
+	const pods, lap = 313, 313/routineProbes + 1
+	r := newRig(pods)
+	r.play(lap, reply, reply)
+	assert.Equal(t, lap*routineProbes, r.queries)
+	for uid, s := range r.testify(nil, r.now) {
+		assert.True(t, s.Watched, uid)
+	}
+	r.play(5*lap, reply, reply)
+	assert.Equal(t, pods, r.kubeletProbes)
+
+	// A peer's question brings a pod forward, however far off its turn is.
+	r.testify([]types.UID{"0"}, r.now)
+	assert.True(t, r.play(silentRounds+1, silence, silence))
+	assert.Contains(t, r.question(r.now), types.UID("0"))
+
+	for range 2 * lap {
+		errands := r.errands(r.now)
+		require.LessOrEqual(t, len(errands), routineProbes+urgentProbes)
+		for i := range errands {
+			errands[i].dns, errands[i].kubelet = silence, silence
+		}
+		r.record(errands, r.now)
+	}
+}
+
+func TestANewAddressStartsAfresh(t *testing.T) {
+	r := newRig(3)
+	r.play(3, reply, reply)
+	pods := manyPods(2)
+	pods[0].IP = "127.0.0.2"
+	r.follow(pods)
+	assert.False(t, r.play(100, silence, silence))
+	assert.Len(t, r.errands(r.now), 2)
+}
