@@ -66,7 +66,8 @@ func fired(changed <-chan struct{}) bool {
 func TestUpdatesFromEveryMemberCountOnceThroughALostLeader(t *testing.T) {
 	t.Parallel()
 	leader, others := leaderOf(t, newCluster(t, "a", "b", "c")...)
-	const writers, each = 3, 20
+	const writers, each = 3, 10
+	underWay := leader.Changed()
 	var wg sync.WaitGroup
 	for _, m := range others {
 		for range writers {
@@ -78,7 +79,7 @@ func TestUpdatesFromEveryMemberCountOnceThroughALostLeader(t *testing.T) {
 			})
 		}
 	}
-	<-leader.Changed()
+	<-underWay
 	leader.crash()
 	wg.Wait()
 

@@ -48,9 +48,6 @@ func (tx *Tx) UseInvitations(m Member) {
 // Invited reports whether the secret is known. It takes no lock and writes
 // nothing, so that strangers who guess cannot keep the database busy.
 func (s *Store) Invited(ctx context.Context, secret trust.Fingerprint) (bool, error) {
-	var count int
-	err := s.retry(ctx, func(conn *sql.Conn) error {
-		return conn.QueryRowContext(ctx, `SELECT count(*) FROM invitations WHERE secret = ?`, string(secret)).Scan(&count)
-	})
+	count, err := s.glance(ctx, statement{`SELECT count(*) FROM invitations WHERE secret = ?`, []any{string(secret)}})
 	return count > 0, err
 }

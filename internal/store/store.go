@@ -32,13 +32,15 @@ type Store struct {
 	migrations []string
 	// turn admits one transaction at a time, so that one receipt for each writer is enough.
 	turn *semaphore.Weighted
+	// glances limits the reads outside transactions, which strangers can cause.
+	glances *semaphore.Weighted
 }
 
 // New returns a store on which the named member writes. It does no I/O.
 func New(connector driver.Connector, writer string) *Store {
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(1)
-	return &Store{db: db, writer: writer, migrations: migrations(), turn: semaphore.NewWeighted(1)}
+	return &Store{db: db, writer: writer, migrations: migrations(), turn: semaphore.NewWeighted(1), glances: semaphore.NewWeighted(1)}
 }
 
 // Close closes the store's connections.
@@ -101,11 +103,20 @@ func (s *Store) Transact(ctx context.Context, known State, change func(*Tx) erro
 }
 
 // Revision returns a revision that has been committed. It writes nothing, so a deposed leader may give an old one.
-func (s *Store) Revision(ctx context.Context) (revision int64, err error) {
+func (s *Store) Revision(ctx context.Context) (int64, error) {
+	return s.glance(ctx, statement{query: `SELECT revision FROM cluster`})
+}
+
+// glance reads one number without taking the write lock.
+func (s *Store) glance(ctx context.Context, read statement) (number int64, err error) {
+	if err := s.glances.Acquire(ctx, 1); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer s.glances.Release(1)
 	err = s.retry(ctx, func(conn *sql.Conn) error {
-		return conn.QueryRowContext(ctx, `SELECT revision FROM cluster`).Scan(&revision)
+		return conn.QueryRowContext(ctx, read.query, read.args...).Scan(&number)
 	})
-	return revision, err
+	return number, err
 }
 
 // begin takes the write lock, and returns with it the receipt of this writer's last commit.

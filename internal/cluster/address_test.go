@@ -1,0 +1,31 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestResolveAddress(t *testing.T) {
+	for typed, want := range map[string]string{
+		"127.0.0.1":               "127.0.0.1:7453",
+		"127.0.0.1:80":            "127.0.0.1:80",
+		"::1":                     "[::1]:7453",
+		"[::1]":                   "[::1]:7453",
+		"[0:0::1]:80":             "[::1]:80",
+		"[::ffff:127.0.0.1]:7453": "127.0.0.1:7453",
+	} {
+		got, err := resolveAddress(typed, DefaultPort)
+		assert.NoError(t, err, typed)
+		assert.Equal(t, want, got)
+	}
+	for _, typed := range []string{"0.0.0.0", "[::]:7453", ":7453", "127.0.0.1:0", "127.0.0.1:70000", "ctl01:7453", "224.0.0.1", "fe80::1%lo", "127.0.0.1/8"} {
+		_, err := resolveAddress(typed, DefaultPort)
+		assert.ErrorContains(t, err, "IP:PORT", typed)
+	}
+}
+
+func TestSocketNamesAreFreshAndFitASnap(t *testing.T) {
+	assert.NotEqual(t, socketName(""), socketName(""))
+	assert.Regexp(t, `^@snap\.dnsfloor_blue\.`, socketName("dnsfloor_blue"))
+}

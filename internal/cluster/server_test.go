@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+func statusOf(t *testing.T, via http.RoundTripper, method, address, route string) int {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), method, "https://"+address+route, strings.NewReader("{}"))
+	require.NoError(t, err)
+	response, err := via.RoundTrip(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+	return response.StatusCode
+}
+
+func TestMembersReachEachOthersRoutes(t *testing.T) {
+	t.Parallel()
+	a, b := newCluster(t, "a")[0], newMachine(t, "b")
+	client := b.PeerClient()
+	greet := func(url string) (string, error) {
+		response, err := client.Get(url + routePeer + "greeting")
+		if err != nil {
+			return "", err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		return string(body), err
+	}
+	_, err := greet("https://" + a.address)
+	assert.ErrorIs(t, err, ErrNotMember)
+
+	require.NoError(t, b.join(a.invite("b")))
+	greeting, err := greet("https://" + a.address)
+	require.NoError(t, err)
+	assert.Equal(t, "hello b", greeting)
+	for _, url := range []string{"http://" + a.address, "https://" + newAddress()} {
+		_, err = greet(url)
+		assert.ErrorContains(t, err, "no member has the address")
+	}
+}
+
+func TestEveryRouteRefusesWhoeverIsNotAMember(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	a, removed := ms[0].current.Load(), ms[1].current.Load()
+	applicant := newMachine(t, "c")
+	halfJoin(t, applicant, ms[0].invite("c"))
+
+	// These connections are made while b is a member, by something that will not close them.
+	keptAlive := &http.Transport{TLSClientConfig: removed.tls.Client(a.self.Key)}
+	defer keptAlive.CloseIdleConnections()
+	require.Equal(t, http.StatusOK, statusOf(t, keptAlive, http.MethodPost, a.self.Address, routeView))
+	tunnel, _, err := removed.openTunnel(t.Context(), a.self.Address, routeRaft)
+	require.NoError(t, err)
+	defer tunnel.Close()
+	require.NoError(t, ms[0].remove("b", false))
+	require.NoError(t, tunnel.SetDeadline(time.Now().Add(time.Minute)))
+	_, err = io.ReadAll(tunnel)
+	assert.NoError(t, err, "the removal closes the tunnel")
+
+	for who, via := range map[string]http.RoundTripper{
+		"a stranger":       oneOff(trust.JoinClient(trust.FingerprintOf(a.id.Credentials.Authority))),
+		"a removed member": keptAlive,
+		"an applicant":     oneOff(applicant.current.Load().tls.Client(a.self.Key)),
+	} {
+		for _, route := range []string{routeJoin, routeNews, routeView, routeArrange, routeRemove, routeRaft, routeSQL, routePeer + "greeting", "/1.0/nodes", "/"} {
+			for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+				assert.Equal(t, http.StatusForbidden, statusOf(t, via, method, a.self.Address, route), "%s: %s %s", who, method, route)
+			}
+		}
+	}
+}
+
+func TestARemovedMemberCannotStandInForAnother(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b", "c")
+	removed := ms[1].current.Load()
+	require.NoError(t, ms[0].remove("b", false))
+	ms[2].crash()
+	listener, err := tls.Listen("tcp", ms[2].address, removed.tls.Server())
+	require.NoError(t, err)
+	server := http.Server{Handler: http.NotFoundHandler()}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+
+	eventually(t, func(c *assert.CollectT) {
+		_, err := call[view](t.Context(), ms[0].PeerClient().Transport, http.MethodPost, ms[2].address, routeView, struct{}{})
+		assert.ErrorContains(c, err, "another machine answers")
+	})
+}

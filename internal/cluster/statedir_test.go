@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"archive/zip"
+	"flag"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+func openErr(t *testing.T, dir string) error {
+	c, err := Open(t.Context(), Config{Dir: dir, Log: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		require.NoError(t, c.Close(t.Context()))
+	}
+	return err
+}
+
+func TestOpenRefusesWhatItCannotUseAndLeavesItAlone(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	assert.ErrorContains(t, openErr(t, a.dir), "another daemon")
+	a.crash()
+
+	dir := a.Cluster.dir.current()
+	for _, file := range []string{dir.identityFile(), dir.copyFile()} {
+		good, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for content, want := range map[string]string{
+			`{"format": 2, "data": "something else"}`: "upgrade dnsfloor",
+			`{"format": 1}`:            "restore it",
+			string(good[:len(good)/2]): "restore it",
+		} {
+			require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+			assert.ErrorContains(t, openErr(t, a.dir), want)
+		}
+		require.NoError(t, os.WriteFile(file, good, 0o600))
+	}
+	a.start()
+	a.record("x")
+}
+
+func TestOpenFinishesOrUndoesAnInterruptedChange(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	dir := a.Cluster.dir
+	notes := filepath.Join(a.dir, "notes.txt")
+	require.NoError(t, os.WriteFile(notes, nil, 0o600))
+	restartAfter := func(interruption func() error) {
+		a.crash()
+		require.NoError(t, interruption())
+		a.start()
+		assert.NoDirExists(t, string(dir.staged()))
+		assert.NoDirExists(t, string(dir.doomed()))
+	}
+
+	restartAfter(func() error { return os.MkdirAll(dir.staged().database(), 0o700) })
+	a.record("half-staged")
+	restartAfter(func() error { return dir.move(dir.current(), dir.staged()) })
+	a.record("fully-staged")
+	restartAfter(func() error { return dir.move(dir.current(), dir.doomed()) })
+	assert.False(t, a.isMember())
+	assert.FileExists(t, notes)
+}
+
+// The archive's keys protect nothing. A released format's archive is never made again: a new format adds its own.
+const firstFormat = "testdata/format-1.zip"
+
+var save = flag.Bool("save", false, "write "+firstFormat)
+
+func everyKindOfIntent(in plan.Intent) (plan.Intent, error) {
+	m := manifest.Default()
+	m.Follow, m.Policy.Min, m.DNS.Via = false, 2, manifest.ViaHPA
+	m.Nodes = []manifest.Node{
+		{Name: "ctl03.maas", Roles: []manifest.Role{manifest.Control, manifest.Storage}},
+		{Match: "cmp*", Roles: []manifest.Role{manifest.Compute}},
+	}
+	target := plan.Target{Namespace: "kube-system", Deployment: "coredns"}
+	in.Credential = &plan.Credential{
+		Connection: plan.Connection{Target: target, Server: "https://127.0.0.1:6443", Account: "dnsfloor", Secret: "dnsfloor-1"},
+		CA:         []byte("authority"), Token: "token",
+	}
+	in.Sizing = &plan.Sizing{Target: target, Floor: 3, Since: plan.Version{Epoch: 1, Generation: 5}}
+	return in.WithManifest(m)
+}
+
+func saveFirstFormat(t *testing.T) {
+	ms := newCluster(t, "ctl01", "ctl02")
+	ms[0].record("cmp01")
+	_, err := ms[0].Update(t.Context(), operator, "deploy", everyKindOfIntent)
+	require.NoError(t, err)
+	ms[0].crash()
+	file, err := os.Create(firstFormat)
+	require.NoError(t, err)
+	archive := zip.NewWriter(file)
+	require.NoError(t, archive.AddFS(os.DirFS(ms[0].dir)))
+	require.NoError(t, archive.Close())
+	require.NoError(t, file.Close())
+}
+
+func TestAStateDirectoryOfTheFirstFormatOpensWhole(t *testing.T) {
+	t.Parallel()
+	if *save {
+		saveFirstFormat(t)
+	}
+	archive, err := zip.OpenReader(firstFormat)
+	require.NoError(t, err)
+	defer archive.Close()
+	m := &machine{t: t, name: "ctl01", dir: t.TempDir()}
+	require.NoError(t, os.CopyFS(m.dir, archive))
+	m.start()
+	defer m.crash()
+
+	private, _ := m.Intent()
+	assert.Equal(t, plan.Version{Epoch: 1, Generation: 4}, private.Version)
+	assert.Equal(t, []string{"cmp01", "ctl01", "ctl02", "ctl03.maas"}, m.nodes())
+	assert.Equal(t, 3, private.ControlNodes())
+	want, err := everyKindOfIntent(private)
+	require.NoError(t, err)
+	assert.Equal(t, want, private)
+
+	s := m.current.Load()
+	stored, err := s.store.Transact(t.Context(), store.State{}, func(*store.Tx) error { return nil })
+	require.NoError(t, err)
+	assert.Equal(t, s.state(), stored, "the database holds the same")
+	history, err := m.History(t.Context(), 0)
+	require.NoError(t, err)
+	assert.Len(t, history, 10)
+
+	newcomer := newMachine(t, "ctl04")
+	require.NoError(t, newcomer.join(m.invite("ctl04")), "its keys still work")
+	assert.Len(t, newcomer.Peers(), 3)
+}
