@@ -73,3 +73,13 @@ test-lab-short: test-lab
 bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some
 	@go -C tests build -o ../bin/bench-failover ./lab/cmd/bench-failover
 	@exec bin/bench-failover $(if $(CASES),-cases '$(CASES)',-chart docs/failover.svg)
+
+.PHONY: docs
+docs: dqlite ## Make docs/reference/commands.md again from the commands' help
+	go test ./internal/cli -run TestTheReferenceIsCurrent -update
+
+.PHONY: playground
+playground: build ## Open a shell with a local Kubernetes, for following docs/tutorial.md
+	@scripts/tools.sh $(CONTROL_PLANE)
+	@go -C tests build -o ../bin/playground ./playground
+	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec bin/playground

@@ -13,14 +13,11 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// online is the status of a member that answers.
-const online = "online"
-
 // Members shows the members and their health.
 func Members(c *console.Console, members []api.Member) {
 	rows := []console.Row{console.Header("NAME", "ADDRESS", "STATUS", "DQLITE")}
 	for _, member := range members {
-		health := goodOr(console.Red, member.Status == online).Text(member.Status)
+		health := goodOr(console.Red, member.Status == api.Online).Text(member.Status)
 		rows = append(rows, append(console.Cells(member.Name, member.Address), health, console.Plain.Text(member.Role)))
 	}
 	c.Table(rows...)
@@ -53,8 +50,10 @@ func Findings(c *console.Console, findings []plan.Finding) {
 		c.Line(styles[finding.Severity].Textf("%s: ", finding.Severity), console.Plain.Text(finding.Message),
 			console.Dim.Textf(" [%s]", finding.Code))
 		// A remedy may hold YAML to paste, so its lines are kept.
+		label := "remedy: "
 		for line := range strings.Lines(finding.Remedy) {
-			c.Linef("  %s", line)
+			c.Line(console.Dim.Text("  "+label), console.Plain.Text(line))
+			label = ""
 		}
 	}
 }

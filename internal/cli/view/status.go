@@ -99,7 +99,7 @@ func failover(f api.Failover) console.Span {
 func members(s api.Status) console.Span {
 	var away []string
 	for _, member := range s.Members {
-		if member.Status != online {
+		if member.Status != api.Online {
 			away = append(away, member.Name)
 		}
 	}

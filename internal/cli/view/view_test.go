@@ -29,7 +29,7 @@ func healthy() api.Status {
 		Target: &plan.Target{Namespace: "kube-system", Deployment: "coredns"}, HPA: "dns",
 		Observed: true, Managed: true, Follow: true, Quorum: true, SurvivesNodeLoss: true,
 		Floor: 3, Reason: "3 control nodes", Replicas: 3, Ready: 3, ControlNodes: 3, ActingMember: "ctl02",
-		Members:  []api.Member{{Name: "ctl01", Status: online}, {Name: "ctl02", Status: online}},
+		Members:  []api.Member{{Name: "ctl01", Status: api.Online}, {Name: "ctl02", Status: api.Online}},
 		Pods:     []api.Pod{{Name: "dns-a", Node: "ctl02", Ready: true}, {Name: "dns-b", Node: "ctl01", Ready: true}},
 		Failover: api.Failover{Armed: true},
 	}
@@ -58,7 +58,7 @@ ctl01  dns-b  ready
 ctl02  dns-a  ready
 
 warning: A writer reverts. [fight]
-  Add:
+  remedy: Add:
     ignore: true
 `, render(Status, s))
 }
