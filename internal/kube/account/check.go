@@ -78,7 +78,11 @@ func (o operator) checkVersion(ctx context.Context) error {
 }
 
 func (o operator) checkRights(ctx context.Context, action string, needed []rights.Right) error {
-	missing, err := rights.FirstMissing(ctx, o.client, needed)
+	// For an administrator, one question spares dozens.
+	missing, err := rights.FirstMissing(ctx, o.client, []rights.Right{{Verbs: []string{"*"}, Group: "*", Resource: "*"}})
+	if missing != "" {
+		missing, err = rights.FirstMissing(ctx, o.client, needed)
+	}
 	if err != nil {
 		return o.cannot(action, err)
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"sync"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -45,80 +44,6 @@ func (l *Link) monitor(ctx context.Context) {
 			return
 		}
 	}
-}
-
-type verdict struct {
-	session *session
-	err     error
-}
-
-// choose returns the session to use from now on, and its health. The current
-// one is asked first; once it has failed or is late, the first healthy answer wins.
-func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
-	current := l.session()
-	verdicts := make(chan verdict, maxServers+2)
-	var checks sync.WaitGroup
-	var rivals []*session
-	defer func() {
-		cancel()
-		checks.Wait()
-		for _, rival := range rivals {
-			if rival != chosen {
-				rival.close()
-			}
-		}
-	}()
-
-	pending := 0
-	ask := func(s *session) {
-		pending++
-		checks.Go(func() { verdicts <- verdict{s, s.check(ctx)} })
-	}
-	askAnew := func(server string) {
-		rivals = append(rivals, l.newSession(server))
-		ask(rivals[len(rivals)-1])
-	}
-	askOthers := sync.OnceFunc(func() {
-		for _, server := range l.known.servers() {
-			if server != current.server {
-				askAnew(server)
-			}
-		}
-	})
-
-	ask(current)
-	late := time.After(patience)
-	for pending > 0 {
-		select {
-		case <-late:
-			askOthers()
-			if err != nil {
-				// Only rivals are out. One that is silent must not hide that the link is down.
-				l.settle(current, err)
-			}
-			late = time.After(patience)
-		case v := <-verdicts:
-			pending--
-			switch {
-			case v.err == nil:
-				return v.session, nil
-			case v.session == current:
-				err = v.err
-				askOthers()
-				if errors.Is(err, errNoAnswer) && ctx.Err() == nil {
-					askAnew(current.server) // perhaps only the connection broke
-				}
-			case errors.Is(v.err, errRefused) && err != nil:
-				err = v.err
-			}
-		}
-	}
-	if errors.Is(err, errNoAnswer) {
-		// Its watches would hang, and say nothing, for as long as TCP lets them.
-		return l.newSession(current.server), err
-	}
-	return current, err
 }
 
 // check asks whether the server is ready. The token goes along, so a revoked one shows too.

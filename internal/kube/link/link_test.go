@@ -84,6 +84,26 @@ func TestASoleServerIsReportedAndAwaited(t *testing.T) {
 	}
 }
 
+func TestASilentServerDoesNotHideTheReturnOfAnother(t *testing.T) {
+	t.Parallel()
+	first, silent := newServer(t, loopback), newServer(t, loopback)
+	silent.answerChecks(staySilent)
+	first.answerChecks(func(w http.ResponseWriter, r *http.Request) {
+		if first.checks.Load() == 0 {
+			beUnready(w, r)
+		}
+	})
+	credential := credentialFor(first, silent)
+	credential.OtherServers = []string{silent.URL}
+	l, err := New(credential, "", slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+
+	chosen, err := l.choose(t.Context())
+	require.NoError(t, err, "one round is enough")
+	assert.Equal(t, first.URL, chosen.server)
+	assert.ErrorContains(t, l.Err(), "is not ready", "the outage was reported meanwhile")
+}
+
 func TestTheTokenGoesOnlyToVerifiedServers(t *testing.T) {
 	t.Parallel()
 	misnamed, stranger, alsoMisnamed := newServer(t, inClusterName), newServer(t, loopback), newServer(t, "elsewhere.test")
