@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) clusterCommand() *cobra.Command {
+	return group("cluster", "Form and change the cluster of daemons",
+		a.bootstrapCommand(), a.addCommand(), a.joinCommand(), a.membersCommand(), a.removeMemberCommand(), a.recoverCommand())
+}
+
+func (a *app) addCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add NAME",
+		Short: "Print a join token for another machine",
+		Long: `Print a token with which the machine called NAME can join. It works once and
+expires, and it is safe to ask for another. Keep it secret until it is used.`,
+		Example: `  dnsfloor cluster add ctl02
+  dnsfloor cluster add ctl02 --format value | ssh ctl02 sudo dnsfloor cluster join -`,
+	}
+	format := formatFlag(cmd, formatValue)
+	cmd.RunE = a.run(func(ctx context.Context, args []string) error {
+		invitation, err := tell(ctx, a, (*api.Client).Invite, args[0])
+		if err != nil {
+			return err
+		}
+		if *format == formatTable {
+			a.status.Linef(`On %s, run "dnsfloor cluster join" with this token before %s:`,
+				invitation.Name, invitation.Expires.UTC().Format(time.RFC3339))
+		}
+		return show(a, *format, invitation, func(c *console.Console, i api.Invitation) { c.Linef("%s", i.Token) })
+	})
+	return cmd
+}
+
+func (a *app) membersCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:        "list",
+		SuggestFor: []string{"ls", "status"},
+		Short:      "List the members and their health",
+		Long:       "List the members, whether each answers, and its part in the dqlite database.",
+		Example:    "  dnsfloor cluster list --format json",
+	}
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		members, err := ask(ctx, a, (*api.Client).Members)
+		if err != nil {
+			return err
+		}
+		return show(a, *format, members, view.Members)
+	})
+	return cmd
+}
+
+func (a *app) removeMemberCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:        "remove NAME",
+		SuggestFor: []string{"rm", "delete", "leave"},
+		Short:      "Remove a member and its node",
+		Long: `Remove a member from the cluster and its node from the record. Its certificate
+is refused from then on. The machine can join again with a new token.`,
+		Example: `  dnsfloor cluster remove ctl03
+  dnsfloor cluster remove ctl03 --force   # it is dead`,
+		ValidArgsFunction: a.completeNodes(plan.FromMember),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			removed, err := tell(ctx, a, func(c *api.Client, ctx context.Context, name string) (api.Removed, error) {
+				return c.RemoveMember(ctx, name, force)
+			}, args[0])
+			if err == nil {
+				a.reportRemoved(removed, "cluster")
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "remove it even if it does not answer")
+	return cmd
+}
+
+func (a *app) recoverCommand() *cobra.Command {
+	var recovery api.Recovery
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Become a cluster of one, after lost quorum or new addresses",
+		Long: `Make this member a cluster of one, with all the nodes, the manifest and the
+credential that it knows of. Run it on one member only, when most members are
+gone for good or every address has changed, and have the others join again.
+
+It refuses while the old cluster has quorum, and keeps a copy of what it replaces.`,
+		Example: `  dnsfloor cluster recover
+  dnsfloor cluster recover --address 10.1.0.11:7453`,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			activity := a.status.Start("Recover")
+			recovered, err := tell(ctx, a, (*api.Client).Recover, recovery)
+			activity.Stop()
+			if err != nil {
+				return err
+			}
+			a.out.Linef("%s is now a cluster of one, at %s. What it replaced is in %s.", recovered.Name, recovered.Address, recovered.Backup)
+			a.hint(`The other machines are still recorded as nodes. Have each join again with "dnsfloor cluster add NAME", or forget it with "dnsfloor node remove NAME".`)
+			return nil
+		}),
+	}
+	textFlag(cmd, &recovery.Address, "address", "this member's new `IP:PORT` (default the one it had)")
+	return cmd
+}
+
+// hint suggests what to do next.
+func (a *app) hint(text string) { a.status.Line(console.Dim.Text(text)) }
+
+func (a *app) warn(format string, args ...any) {
+	a.status.Line(console.Yellow.Text("warning: "), console.Plain.Textf(format, args...))
+}
+
+func (a *app) reportRemoved(removed api.Removed, from string) {
+	a.out.Linef("Removed %s from the %s.", removed.Name, from)
+	if removed.InManifest {
+		a.warn(`the manifest still names %s, so "dnsfloor deploy" would record it again; deploy a manifest without it`, removed.Name)
+	}
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) connectCommand() *cobra.Command {
+	var (
+		kubeconfig kubeconfigFlags
+		chosen     manifest.DNS
+	)
+	cmd := &cobra.Command{
+		Use:   "connect",
+		Short: "Give the daemon its own narrow account in Kubernetes",
+		Long: `Use your kubeconfig, once, to make a service account that can size DNS and
+nothing else, and give its token to every member. Your kubeconfig is never
+stored. Run it again to replace the token: the new one is proved before the old
+one is revoked.`,
+		Example: `  dnsfloor connect
+  dnsfloor connect --context production --namespace dns
+  sudo k8s config | sudo dnsfloor connect --kubeconfig -`,
+		RunE: a.run(func(ctx context.Context, _ []string) error { return a.connectTo(ctx, kubeconfig, chosen) }),
+	}
+	kubeconfig.add(cmd)
+	textFlag(cmd, &chosen.Namespace, "namespace", "the `namespace` of the DNS Deployment (default the current connection's, else the manifest's)")
+	textFlag(cmd, &chosen.Deployment, "deployment", "the `name` of the DNS Deployment (default as for --namespace, else found by its label)")
+	return cmd
+}
+
+func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen manifest.DNS) error {
+	server, err := a.member(ctx, "connect")
+	if err != nil {
+		return err
+	}
+	dns, err := a.currentDNS(ctx, server)
+	if err != nil {
+		return err
+	}
+	if chosen.Namespace != "" && chosen.Namespace != dns.Namespace {
+		dns = chosen
+	}
+	dns.Deployment = cmp.Or(chosen.Deployment, dns.Deployment)
+	if err := refuseSecondTarget(server, dns); err != nil {
+		return err
+	}
+	config, err := kubeconfig.load(ctx, a)
+	if err != nil {
+		return err
+	}
+	checking, cancel := a.boundKubernetes(ctx)
+	defer cancel()
+	target, err := findAndCheck(checking, config, dns)
+	if err != nil {
+		return err
+	}
+
+	activity := a.status.Start(connectStep)
+	connection, err := a.connect(ctx, config, target)
+	activity.Stop()
+	if err != nil {
+		return err
+	}
+	a.out.Linef("Connected to %s as %s, which can size %s and nothing else.", connection.Server, accountOf(connection), connection.Target)
+	if server.Managed == nil {
+		a.hint(`Next: "dnsfloor resize" sizes DNS for the recorded nodes.`)
+	}
+	return nil
+}
+
+// connect makes the account and hands its token to the daemon.
+func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Target) (plan.Connection, error) {
+	var connection plan.Connection
+	server, err := a.member(ctx, "connect")
+	if err != nil {
+		return connection, err
+	}
+	ctx, cancel := a.boundKubernetes(ctx)
+	defer cancel()
+	err = account.Connect(ctx, config, server.Cluster, target, func(credential plan.Credential) (err error) {
+		connection, err = tell(ctx, a, (*api.Client).Connect, credential)
+		return err
+	})
+	return connection, err
+}
+
+// currentDNS is where DNS is when a command does not say.
+func (a *app) currentDNS(ctx context.Context, server api.Server) (manifest.DNS, error) {
+	switch {
+	case server.Connection != nil:
+		return exactly(server.Connection.Target), nil
+	case server.Managed != nil:
+		return exactly(*server.Managed), nil
+	case server.Member == "":
+		return manifest.Default().DNS, nil
+	}
+	stored, err := ask(ctx, a, (*api.Client).Manifest)
+	return stored.DNS, err
+}
+
+func exactly(target plan.Target) manifest.DNS {
+	return manifest.DNS{Namespace: target.Namespace, Deployment: target.Deployment}
+}
+
+func means(dns manifest.DNS, target plan.Target) bool {
+	return dns.Namespace == target.Namespace && cmp.Or(dns.Deployment, target.Deployment) == target.Deployment
+}
+
+func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
+	if server.Managed == nil || means(dns, *server.Managed) {
+		return nil
+	}
+	wanted := "DNS in " + dns.Namespace
+	if dns.Deployment != "" {
+		wanted = dns.Namespace + "/" + dns.Deployment
+	}
+	return fmt.Errorf(`cannot turn to %s while managing %s; run "dnsfloor release" first`, wanted, server.Managed)
+}
+
+// findAndCheck finds the target, and makes sure that the operator may connect to it.
+func findAndCheck(ctx context.Context, config *rest.Config, dns manifest.DNS) (plan.Target, error) {
+	target, err := account.FindTarget(ctx, config, dns)
+	if err != nil {
+		return target, err
+	}
+	return target, account.Check(ctx, config, target)
+}
+
+func (a *app) boundKubernetes(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, a.writeLimit, fmt.Errorf("no result from Kubernetes in %s", a.writeLimit))
+}
+
+func accountOf(c plan.Connection) string {
+	return "the service account " + c.Target.Namespace + "/" + c.Account
+}

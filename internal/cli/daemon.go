@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/daemon"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	var config daemon.Config
+	levelName := "info"
+	cmd := &cobra.Command{
+		Use:   "daemon",
+		Short: "Run the service",
+		Long: `Run the service in the foreground, logging to stderr. It changes nothing in
+Kubernetes before the first deploy or resize. On SIGTERM or SIGINT it hands its
+duties to another member and stops.`,
+		Example: `  dnsfloor daemon
+  dnsfloor daemon --metrics-address 127.0.0.1:9453`,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			var level slog.Level
+			if err := level.UnmarshalText([]byte(levelName)); err != nil {
+				return err
+			}
+			handler := slog.NewTextHandler(a.env.Stderr, &slog.HandlerOptions{Level: level})
+			klog.SetSlogLogger(slog.New(asDebug{handler}))
+			config.StateDir, config.Log = a.resolvedStateDir(), slog.New(handler)
+			return daemon.Run(ctx, config)
+		}),
+	}
+	cmd.Flags().StringVar(&config.MetricsAddress, "metrics-address", "", "serve Prometheus metrics and health checks at this `IP:PORT`")
+	choiceFlag(cmd, &levelName, "log-level", "the least important messages to log", []string{"debug", "info", "warn", "error"})
+	return cmd
+}
+
+// asDebug logs client-go's messages at debug level: the daemon reports what
+// matters of them itself. The verbose ones, which can hold tokens, are dropped.
+type asDebug struct{ next slog.Handler }
+
+func (h asDebug) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo && h.next.Enabled(ctx, slog.LevelDebug)
+}
+
+func (h asDebug) Handle(ctx context.Context, record slog.Record) error {
+	if !h.Enabled(ctx, record.Level) { // klog does not ask before it logs an error.
+		return nil
+	}
+	record.Level = slog.LevelDebug
+	return h.next.Handle(ctx, record)
+}
+
+func (h asDebug) WithAttrs(attrs []slog.Attr) slog.Handler { return asDebug{h.next.WithAttrs(attrs)} }
+func (h asDebug) WithGroup(name string) slog.Handler       { return asDebug{h.next.WithGroup(name)} }
+
+func (a *app) waitreadyCommand() *cobra.Command {
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:     "waitready",
+		Short:   "Wait until the daemon answers",
+		Long:    "Wait until the daemon answers on its socket, for scripts that have just started it.",
+		Example: "  dnsfloor waitready --timeout 30s && dnsfloor deploy",
+		RunE:    a.run(func(ctx context.Context, _ []string) error { return a.waitready(ctx, timeout) }),
+	}
+	timeoutFlag(cmd, &timeout, time.Minute, "how long to wait")
+	return cmd
+}
+
+// retryPause is the time between attempts to reach a daemon that is not there to be watched.
+const retryPause = 100 * time.Millisecond
+
+func (a *app) waitready(ctx context.Context, timeout time.Duration) error {
+	client, err := api.NewClient(a.resolvedStateDir())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	last := errors.New("the daemon does not answer; look at its log, or restart it")
+	for ctx.Err() == nil {
+		_, err := client.Server(ctx)
+		if err == nil || errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		if ctx.Err() == nil {
+			last = err
+		}
+		pause(ctx)
+	}
+	return fmt.Errorf("gave up after %s: %w", timeout, last)
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(retryPause):
+	}
+}

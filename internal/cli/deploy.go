@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	checkStep     = "Check Kubernetes"
+	bootstrapStep = "Start a cluster"
+	connectStep   = "Connect to Kubernetes"
+)
+
+// deployment is one run of deploy.
+type deployment struct {
+	*app
+	flags      sizingFlags
+	manifest   manifestFlag
+	kubeconfig kubeconfigFlags
+	enrolment  api.Enrolment
+}
+
+func (a *app) deployCommand() *cobra.Command {
+	d := &deployment{app: a, enrolment: api.Enrolment{NoDefaultRole: true}}
+	cmd := &cobra.Command{
+		Use:        "deploy",
+		SuggestFor: []string{"apply", "install"},
+		Short:      "Size DNS from a manifest, setting up what is missing",
+		Long: `Store a manifest, record its nodes, size DNS and wait until the replicas are
+ready. From then on the daemon holds the floor. Without --manifest it uses the
+stored one, else the defaults.
+
+Where needed it first starts a cluster and connects to Kubernetes, so it takes
+the flags of "cluster bootstrap" and "connect". It checks everything before it
+changes anything, and a repeat writes nothing.`,
+		Example: `  dnsfloor deploy --dry-run
+  dnsfloor deploy --manifest dns.yaml
+  sudo k8s config | sudo dnsfloor deploy --kubeconfig -`,
+		Args: d.flags.noArguments(`"dnsfloor deploy" takes no arguments; give a manifest with --manifest`),
+		PreRunE: func(*cobra.Command, []string) error {
+			if d.manifest.path == stdin && d.kubeconfig.path == stdin {
+				return errors.New(`only one of --manifest and --kubeconfig can be stdin; run "dnsfloor deploy --kubeconfig -" or "dnsfloor connect --kubeconfig -" first`)
+			}
+			return nil
+		},
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			return a.runSteps(ctx, d.flags.stepFlags, func(s *steps) error { return d.deploy(ctx, s) }, sized)
+		}),
+	}
+	d.manifest.add(cmd, "the manifest `file`, or - for stdin")
+	d.flags.add(cmd)
+	d.kubeconfig.add(cmd)
+	enrolmentFlags(cmd, &d.enrolment, "the host name", "the manifest's, else none")
+	return cmd
+}
+
+func (d *deployment) deploy(ctx context.Context, s *steps) error {
+	given, err := d.manifest.read(ctx, d.app)
+	if err != nil {
+		return err
+	}
+	server, err := ask(ctx, d.app, (*api.Client).Server)
+	if err != nil {
+		return err
+	}
+	request := api.Deploy{Resize: d.flags.request()}
+	dns, err := d.currentDNS(ctx, server)
+	if err != nil {
+		return err
+	}
+	if given != nil {
+		request.Manifest, dns = string(given.YAML()), given.DNS
+	}
+
+	if server.Connection != nil && means(dns, server.Connection.Target) {
+		err = d.skipSetUp(ctx, s, server)
+	} else if err = d.setUp(ctx, s, server, dns, request); request.DryRun {
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	return delegate(ctx, s, "Size DNS", (*api.Client).Deploy, request)
+}
+
+func (d *deployment) skipSetUp(ctx context.Context, s *steps, server api.Server) error {
+	detail := "already connected to " + server.Connection.Server
+	if d.kubeconfig.given() {
+		if _, err := d.kubeconfig.load(ctx, d.app); err != nil {
+			return err
+		}
+		detail += `, so the kubeconfig was not used; "dnsfloor connect" replaces the connection`
+	}
+	d.skipBootstrap(s, server)
+	s.end(connectStep, api.StepSkipped, detail)
+	return nil
+}
+
+func (d *deployment) skipBootstrap(s *steps, server api.Server) {
+	detail := server.Member + " is already a member of one"
+	if d.enrolment.Roles != nil {
+		detail += `, so --role was not used; "dnsfloor node set" changes roles`
+	}
+	s.end(bootstrapStep, api.StepSkipped, detail)
+}
+
+// setUp bootstraps and connects, once a rehearsal has shown that the whole deploy would be accepted.
+// In a dry run, the rehearsal stands in for the daemon, which cannot see Kubernetes yet.
+func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns manifest.DNS, request api.Deploy) error {
+	if err := refuseSecondTarget(server, dns); err != nil {
+		return err
+	}
+	config, err := d.kubeconfig.load(ctx, d.app)
+	if err != nil {
+		return err
+	}
+	intent, err := d.intent(ctx, server)
+	if err != nil {
+		return err
+	}
+	// No spinner here: the kubeconfig's exec plugin may ask for a password.
+	preview, err := d.rehearse(ctx, config, intent, dns, request)
+	if err := s.finish(checkStep, fmt.Sprintf("found %s at %s", preview.Target, config.Host), err); err != nil {
+		return err
+	}
+
+	switch {
+	case server.Member != "":
+		d.skipBootstrap(s, server)
+	case request.DryRun:
+		s.end(bootstrapStep, api.StepPlanned, "as "+intent.Nodes[0].Name)
+	default:
+		if err := s.do(bootstrapStep, func(*console.Activity) (string, error) {
+			member, err := tell(ctx, d.app, (*api.Client).Bootstrap, d.enrolment)
+			return "as " + describe(member), err
+		}); err != nil {
+			return err
+		}
+	}
+
+	if request.DryRun {
+		s.end(connectStep, api.StepPlanned, "with an account that can size "+preview.Target.String()+" and nothing else")
+		return s.adopt(preview)
+	}
+	return s.do(connectStep, func(*console.Activity) (string, error) {
+		connection, err := d.connect(ctx, config, preview.Target)
+		return "as " + accountOf(connection), err
+	})
+}
+
+func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent plan.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
+	ctx, cancel := d.boundKubernetes(ctx)
+	defer cancel()
+	target, err := findAndCheck(ctx, config, dns)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	request.DryRun = true
+	return daemon.Preview(ctx, config, intent, target, request)
+}
+
+// intent returns the daemon's intent, or the one that it would have after a bootstrap.
+func (d *deployment) intent(ctx context.Context, server api.Server) (plan.Intent, error) {
+	if server.Member != "" {
+		return ask(ctx, d.app, (*api.Client).Intent)
+	}
+	name := d.enrolment.Name
+	if name == "" {
+		host, err := os.Hostname()
+		if err == nil {
+			name, err = manifest.ParseName(host)
+		}
+		if err != nil {
+			return plan.Intent{}, fmt.Errorf("cannot name this member after its host: %w; give --name", err)
+		}
+	}
+	return plan.Intent{}.WithMember(name, plan.Own{Roles: d.enrolment.Roles, Assumed: d.enrolment.Roles == nil})
+}

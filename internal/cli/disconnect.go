@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) disconnectCommand() *cobra.Command {
+	var (
+		kubeconfig kubeconfigFlags
+		forget     bool
+	)
+	cmd := &cobra.Command{
+		Use:   "disconnect",
+		Short: "Remove the daemon's account from Kubernetes",
+		Long: `Use your kubeconfig to remove the account that "dnsfloor connect" made, and have
+every member forget its token. DNS is left as it is: to hand it back, run
+"dnsfloor release" first.`,
+		Example: `  dnsfloor disconnect
+  dnsfloor disconnect --forget   # the Kubernetes cluster is gone`,
+		RunE: a.run(func(ctx context.Context, _ []string) error { return a.disconnect(ctx, kubeconfig, forget) }),
+	}
+	kubeconfig.add(cmd)
+	cmd.Flags().BoolVar(&forget, "forget", false, "only forget the token, and leave the account in Kubernetes")
+	cmd.PreRunE = excludes("forget", "kubeconfig", "context")
+	return cmd
+}
+
+func (a *app) disconnect(ctx context.Context, kubeconfig kubeconfigFlags, forget bool) error {
+	server, err := a.member(ctx, "disconnect")
+	if err != nil {
+		return err
+	}
+	// The account goes first, so that no failure leaves a valid token that nobody knows of.
+	// Without a connection there may still be one, from an interrupted connect or from --forget.
+	if !forget {
+		if err := a.removeAccount(ctx, kubeconfig, server); err != nil {
+			return fmt.Errorf("%w; if Kubernetes is gone for good, use --forget", err)
+		}
+	}
+	if server.Connection == nil {
+		a.out.Linef("The daemon is not connected to Kubernetes.")
+		return nil
+	}
+	if _, err := within(ctx, a, a.writeLimit, func(c *api.Client, ctx context.Context) (struct{}, error) {
+		return struct{}{}, c.Disconnect(ctx)
+	}); err != nil {
+		return err
+	}
+	if forget {
+		a.out.Linef(`Forgot the token of %s. It stays valid until "dnsfloor disconnect" removes the account.`, accountOf(*server.Connection))
+	} else {
+		a.out.Linef("Removed %s, and forgot its token.", accountOf(*server.Connection))
+	}
+	if server.Managed != nil {
+		a.warn(`nothing holds the floor of %s until "dnsfloor connect"`, server.Managed)
+	}
+	return nil
+}
+
+func (a *app) removeAccount(ctx context.Context, kubeconfig kubeconfigFlags, server api.Server) error {
+	config, err := kubeconfig.load(ctx, a)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := a.boundKubernetes(ctx)
+	defer cancel()
+	return account.Disconnect(ctx, config, server.Cluster, *cmp.Or(server.Connection, &plan.Connection{}))
+}

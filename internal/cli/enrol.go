@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+// maxToken is far above the size of a token, even one that lists many members.
+const maxToken = 64 << 10
+
+func enrolmentFlags(cmd *cobra.Command, e *api.Enrolment, defaultName, defaultRole string) {
+	nameFlag(cmd, &e.Name, "this member's name (default "+defaultName+")")
+	textFlag(cmd, &e.Address, "address", "the `IP:PORT` at which other members reach this one (default the default route's address, port 7453)")
+	rolesFlag(cmd, &e.Roles, "this node's roles, repeated or with commas (default "+defaultRole+")")
+}
+
+func (a *app) enrol(ctx context.Context, doing string,
+	call func(*api.Client, context.Context, api.Enrolment) (api.Enrolled, error), e api.Enrolment,
+) (api.Enrolled, error) {
+	defer a.status.Start(doing).Stop()
+	return tell(ctx, a, call, e)
+}
+
+func describe(member api.Enrolled) string {
+	if len(member.Roles) == 0 {
+		return fmt.Sprintf("%s at %s", member.Name, member.Address)
+	}
+	return fmt.Sprintf("%s (%s) at %s", member.Name, manifest.JoinRoles(member.Roles), member.Address)
+}
+
+func (a *app) bootstrapCommand() *cobra.Command {
+	var enrolment api.Enrolment
+	cmd := &cobra.Command{
+		Use:        "bootstrap",
+		SuggestFor: []string{"init", "create"},
+		Short:      "Start a cluster on this machine",
+		Long:       "Start a cluster with this machine as its first member, and record it as a node.",
+		Example: `  dnsfloor cluster bootstrap
+  dnsfloor cluster bootstrap --name ctl01 --address 10.0.0.11:7453 --role control,compute`,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			member, err := a.enrol(ctx, "Start a cluster", (*api.Client).Bootstrap, enrolment)
+			if err != nil {
+				return err
+			}
+			a.out.Linef("Started a cluster as %s.", describe(member))
+			a.hint(`Next: "dnsfloor cluster add NAME" invites another machine, and "dnsfloor deploy" sizes DNS.`)
+			return nil
+		}),
+	}
+	enrolmentFlags(cmd, &enrolment, "the host name", "control")
+	return cmd
+}
+
+func (a *app) joinCommand() *cobra.Command {
+	var enrolment api.Enrolment
+	cmd := &cobra.Command{
+		Use:   "join TOKEN",
+		Short: "Join a cluster with a token",
+		Long: `Join the cluster that gave out TOKEN, and record this machine as a node. A join
+that fails halfway can be repeated. With - for TOKEN it is read from stdin,
+which keeps it out of the shell's history and the list of processes.`,
+		Example: `  dnsfloor cluster join - < token
+  dnsfloor cluster join "$TOKEN" --role compute,storage`,
+		RunE: a.run(func(ctx context.Context, args []string) (err error) {
+			if enrolment.Token = args[0]; args[0] == stdin {
+				if enrolment.Token, err = readFile(ctx, a, stdin, "", readToken); err != nil {
+					return err
+				}
+			}
+			member, err := a.enrol(ctx, "Join the cluster", (*api.Client).Join, enrolment)
+			if err == nil {
+				a.out.Linef("Joined the cluster as %s.", describe(member))
+			}
+			return err
+		}),
+	}
+	enrolmentFlags(cmd, &enrolment, "the one in the token", "the manifest's, else control")
+	return cmd
+}
+
+func readToken(r io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxToken+1))
+	token := strings.TrimSpace(string(text))
+	if err == nil && (token == "" || len(text) > maxToken) {
+		err = errors.New(`it holds no join token; get one with "dnsfloor cluster add NAME" on a member`)
+	}
+	return token, err
+}

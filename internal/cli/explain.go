@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+func (a *app) explainCommand() *cobra.Command {
+	var (
+		file     manifestFlag
+		question api.Question
+	)
+	cmd := &cobra.Command{
+		Use:        "explain",
+		SuggestFor: []string{"why"},
+		Short:      "Show how the floor comes about",
+		Long: `Show each term of the floor, the one that decides, the Nodes left out, and how
+the floor would change in a smaller or larger cluster of the same machines.
+
+The flags ask what if, and change nothing. Given all three counts, it asks no
+daemon and no cluster, and uses the default policy unless given a manifest.`,
+		Example: `  dnsfloor explain
+  dnsfloor explain --manifest new.yaml
+  dnsfloor explain --control 3 --nodes 120 --cores 3840`,
+	}
+	file.add(cmd, "use this manifest `file` in place of the stored one, or - for stdin")
+	countFlag(cmd, &question.Control, "control", "suppose `N` control nodes")
+	countFlag(cmd, &question.Nodes, "nodes", "suppose `N` Kubernetes Nodes")
+	countFlag(cmd, &question.Cores, "cores", "suppose `N` cores in all")
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		given, err := file.read(ctx, a)
+		if err != nil {
+			return err
+		}
+		explanation, err := a.explain(ctx, given, question)
+		if err != nil {
+			return err
+		}
+		return show(a, *format, explanation, view.Explanation)
+	})
+	return cmd
+}
+
+func (a *app) explain(ctx context.Context, given *manifest.Manifest, q api.Question) (api.Explanation, error) {
+	settings := manifest.Default()
+	if given != nil {
+		settings, q.Manifest = *given, string(given.YAML())
+	}
+	if q.Control != nil && q.Nodes != nil && q.Cores != nil {
+		return daemon.Hypothesis(settings, *q.Control, *q.Nodes, *q.Cores), nil
+	}
+	explanation, err := ask(ctx, a, func(c *api.Client, ctx context.Context) (api.Explanation, error) { return c.Explain(ctx, q) })
+	if errors.Is(err, api.ErrNoDaemon) {
+		err = fmt.Errorf("%w; with all of --control, --nodes and --cores, none is needed", err)
+	}
+	return explanation, err
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+// value is a flag whose text is checked as the command line is read, so that a bad one is wrong usage.
+type value struct {
+	kind, initial string
+	set           func(string) error
+}
+
+func (v value) Set(text string) error { return v.set(text) }
+func (v value) String() string        { return v.initial }
+func (v value) Type() string          { return v.kind }
+
+func addFlag(cmd *cobra.Command, name, usage string, v value, complete cobra.CompletionFunc) {
+	cmd.Flags().Var(v, name, usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
+}
+
+// textFlag refuses empty text, which is usually a shell variable that was never set.
+func textFlag(cmd *cobra.Command, to *string, name, usage string) {
+	addFlag(cmd, name, usage, nonEmpty(to), cobra.NoFileCompletions)
+}
+
+func fileFlag(cmd *cobra.Command, to *string, name, shorthand, usage string) {
+	cmd.Flags().VarP(nonEmpty(to), name, shorthand, usage)
+}
+
+func nonEmpty(to *string) value {
+	return value{set: func(text string) error {
+		if *to = text; text == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	}}
+}
+
+func choiceFlag[T ~string](cmd *cobra.Command, to *T, name, usage string, choices []T) {
+	words := texts(choices)
+	addFlag(cmd, name, usage, value{kind: strings.Join(words, "|"), initial: string(*to), set: func(text string) error {
+		if *to = T(strings.ToLower(text)); !slices.Contains(choices, *to) {
+			return fmt.Errorf("use one of %s", strings.Join(words, ", "))
+		}
+		return nil
+	}}, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// maxCount is far above any cluster's nodes or cores, and far below overflow.
+const maxCount = 100_000_000
+
+// countFlag leaves *to nil unless the flag is given.
+func countFlag(cmd *cobra.Command, to **int, name, usage string) {
+	addFlag(cmd, name, usage, value{kind: "N", set: func(text string) error {
+		count, err := strconv.Atoi(text)
+		if err != nil || count < 0 || count > maxCount {
+			return fmt.Errorf("use a whole number from 0 to %d", maxCount)
+		}
+		*to = &count
+		return nil
+	}}, cobra.NoFileCompletions)
+}
+
+func timeoutFlag(cmd *cobra.Command, to *time.Duration, initial time.Duration, usage string) {
+	*to = initial
+	addFlag(cmd, "timeout", usage, value{kind: "duration", initial: initial.String(), set: func(text string) (err error) {
+		if *to, err = time.ParseDuration(text); err != nil || *to <= 0 {
+			return errors.New("use a time above zero with its unit, such as 90s or 5m")
+		}
+		return nil
+	}}, cobra.NoFileCompletions)
+}
+
+func nameFlag(cmd *cobra.Command, to *string, usage string) {
+	addFlag(cmd, "name", usage, value{kind: "name", set: func(text string) (err error) {
+		*to, err = manifest.ParseName(text)
+		return err
+	}}, cobra.NoFileCompletions)
+}
+
+// rolesFlag leaves *to nil unless the flag is given. "none" makes it empty.
+func rolesFlag(cmd *cobra.Command, to *[]manifest.Role, usage string) {
+	var given []string
+	addFlag(cmd, "role", usage, value{kind: "role", set: func(text string) (err error) {
+		given = append(given, text)
+		*to, err = manifest.ParseRoles(given)
+		return err
+	}}, completeRoles)
+}
+
+// excludes refuses the other flags beside the first.
+func excludes(flag string, others ...string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if at := slices.IndexFunc(others, cmd.Flags().Changed); at >= 0 && cmd.Flags().Changed(flag) {
+			return fmt.Errorf("--%s and --%s do not go together", others[at], flag)
+		}
+		return nil
+	}
+}
+
+func texts[T ~string](values []T) []string {
+	words := make([]string, len(values))
+	for i, v := range values {
+		words[i] = string(v)
+	}
+	return words
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) manifestCommand() *cobra.Command {
+	return group("manifest", "Print the stored manifest, or make one", a.showManifestCommand(), a.importCommand())
+}
+
+// showManifest prints what "deploy --manifest" accepts, in every format.
+func (a *app) showManifest(f format, m manifest.Manifest) error {
+	if f == formatYAML {
+		f = formatTable
+	}
+	return show(a, f, m, func(c *console.Console, m manifest.Manifest) { c.Raw(string(m.YAML())) })
+}
+
+func (a *app) showManifestCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show",
+		Short:   "Print the stored manifest",
+		Long:    "Print the stored manifest with every default filled in, ready to edit and deploy.",
+		Example: "  dnsfloor manifest show > dns.yaml",
+	}
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		stored, err := ask(ctx, a, (*api.Client).Manifest)
+		if err != nil {
+			return err
+		}
+		return a.showManifest(*format, stored)
+	})
+	return cmd
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var (
+		file       string
+		kubeconfig kubeconfigFlags
+		dns        = manifest.Default().DNS
+	)
+	cmd := &cobra.Command{
+		Use:   "import",
+		Short: "Make a manifest from cluster-proportional-autoscaler's settings",
+		Long: `Print a manifest that sizes DNS as cluster-proportional-autoscaler does, and say
+on stderr where the results can differ. It reads the running autoscaler's flags
+and ConfigMap, or a saved ConfigMap. It needs no daemon and changes nothing.`,
+		Example: `  dnsfloor manifest import > dns.yaml && dnsfloor deploy --manifest dns.yaml --take-over
+  kubectl -n kube-system get configmap dns-autoscaler -o yaml | dnsfloor manifest import --file -`,
+	}
+	fileFlag(cmd, &file, "file", "f", "read the ConfigMap from this `file`, or - for stdin, and not from Kubernetes")
+	kubeconfig.add(cmd)
+	textFlag(cmd, &dns.Namespace, "namespace", "the `namespace` of the DNS Deployment (default "+dns.Namespace+")")
+	textFlag(cmd, &dns.Deployment, "deployment", "the `name` of the DNS Deployment (default found by its label)")
+	cmd.PreRunE = excludes("file", "kubeconfig", "context", "namespace", "deployment")
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) (err error) {
+		var imported cpa.Import
+		if file != "" {
+			imported, err = readFile(ctx, a, file, "dnsfloor manifest import --file -", cpa.FromFile)
+		} else {
+			imported, err = a.importLive(ctx, kubeconfig, dns)
+		}
+		if err != nil {
+			return err
+		}
+		err = a.showManifest(*format, imported.Manifest)
+		for _, note := range imported.Notes {
+			a.status.Line(console.Cyan.Text("note: "), console.Plain.Text(note))
+		}
+		return err
+	})
+	return cmd
+}
+
+func (a *app) importLive(ctx context.Context, kubeconfig kubeconfigFlags, dns manifest.DNS) (cpa.Import, error) {
+	config, err := kubeconfig.load(ctx, a)
+	if err != nil {
+		return cpa.Import{}, err
+	}
+	ctx, cancel := a.boundKubernetes(ctx)
+	defer cancel()
+	target, err := account.FindTarget(ctx, config, dns)
+	if err != nil {
+		return cpa.Import{}, err
+	}
+	switch autoscalers, err := account.FindAutoscalers(ctx, config, target); {
+	case err != nil:
+		return cpa.Import{}, err
+	case len(autoscalers) == 0:
+		return cpa.Import{}, fmt.Errorf("cannot import: no cluster-proportional-autoscaler sizes %s; give a saved ConfigMap with --file", target)
+	case len(autoscalers) > 1:
+		return cpa.Import{}, fmt.Errorf("cannot import: both %s/%s and %s/%s size %s; give the ConfigMap of one with --file",
+			autoscalers[0].Namespace, autoscalers[0].Name, autoscalers[1].Namespace, autoscalers[1].Name, target)
+	default:
+		return importAutoscaler(ctx, config, autoscalers[0], target)
+	}
+}
+
+func importAutoscaler(ctx context.Context, config *rest.Config, autoscaler appsv1.Deployment, target plan.Target) (cpa.Import, error) {
+	flags, _ := cpa.FromPod(autoscaler.Namespace, autoscaler.Spec.Template.Spec) // These flags are how it was found.
+	client, err := corev1.NewForConfig(config)
+	if err != nil {
+		return cpa.Import{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	// An autoscaler with no ConfigMap yet goes by its --default-params.
+	configMap, err := client.ConfigMaps(flags.Namespace).Get(ctx, flags.ConfigMap, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return cpa.Import{}, fmt.Errorf("cannot read the autoscaler's ConfigMap: %w", err)
+	}
+	imported, err := cpa.FromLive(flags, target.Deployment, configMap.Data)
+	if err != nil {
+		return cpa.Import{}, fmt.Errorf("cannot import %s/%s: %w", autoscaler.Namespace, autoscaler.Name, err)
+	}
+	return imported, nil
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) nodeCommand() *cobra.Command {
+	return group("node", "Read and change the record of nodes", a.nodesCommand(), a.setNodeCommand(), a.removeNodeCommand())
+}
+
+func (a *app) nodesCommand() *cobra.Command {
+	var roles []manifest.Role
+	cmd := &cobra.Command{
+		Use:        "list",
+		SuggestFor: []string{"ls"},
+		Short:      "List the recorded nodes",
+		Long: `List the recorded nodes with their roles. The source says how each came to be
+recorded: as a member, by the manifest, by an operator with "node set", or by
+its control-plane label in Kubernetes.`,
+		Example: "  dnsfloor node list --role control --format json",
+	}
+	rolesFlag(cmd, &roles, "list only the nodes that have one of these roles")
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		nodes, err := ask(ctx, a, func(c *api.Client, ctx context.Context) ([]api.Node, error) { return c.Nodes(ctx, "") })
+		if err != nil {
+			return err
+		}
+		if roles != nil {
+			nodes = slices.DeleteFunc(nodes, func(n api.Node) bool { return !hasAny(n, roles) })
+		}
+		return show(a, *format, nodes, view.Nodes)
+	})
+	return cmd
+}
+
+// hasAny reports whether a node has one of the roles or, given none, has none either.
+func hasAny(node api.Node, roles []manifest.Role) bool {
+	return len(roles)+len(node.Roles) == 0 ||
+		slices.ContainsFunc(node.Roles, func(role manifest.Role) bool { return slices.Contains(roles, role) })
+}
+
+func (a *app) setNodeCommand() *cobra.Command {
+	var roles []manifest.Role
+	cmd := &cobra.Command{
+		Use:        "set NAME",
+		SuggestFor: []string{"add"},
+		Short:      "Record a node, or change its roles",
+		Long: `Give a node its roles in place of those it had, recording it if it is new. It
+need not run the daemon. The roles are control, compute, storage, network and
+region_controller, or none. Only control counts towards the floor.`,
+		Example: `  dnsfloor node set ctl02 --role control
+  dnsfloor node set cmp01 --role compute,storage`,
+		ValidArgsFunction: a.completeNodes(plan.FromMember, plan.FromManifest, plan.FromOperator, plan.FromLabel),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			node, err := tell(ctx, a, func(c *api.Client, ctx context.Context, name string) (api.Node, error) {
+				return c.SetNode(ctx, name, roles)
+			}, args[0])
+			if err == nil {
+				a.out.Linef("Recorded %s as %s.", node.Name, manifest.JoinRoles(node.Roles))
+			}
+			return err
+		}),
+	}
+	rolesFlag(cmd, &roles, "the node's roles, repeated or with commas (required)")
+	cobra.CheckErr(cmd.MarkFlagRequired("role"))
+	return cmd
+}
+
+func (a *app) removeNodeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "remove NAME",
+		SuggestFor:        []string{"rm", "delete"},
+		Short:             "Forget a node",
+		Long:              `Take a node out of the record. For a member, use "dnsfloor cluster remove".`,
+		Example:           "  dnsfloor node remove ctl03",
+		ValidArgsFunction: a.completeNodes(plan.FromManifest, plan.FromOperator),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			removed, err := tell(ctx, a, (*api.Client).RemoveNode, args[0])
+			if err == nil {
+				a.reportRemoved(removed, "record")
+			}
+			return err
+		}),
+	}
+}

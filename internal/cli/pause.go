@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:        "pause",
+		SuggestFor: []string{"stop"},
+		Short:      "Stop every write to Kubernetes",
+		Long: `Stop every member's writes to Kubernetes, failover and eviction included, until
+"dnsfloor resume". It needs no quorum: the pause is an annotation on the DNS
+Deployment, which kubectl can set too.`,
+		Example: `  dnsfloor pause
+  kubectl -n kube-system annotate deployment coredns ` + plan.PausedAnnotation + "=true",
+		RunE: a.setPaused(true, `Paused: dnsfloor changes nothing in Kubernetes until "dnsfloor resume".`),
+	}
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:        "resume",
+		SuggestFor: []string{"unpause"},
+		Short:      "Write to Kubernetes again after a pause",
+		Long:       "End a pause. A floor that was lowered in the meantime is restored at once.",
+		Example:    "  dnsfloor resume",
+		RunE:       a.setPaused(false, "Resumed."),
+	}
+}
+
+func (a *app) setPaused(paused bool, confirmation string) func(*cobra.Command, []string) error {
+	return a.run(func(ctx context.Context, _ []string) error {
+		_, err := tell(ctx, a, func(c *api.Client, ctx context.Context, paused bool) (struct{}, error) {
+			return struct{}{}, c.SetPaused(ctx, paused)
+		}, paused)
+		if err == nil {
+			a.out.Linef("%s", confirmation)
+		}
+		return err
+	})
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+)
+
+// sizingFlags are the flags that deploy and resize share.
+type sizingFlags struct {
+	stepFlags
+	follow, allowShrink, takeOver bool
+	cmd                           *cobra.Command
+}
+
+func (f *sizingFlags) add(cmd *cobra.Command) {
+	f.cmd = cmd
+	f.stepFlags.add(cmd)
+	cmd.Flags().BoolVar(&f.follow, "follow", false,
+		"follow the cluster from now on; with --follow=false the floor changes only at deploy and resize (default as in the manifest)")
+	cmd.Flags().BoolVar(&f.allowShrink, "allow-shrink", false, "lower a count that someone else raised")
+	cmd.Flags().BoolVar(&f.takeOver, "take-over", false,
+		"claim DNS from another dnsfloor cluster, or stand by until cluster-proportional-autoscaler stops")
+}
+
+func (f *sizingFlags) request() api.Resize {
+	request := api.Resize{DryRun: f.dryRun, AllowShrink: f.allowShrink, TakeOver: f.takeOver}
+	if f.cmd.Flags().Changed("follow") {
+		request.Follow = &f.follow
+	}
+	return request
+}
+
+// noArguments refuses an argument with advice on what was probably meant.
+func (f *sizingFlags) noArguments(advice string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0:
+			return nil
+		case f.follow && (args[0] == "false" || args[0] == "true"):
+			return fmt.Errorf("write --follow=%s, with no space", args[0])
+		default:
+			return errors.New(advice)
+		}
+	}
+}
+
+func sized(r report) string {
+	switch {
+	case r.DryRun:
+		return fmt.Sprintf("Nothing was changed. %s would have a floor of %d.", r.Target, r.Floor)
+	case r.Standby:
+		return fmt.Sprintf("Standing by: %s gets a floor of %d once cluster-proportional-autoscaler stops.", r.Target, r.Floor)
+	case r.Rollout == nil:
+		return fmt.Sprintf("%s has a floor of %d.", r.Target, r.Floor)
+	default:
+		return fmt.Sprintf("%s has a floor of %d, with %s.", r.Target, r.Floor, progressOf(*r.Rollout))
+	}
+}
+
+func (a *app) resizeCommand() *cobra.Command {
+	var flags sizingFlags
+	cmd := &cobra.Command{
+		Use:        "resize",
+		SuggestFor: []string{"scale"},
+		Short:      "Size DNS now for the recorded nodes",
+		Long: `Size DNS now for the nodes recorded now, and wait until the replicas are ready.
+It takes no count: the floor comes from the policy, as "dnsfloor explain" shows.
+A lower floor applies at once, without the shrink delay. A repeat writes nothing.`,
+		Example: `  dnsfloor resize
+  dnsfloor resize --follow=false   # and change the floor only on request`,
+		Args: flags.noArguments(`"dnsfloor resize" takes no count; to ask for more replicas, set policy.min in a manifest`),
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			return a.runSteps(ctx, flags.stepFlags, func(s *steps) error {
+				return delegate(ctx, s, "Size DNS", (*api.Client).Resize, flags.request())
+			}, sized)
+		}),
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	var (
+		flags   stepFlags
+		restore bool
+	)
+	cmd := &cobra.Command{
+		Use:        "release",
+		SuggestFor: []string{"undeploy", "uninstall"},
+		Short:      "Stop managing DNS",
+		Long: `Stop managing DNS, and remove what dnsfloor created for it. The replica count
+stays as it is, unless --restore puts back the one first found. The cluster,
+the record and the credential stay too; "dnsfloor disconnect" removes the last.`,
+		Example: `  dnsfloor release
+  dnsfloor release --restore --dry-run`,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			return a.runSteps(ctx, flags, func(s *steps) error {
+				return delegate(ctx, s, "Release DNS", (*api.Client).Release, api.Release{DryRun: flags.dryRun, Restore: restore})
+			}, released)
+		}),
+	}
+	flags.add(cmd)
+	cmd.Flags().BoolVar(&restore, "restore", false, "put back the count that dnsfloor first found")
+	return cmd
+}
+
+func released(r report) string {
+	if r.DryRun {
+		return "Nothing was changed."
+	}
+	return fmt.Sprintf("dnsfloor does not manage %s any more.", r.Target)
+}

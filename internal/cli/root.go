@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/daemon"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "dnsfloor",
+		Short: "Keep a Kubernetes cluster's DNS alive",
+		Long: `dnsfloor keeps a Kubernetes cluster's DNS alive as the cluster grows, shrinks
+and loses machines. It works out the floor, the fewest CoreDNS replicas that
+the cluster may have, and holds it. An autoscaler can still add more.
+
+Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).`,
+		Example: `  dnsfloor deploy --dry-run   # see what would change
+  dnsfloor deploy             # size DNS, and keep it sized
+  dnsfloor status             # would DNS survive the loss of a node?`,
+		Version:       daemon.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.env.Stdin)
+	root.SetOut(a.env.Stdout)
+	root.SetErr(a.env.Stderr)
+	root.SetVersionTemplate("dnsfloor {{.Version}}\n")
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", a.out.Columns())))
+	root.Flags().Bool("version", false, "print the version")
+	root.PersistentFlags().Var(nonEmpty(&a.stateDir), "state-dir",
+		"the daemon's state `directory` (default $DNSFLOOR_STATE_DIR, else the snap's, else "+systemStateDir+")")
+	cobra.CheckErr(root.MarkPersistentFlagDirname("state-dir"))
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Size DNS", a.deployCommand(), a.resizeCommand(), a.pauseCommand(), a.resumeCommand(), a.releaseCommand())
+	section("Look", a.statusCommand(), a.explainCommand(), a.historyCommand(), a.manifestCommand())
+	section("Set up", a.daemonCommand(), a.waitreadyCommand(), a.clusterCommand(), a.nodeCommand(),
+		a.connectCommand(), a.disconnectCommand())
+
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	walk(root, checkArguments)
+	return root
+}
+
+func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, child := range cmd.Commands() {
+		walk(child, visit)
+	}
+}
+
+// checkArguments makes a command refuse what its Use line does not name.
+// Left alone, cobra answers a misspelt subcommand with help and exit code 0.
+func checkArguments(cmd *cobra.Command) {
+	if cmd.HasSubCommands() {
+		cmd.Args = noSuchCommand
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		return
+	}
+	if cmd.Name() == "help" {
+		cmd.Args = helpTopic
+	}
+	if cmd.Args == nil {
+		cmd.Args = namedArguments
+	}
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+}
+
+// namedArguments never repeats an argument, which might be a token.
+func namedArguments(cmd *cobra.Command, args []string) error {
+	want := strings.Fields(cmd.Use)[1:]
+	switch {
+	case len(args) < len(want):
+		return fmt.Errorf("%q needs a %s", cmd.CommandPath(), want[len(args)])
+	case len(args) == len(want):
+		if at := slices.Index(args, ""); at >= 0 {
+			return fmt.Errorf("the %s is empty", want[at])
+		}
+		return nil
+	case len(want) == 0:
+		return fmt.Errorf("%q takes no arguments", cmd.CommandPath())
+	default:
+		return fmt.Errorf("%q takes one %s, and got %s", cmd.CommandPath(), want[0], view.Count(len(args), "argument"))
+	}
+}
+
+func helpTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err != nil {
+		return err
+	}
+	return noSuchCommand(topic, rest)
+}
+
+func noSuchCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	// Only the start is shown, in case it is a token.
+	message := fmt.Sprintf("unknown command %.20q", args[0])
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		message += fmt.Sprintf(" (did you mean \"%s %s\"?)", cmd.CommandPath(), near[0])
+	}
+	return errors.New(message)
+}
+
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short}
+	cmd.AddCommand(commands...)
+	return cmd
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func raised(status api.StepStatus) api.Outcome {
+	return api.Outcome{Target: coredns(), Floor: 3, Steps: []api.Step{{Name: "Raise the floor", Status: status, Detail: "from 1 to 3"}}}
+}
+
+func rollout(r plan.Rollout) api.Rollout { return api.Rollout{Rollout: r} }
+
+func TestStepsInAPipe(t *testing.T) {
+	r := connectedRig(t)
+	outcome := raised(api.StepDone)
+	outcome.Findings = []plan.Finding{{Code: "few-hosts", Severity: plan.Warning, Message: "Two Nodes.", Remedy: "Add one."}}
+	requests := answer(r, "POST /1.0/deploy", outcome)
+	pulling := rollout(plan.Rollout{Replicas: 3, Ready: 1, Waiting: "coredns-b is starting"})
+	answer(r, "GET /1.0/rollout", pulling, pulling, rollout(plan.Rollout{Replicas: 3, Ready: 2, Unschedulable: 1, Done: true}))
+	r.stdin = strings.NewReader("\ufeffpolicy: {min: 3}\r\n")
+
+	got := r.run("deploy", "--manifest", "-", "--follow=false", "--allow-shrink").ok()
+
+	assert.Equal(t, `skipped Start a cluster: ctl01 is already a member of one
+skipped Connect to Kubernetes: already connected to https://127.0.0.1:6443
+done    Raise the floor: from 1 to 3
+waiting Wait for replicas: 1 of 3 replicas ready (coredns-b is starting)
+done    Wait for replicas: 2 of 3 replicas ready, and no Node has room for 1
+
+warning: Two Nodes. [few-hosts]
+  remedy: Add one.
+
+`, got.stderr)
+	assert.Equal(t, "kube-system/coredns has a floor of 3, with 2 of 3 replicas ready, and no Node has room for 1.\n", got.stdout)
+
+	var sent api.Deploy
+	require.NoError(t, json.Unmarshal([]byte(<-requests), &sent))
+	want := manifest.Default()
+	want.Policy.Min = 3
+	assert.Equal(t, api.Deploy{Resize: api.Resize{AllowShrink: true, Follow: new(false)}, Manifest: string(want.YAML())}, sent)
+}
+
+func TestWhatIsNotWaitedFor(t *testing.T) {
+	standby := raised(api.StepSkipped)
+	standby.Standby = true
+	for flag, c := range map[string]struct {
+		outcome         api.Outcome
+		request, stdout string
+	}{
+		"--no-wait":   {raised(api.StepDone), `{}`, "kube-system/coredns has a floor of 3.\n"},
+		"--take-over": {standby, `{"take_over":true}`, "Standing by: kube-system/coredns gets a floor of 3 once cluster-proportional-autoscaler stops.\n"},
+		"--dry-run": {raised(api.StepPlanned), `{"dry_run":true}`, `planned Raise the floor: from 1 to 3
+skipped Wait for replicas: this is a dry run
+Nothing was changed. kube-system/coredns would have a floor of 3.
+`},
+	} {
+		r := connectedRig(t)
+		requests, waits := answer(r, "POST /1.0/resize", c.outcome), answer(r, "GET /1.0/rollout", rollout(plan.Rollout{Done: true}))
+		assert.Equal(t, c.stdout, r.run("resize", flag).ok().stdout)
+		assert.JSONEq(t, c.request, <-requests)
+		assert.Empty(t, waits, flag)
+	}
+}
+
+func TestAFailedStepFailsTheCommandAndIsStillData(t *testing.T) {
+	r := connectedRig(t)
+	outcome := raised(api.StepFailed)
+	outcome.Steps[0].Detail = "cannot patch: forbidden"
+	answer(r, "POST /1.0/resize", outcome)
+
+	got := r.run("resize", "--format", "json")
+
+	assert.Equal(t, exitFailure, got.code)
+	assert.Equal(t, "failed  Raise the floor\nerror: cannot patch: forbidden\n", got.stderr)
+	assert.JSONEq(t, `{
+		"target": {"namespace": "kube-system", "deployment": "coredns"}, "floor": 3, "dry_run": false, "findings": [],
+		"steps": [{"name": "Raise the floor", "status": "failed", "detail": "cannot patch: forbidden"}]
+	}`, got.stdout)
+}
+
+func TestATimeoutSaysWhatIsNotReady(t *testing.T) {
+	r := connectedRig(t)
+	answer(r, "POST /1.0/resize", raised(api.StepDone))
+	stuck := rollout(plan.Rollout{Replicas: 3, Ready: 2, Waiting: "coredns-c: ImagePullBackOff"})
+	answer(r, "GET /1.0/rollout", stuck, stuck)
+
+	got := r.run("resize", "--timeout", "2s")
+
+	got.fails(exitFailure, "within 2s: 2 of 3 replicas ready (coredns-c: ImagePullBackOff)")
+	assert.Empty(t, got.stdout)
+}
+
+func TestASecondTargetIsRefused(t *testing.T) {
+	r := connectedRig(t)
+	r.stdin = strings.NewReader("dns: {namespace: other}")
+	r.run("deploy", "-m", "-").fails(exitFailure, `DNS in other while managing kube-system/coredns; run "dnsfloor release" first`)
+	r.run("connect", "--deployment", "kube-dns").fails(exitFailure, "kube-system/kube-dns while managing", "dnsfloor release")
+}

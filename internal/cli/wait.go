@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const waitStep = "Wait for replicas"
+
+// wait is the last step of every command.
+func (s *steps) wait(ctx context.Context) error {
+	switch {
+	case s.flags.noWait:
+		s.end(waitStep, api.StepSkipped, "--no-wait was given")
+	case s.report.Standby:
+		s.end(waitStep, api.StepSkipped, "nothing is written until cluster-proportional-autoscaler stops")
+	case s.flags.dryRun:
+		s.end(waitStep, api.StepSkipped, "this is a dry run")
+	default:
+		return s.do(waitStep, func(activity *console.Activity) (string, error) { return s.follow(ctx, activity) })
+	}
+	return nil
+}
+
+// follow watches the pods until they are ready. It outlasts a restart of the daemon or of the API server.
+func (s *steps) follow(ctx context.Context, activity *console.Activity) (string, error) {
+	client, err := api.NewClient(s.app.resolvedStateDir())
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.flags.timeout)
+	defer cancel()
+
+	tag, state := "", "the daemon does not answer"
+	for {
+		rollout, err := client.Rollout(ctx, tag)
+		switch {
+		case err == nil:
+			tag, state, s.report.Rollout = rollout.Tag, progressOf(rollout.Rollout), &rollout.Rollout
+			if rollout.Done {
+				return state, nil
+			}
+		case errors.Is(ctx.Err(), context.Canceled):
+			return "", ctx.Err()
+		case ctx.Err() != nil:
+			return "", fmt.Errorf(`cannot get DNS ready within %s: %s; watch with "dnsfloor status", or allow a longer --timeout`, s.flags.timeout, state)
+		default:
+			tag, state = "", err.Error()
+			pause(ctx)
+		}
+		activity.Update(state)
+	}
+}
+
+func progressOf(r plan.Rollout) string {
+	text := view.Ready(r.Ready, r.Replicas)
+	if r.Unschedulable > 0 {
+		text += fmt.Sprintf(", and no Node has room for %d", r.Unschedulable)
+	}
+	if r.Waiting != "" {
+		text += " (" + r.Waiting + ")"
+	}
+	return text
+}
