@@ -26,6 +26,7 @@ func TestResolveAddress(t *testing.T) {
 }
 
 func TestSocketNamesAreFreshAndFitASnap(t *testing.T) {
-	assert.NotEqual(t, socketName(""), socketName(""))
+	first := socketName("")
+	assert.NotEqual(t, first, socketName(""))
 	assert.Regexp(t, `^@snap\.dnsfloor_blue\.`, socketName("dnsfloor_blue"))
 }

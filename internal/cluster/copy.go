@@ -30,6 +30,11 @@ type peer struct {
 	silent atomic.Bool
 }
 
+func newPeer(ctx context.Context, m Member) *peer {
+	ctx, cancel := context.WithCancel(ctx)
+	return &peer{Member: m, ctx: ctx, cancel: cancel, pushing: semaphore.NewWeighted(1)}
+}
+
 func (s *session) state() store.State { return s.copy.Load().State }
 
 // joined reports whether the member's join was committed. Before that, its copy lists only the others.
@@ -98,8 +103,7 @@ func (s *session) snapshotOf(state store.State, known map[trust.Fingerprint]*pee
 	for _, m := range state.Members {
 		p := known[m.Key]
 		if p == nil {
-			p = &peer{Member: m, pushing: semaphore.NewWeighted(1)}
-			p.ctx, p.cancel = context.WithCancel(s.ctx)
+			p = newPeer(s.ctx, m)
 		}
 		peers[m.Key] = p
 	}
