@@ -1,0 +1,125 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+func TestADeadOrSilentAPIServerIsLeftForAnother(t *testing.T) {
+	t.Parallel()
+	options := harness.WithPods()
+	options.SecondAPIServer = true
+	site, ctx := harness.PrivateSite(t, options), t.Context()
+	steady, failing := site.APIServers[0], site.APIServers[1]
+	addNodes(t, site, "node1")
+	require.NoError(t, site.AddDNS(ctx))
+
+	// Kubernetes does not list API servers at loopback addresses, so the test names both.
+	d := harness.TestCluster(t, "a")[0]
+	client, cluster := daemonAPI(t, d)
+	target := plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
+	require.NoError(t, account.Connect(ctx, site.Config, cluster, target, func(c plan.Credential) error {
+		c.Server, c.OtherServers = failing.URL(), []string{steady.URL()}
+		_, err := client.Connect(ctx, c)
+		return err
+	}))
+	d.OK(t, "node", "set", "b", "--role", "control")
+	d.OK(t, "resize")
+	restart := func() {
+		d.Kill()
+		require.NoError(t, d.Start(ctx))
+	}
+
+	failing.Freeze()
+	requireRepair(t, site)
+	restart()
+	requireRepair(t, site)
+
+	failing.Thaw()
+	restart()
+	requireRepair(t, site)
+	failing.Kill()
+	requireRepair(t, site)
+	restart()
+	requireRepair(t, site)
+
+	log, err := d.Log()
+	require.NoError(t, err)
+	assert.Contains(t, log, "moved to another API server")
+}
+
+func TestTheLeasePassesToAnotherMember(t *testing.T) {
+	t.Parallel()
+	site, ctx := siteWithDNS(t), t.Context()
+	members := harness.TestCluster(t, "a", "b", "c")
+	deploy(t, members[0], site, "{}")
+
+	stopped := actingAmong(t, members)
+	require.NoError(t, stopped.Stop(ctx))
+	_, cluster := daemonAPI(t, without(members, stopped)[0])
+	holder := kubectl(t, site, "get", "lease", plan.LeaseName(cluster), "--output=jsonpath={.spec.holderIdentity}")
+	assert.NotEqual(t, stopped.Name, holder, "a clean stop releases the Lease")
+	actingAmong(t, without(members, stopped))
+	requireRepair(t, site)
+	require.NoError(t, stopped.Start(ctx))
+
+	frozen := actingAmong(t, members)
+	frozen.Freeze()
+	successor := actingAmong(t, without(members, frozen))
+	requireRepair(t, site)
+	frozen.Thaw()
+	assert.Same(t, successor, actingAmong(t, members), "a thawed holder does not take the Lease back")
+}
+
+// requireRepair lowers the floor of 3, and waits for a daemon to restore it.
+func requireRepair(t *testing.T, site *harness.Site) {
+	t.Helper()
+	kubectl(t, site, "patch", "hpa", harness.HPAName, "--patch", `{"spec": {"minReplicas": 1}}`)
+	awaitSize(t, site, harness.Settled(3))
+}
+
+// actingAmong waits until the members agree that one of them acts.
+func actingAmong(t *testing.T, members []*harness.Daemon) (acting *harness.Daemon) {
+	t.Helper()
+	harness.Eventually(t, func(ctx context.Context) error {
+		var named []string
+		for _, d := range members {
+			var status api.Status
+			if err := d.JSON(ctx, &status, "status"); err != nil {
+				return err
+			}
+			named = append(named, status.ActingMember)
+		}
+		at := slices.IndexFunc(members, func(d *harness.Daemon) bool { return d.Name == named[0] })
+		if at < 0 || slices.Min(named) != slices.Max(named) {
+			return fmt.Errorf("the members say that %q act", named)
+		}
+		acting = members[at]
+		return nil
+	})
+	return acting
+}
+
+func without(members []*harness.Daemon, gone *harness.Daemon) []*harness.Daemon {
+	return slices.DeleteFunc(slices.Clone(members), func(d *harness.Daemon) bool { return d == gone })
+}
+
+// daemonAPI returns a client of the daemon's socket, and its cluster's id.
+func daemonAPI(t *testing.T, d *harness.Daemon) (*api.Client, string) {
+	t.Helper()
+	client, err := api.NewClient(d.StateDir)
+	require.NoError(t, err)
+	server, err := client.Server(t.Context())
+	require.NoError(t, err)
+	return client, server.Cluster
+}
