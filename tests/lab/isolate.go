@@ -92,9 +92,11 @@ func shieldHost(ctx context.Context) error {
 	commands := []string{
 		"mount -n -t proc proc /proc",
 		"mount -n -t tmpfs tmpfs /run",
+		"mount -n --make-shared /run", // containerd must see the volumes that a kubelet mounts
 		"mount -n -t tmpfs tmpfs /var/log",
 		"mkdir /run/var-lib /run/var-lib.work /run/sysctl",
 		"mount -n -t overlay overlay -o lowerdir=/var/lib,upperdir=/run/var-lib,workdir=/run/var-lib.work /var/lib",
+		"mkdir -p /var/lib/kubelet",
 	}
 	// A kubelet sets these for the whole machine, which would then reboot after an oops.
 	for _, name := range []string{

@@ -89,7 +89,7 @@ func (l *Lab) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%w\n%s", err, l.Sandbox.Logs(8))
+	return fmt.Errorf("%w\n%s", err, l.Sandbox.Logs(5))
 }
 
 func (l *Lab) say(step string) { fmt.Fprintln(l.options.Progress, "==>", step) }

@@ -70,7 +70,9 @@ func (n *Node) boot(ctx context.Context, images string) error {
 		return err
 	}
 	common := []string{"--kubeconfig=" + n.plane.kubeconfig, "--hostname-override=" + n.Name}
-	_, err = n.start(append([]string{
+	// Whatever its root, a kubelet listens on a socket in /var/lib/kubelet, so each needs its own.
+	_, err = n.startAs("kubelet", append([]string{
+		"unshare", "--mount", "--propagation=unchanged", "sh", "-c", `mount -n -t tmpfs tmpfs /var/lib/kubelet && exec "$0" "$@"`,
 		"kubelet", "--config=" + n.dir() + "/kubelet.yaml", "--node-ip=" + n.IP,
 		"--root-dir=" + n.dir() + "/kubelet", "--cert-dir=" + n.dir() + "/pki",
 	}, common...)...)
@@ -81,10 +83,12 @@ func (n *Node) boot(ctx context.Context, images string) error {
 	return err
 }
 
-// start runs a program on the node, with the unpacked runtime ahead of any that the machine has.
-func (n *Node) start(argv ...string) (*harness.Process, error) {
+func (n *Node) start(argv ...string) (*harness.Process, error) { return n.startAs(argv[0], argv...) }
+
+// startAs runs a program on the node, with the unpacked runtime ahead of any that the machine has.
+func (n *Node) startAs(name string, argv ...string) (*harness.Process, error) {
 	path := fmt.Sprintf("PATH=%[1]s/usr/bin:%[1]s/usr/sbin:%s", n.lab.unpacked, os.Getenv("PATH"))
-	return n.lab.Sandbox.Start(n.Name+"-"+argv[0], []string{path}, n.enter(argv...)...)
+	return n.lab.Sandbox.Start(n.Name+"-"+name, []string{path}, n.enter(argv...)...)
 }
 
 // AwaitReady waits until the Node is Ready and has no taint that says otherwise.
