@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -110,9 +111,13 @@ func TestConnectTakesKubeconfigsAsKubectlDoes(t *testing.T) {
 	}
 	assertNotStored(t, d.StateDir, operatorKey)
 
-	// The daemon works with the last token, and holds the Lease that must go too.
+	// A token that was revoked by hand is replaced, and the daemon carries on with the new one.
 	deploy(t, d, site, "nodes: [{name: b, roles: [control]}]")
+	kubectl(t, site, "delete", "secrets", "--selector", account.ClusterLabel)
+	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	requireRepair(t, site)
+
+	assert.NotEmpty(t, kubectl(t, site, "get", "leases", "--output=name"))
 	assert.NotEmpty(t, accountObjects(t, site, cluster))
 	d.OK(t, "disconnect", "--kubeconfig", site.Kubeconfig)
 	assert.Empty(t, accountObjects(t, site, cluster))
@@ -179,6 +184,6 @@ func TestAConnectThatCannotWorkChangesNothing(t *testing.T) {
 		_, err := site.Run(ctx, "kubectl", "", "auth", "can-i", "list", "deployments", "--as", reader)
 		return err
 	})
-	refused("the kubeconfig's user may not get secrets; use an administrator's kubeconfig", readerKubeconfig, "--deployment", harness.DNSName)
+	refused("the kubeconfig's user may not get secrets; use an administrator's kubeconfig", readerKubeconfig, "--deployment", "CoreDNS")
 	assert.Empty(t, accountObjects(t, site, cluster))
 }

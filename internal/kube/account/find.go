@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,8 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (pla
 	if err != nil {
 		return plan.Target{}, err
 	}
+	// Kubernetes has no capitals in these names, so only one thing can be meant.
+	dns.Namespace, dns.Deployment = strings.ToLower(dns.Namespace), strings.ToLower(dns.Deployment)
 	if dns.Deployment != "" {
 		target := plan.Target{Namespace: dns.Namespace, Deployment: dns.Deployment}
 		if _, err := o.deployment(ctx, target); err != nil {

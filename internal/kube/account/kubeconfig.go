@@ -32,7 +32,7 @@ const (
 
 var (
 	duplicateName = regexp.MustCompile(`duplicate name ("[^"]*")`)
-	harmlessError = regexp.MustCompile(`yaml: line \d+: .*|illegal base64 data`)
+	harmlessError = regexp.MustCompile(`yaml: (line \d+: |found character).*|illegal base64 data`)
 )
 
 // Load reads a kubeconfig as kubectl does: from path, else from the files in

@@ -116,6 +116,7 @@ func TestLoadRefuses(t *testing.T) {
 		{path: "-", stdin: edited("token: s3cret", "client-key-data: s3cret!"), want: "illegal base64"},
 		{path: "-", stdin: edited("s3cret}}", "s3cret}"), want: "yaml: line 8"},
 		{path: "-", stdin: edited("users:", "users:\n- {name: admin, user: {token: s3cret}}"), want: `the name "admin" twice`},
+		{path: "-", stdin: "```yaml\n" + twoContexts, want: "found character that cannot start"},
 		{path: "-", stdin: "s3cret", want: "not in kubeconfig format"},
 		{path: "-", stdin: "{apiVersion: v1, kind: Secret, data: {token: s3cret}}", want: "not in kubeconfig format"},
 		{path: "-", stdin: strings.Repeat("[", 100_000), want: "cannot read the kubeconfig on stdin"},

@@ -120,6 +120,13 @@ func TestTheTokenGoesOnlyToVerifiedServers(t *testing.T) {
 	awaitUp(t, l, misnamed)
 }
 
+func TestProveSaysWhatToDoAboutAServerOutOfReach(t *testing.T) {
+	t.Parallel()
+	gone := newServer(t, loopback)
+	gone.answerChecks(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	assert.ErrorContains(t, Prove(t.Context(), credentialFor(gone)), "give a kubeconfig whose server it can reach directly")
+}
+
 func TestListedServersAreRememberedAcrossRestarts(t *testing.T) {
 	t.Parallel()
 	first, second := newServer(t, loopback), newServer(t, loopback)

@@ -48,7 +48,10 @@ func Prove(ctx context.Context, credential plan.Credential) error {
 
 func (l *Link) prove(ctx context.Context) error {
 	l.settle(l.choose(ctx))
-	if err := l.Err(); err != nil {
+	switch err := l.Err(); {
+	case errors.Is(err, errNoAnswer):
+		return fmt.Errorf("%w; the daemon uses no proxy, so give a kubeconfig whose server it can reach directly", err)
+	case err != nil:
 		return err
 	}
 	missing, err := rights.FirstMissing(ctx, l.client, rights.ToSize(l.credential.Connection))
