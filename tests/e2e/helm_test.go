@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +16,8 @@ import (
 // Helm 4 applies on the server, and fails on a field that another manager has changed.
 func TestHelmUpgradesAfterOurWrites(t *testing.T) {
 	t.Parallel()
+	chart, err := filepath.Abs("testdata/chart")
+	require.NoError(t, err)
 	for name, tc := range map[string]struct {
 		hpa    bool
 		size   harness.Size
@@ -29,7 +32,7 @@ func TestHelmUpgradesAfterOurWrites(t *testing.T) {
 			addNodes(t, site, "node1")
 			upgrade := func(tag int) error {
 				values := fmt.Sprintf("hpa=%t,tag=%d,nodeSelector.%s", tc.hpa, tag, site.NodeLabels)
-				_, err := site.Run(t.Context(), "helm", "", "upgrade", "--install", "dns", "testdata/chart", "--set", values)
+				_, err := site.Run(t.Context(), "helm", "", "upgrade", "--install", "dns", chart, "--set", values)
 				return err
 			}
 			require.NoError(t, upgrade(1))

@@ -61,9 +61,8 @@ func FromFile(r io.Reader) (Import, error) {
 }
 
 func holdsParams(object *yaml.Node) bool {
-	// The items of a ConfigMapList have no kind.
-	kind, data := field(object, "kind").Value, field(object, "data")
-	return (kind == "ConfigMap" || kind == "") && (!field(data, linearMode).IsZero() || !field(data, ladderMode).IsZero())
+	data := field(object, "data")
+	return !field(data, linearMode).IsZero() || !field(data, ladderMode).IsZero()
 }
 
 func metadata(object *yaml.Node, key string) string {
