@@ -22,8 +22,9 @@ build: dqlite ## Build bin/dnsfloor
 	go build -ldflags '$(LDFLAGS)' -o bin/dnsfloor ./cmd/dnsfloor
 
 install: share = $(DESTDIR)$(PREFIX)/share
-install: build ## Install the binary and its shell completions under PREFIX (and DESTDIR)
+install: build ## Install the binary, its systemd unit and its shell completions under PREFIX (and DESTDIR)
 	install -D -m 755 bin/dnsfloor '$(DESTDIR)$(PREFIX)/bin/dnsfloor'
+	install -D -m 644 cmd/dnsfloor/dnsfloor.service '$(DESTDIR)$(PREFIX)/lib/systemd/system/dnsfloor.service'
 	bin/dnsfloor completion bash | install -D -m 644 /dev/stdin '$(share)/bash-completion/completions/dnsfloor'
 	bin/dnsfloor completion zsh | install -D -m 644 /dev/stdin '$(share)/zsh/site-functions/_dnsfloor'
 	bin/dnsfloor completion fish | install -D -m 644 /dev/stdin '$(share)/fish/vendor_completions.d/dnsfloor.fish'
@@ -83,3 +84,21 @@ playground: build ## Open a shell with a local Kubernetes, for following docs/tu
 	@scripts/tools.sh $(CONTROL_PLANE)
 	@go -C tests build -o ../bin/playground ./playground
 	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec bin/playground
+
+.PHONY: snap charm check-unit test-snap
+
+PACKAGE = dist/dnsfloor_$(VERSION)_$(shell go env GOARCH)
+
+snap: build ## Pack dist/*.snap, without snapcraft
+	@rm -f dist/*.snap
+	@scripts/pack-snap.sh '$(PACKAGE).snap' '$(VERSION)'
+
+charm: ## Pack dist/*.charm, without charmcraft
+	@rm -f dist/*.charm
+	@scripts/pack-charm.sh '$(PACKAGE).charm' '$(VERSION)'
+
+check-unit: build ## Check the systemd unit
+	@scripts/check-unit.sh
+
+test-snap: snap ## Test the snap and the systemd unit in a virtual machine (root, slow)
+	@tests/snap/run.sh '$(PACKAGE).snap'

@@ -1,0 +1,187 @@
+package jujusim
+
+import (
+	"github.com/stretchr/testify/require"
+)
+
+// heard is what a unit's agent has told its charm so far.
+type heard struct {
+	installed, created, elected, started, stopped bool
+	// left is set once a dying unit is out of the peer relation.
+	left                      bool
+	configured, attached, bag int
+	// peers holds the version last seen of each joined peer's bag.
+	peers map[*Unit]int
+	// again is the hook that must run next, after a crash or a peer's joining.
+	again *event
+}
+
+// event is a hook to run.
+type event struct {
+	name              string
+	remote, departing *Unit
+	// done records that the charm has heard of it.
+	done func()
+}
+
+// stepLimit is far above what any change needs, and stops hooks that set each other off for ever.
+const stepLimit = 1000
+
+// Settle runs until nothing is left to happen.
+func (m *Model) Settle() {
+	m.t.Helper()
+	m.RunUntil(func() bool { return len(m.possibleSteps()) == 0 })
+}
+
+// RunUntil takes steps in a random order until the condition holds.
+func (m *Model) RunUntil(condition func() bool) {
+	m.t.Helper()
+	for taken := 0; !condition(); taken++ {
+		steps := m.possibleSteps()
+		require.NotEmpty(m.t, steps, "the model is at rest, and the condition does not hold")
+		require.Less(m.t, taken, stepLimit, "the model does not come to rest")
+		steps[m.random.IntN(len(steps))]()
+	}
+}
+
+// UpdateStatus runs the hook that Juju runs every five minutes, and all that follows from it.
+func (m *Model) UpdateStatus() {
+	m.t.Helper()
+	m.Settle()
+	for _, u := range m.Units() {
+		m.runEvent(u, event{name: "update-status", done: func() {}})
+	}
+	m.Settle()
+}
+
+// possibleSteps lists all that the controller or an agent could do next.
+func (m *Model) possibleSteps() []func() {
+	var steps []func()
+	for _, u := range m.units {
+		if u.life == removed {
+			if u.principalLife == dying {
+				steps = append(steps, func() { u.principalLife = removed })
+			}
+			continue
+		}
+		if m.leader == nil && u.life == alive {
+			steps = append(steps, func() { m.Elect(u) })
+		}
+		if u.life == alive && (u.principalLife != alive || !m.related) {
+			steps = append(steps, func() { u.life = dying })
+			// A subordinate's agent learns of its relation's end before it runs a hook.
+			if !m.related {
+				continue
+			}
+		}
+		if u.life == dying && !u.heard.installed {
+			steps = append(steps, func() { m.drop(u) })
+			continue
+		}
+		for _, e := range m.nextEvents(u) {
+			steps = append(steps, func() { m.runEvent(u, e) })
+		}
+	}
+	return steps
+}
+
+// nextEvents lists the hooks that a unit could run next.
+func (m *Model) nextEvents(u *Unit) []event {
+	h := &u.heard
+	only := func(name string, done func()) []event { return []event{{name: name, done: done}} }
+	switch {
+	case h.again != nil:
+		return []event{*h.again}
+	case !h.installed:
+		return only("install", func() { h.installed, h.attached = true, m.attached })
+	case u.life == dying:
+		return m.farewells(u)
+	case !h.created:
+		return only(peerEndpoint+"-relation-created", func() {})
+	case h.attached != m.attached:
+		return only("upgrade-charm", func() { h.attached, h.configured = m.attached, 0 })
+	case m.leader == u && !h.elected:
+		return only("leader-elected", func() { h.elected = true })
+	case h.configured != m.configured:
+		return only("config-changed", func() { h.configured = m.configured })
+	case !h.started:
+		return only("start", func() { h.started = true })
+	}
+	return m.peerEvents(u)
+}
+
+func (m *Model) peerEvents(u *Unit) []event {
+	h := &u.heard
+	const changed = peerEndpoint + "-relation-changed"
+	var events []event
+	// In a peer relation, the leader too hears of its own write to the application's bag.
+	if version := m.bag.version; h.bag != version {
+		events = append(events, event{name: changed, done: func() { h.bag = version }})
+	}
+	for _, peer := range m.units {
+		seen, known := h.peers[peer]
+		version := peer.bag.version
+		change := event{name: changed, remote: peer, done: func() { h.peers[peer] = version }}
+		switch present := peer != u && peer.inPeerRelation(); {
+		case known && !present:
+			events = append(events, departure(u, peer, peer))
+		case present && !known:
+			events = append(events, event{name: peerEndpoint + "-relation-joined", remote: peer, done: func() {
+				h.peers[peer], h.again = version, &change
+			}})
+		case present && seen != version:
+			events = append(events, change)
+		}
+	}
+	return events
+}
+
+// farewells lists the next hooks of a dying unit. A peer relation is never broken.
+func (m *Model) farewells(u *Unit) []event {
+	h := &u.heard
+	var events []event
+	for _, peer := range m.units {
+		if _, known := h.peers[peer]; known {
+			events = append(events, departure(u, peer, u))
+		}
+	}
+	switch {
+	case len(events) > 0:
+		return events
+	case !h.left:
+		return []event{{name: principalEndpoint + "-relation-broken", done: func() { h.left = true }}}
+	case !h.stopped:
+		return []event{{name: "stop", done: func() { h.stopped = true }}}
+	}
+	return []event{{name: "remove", done: func() { m.drop(u) }}}
+}
+
+func departure(u, peer, departing *Unit) event {
+	return event{
+		name: peerEndpoint + "-relation-departed", remote: peer, departing: departing,
+		done: func() { delete(u.heard.peers, peer) },
+	}
+}
+
+func (u *Unit) inPeerRelation() bool { return u.heard.created && !u.heard.left && u.life != removed }
+
+func (m *Model) runEvent(u *Unit, e event) {
+	m.t.Helper()
+	u.heard.again = nil
+	if e.name == peerEndpoint+"-relation-created" {
+		u.heard.created = true
+	}
+	h := m.dispatch(u, "hooks/"+e.name, e, nil)
+
+	switch luck := m.random.Float64(); {
+	case luck < m.Crashes:
+		m.note("  its writes are lost")
+		u.heard.again = &e
+	case luck < m.Crashes+m.Repeats:
+		h.commit()
+		u.heard.again = &e
+	default:
+		h.commit()
+		e.done()
+	}
+}

@@ -1,0 +1,229 @@
+// Package jujusim plays Juju for one subordinate application with a peer
+// relation. It runs a packed charm's dispatch program and keeps Juju's rules:
+//
+//   - each unit sees its events in an order that Juju allows, picked by a seed;
+//   - what a hook writes is seen only once the hook has succeeded;
+//   - only the leader writes the application's data;
+//   - a secret is read only by its owner and those it was granted to;
+//   - relation-list shows only the peers that the unit has heard of, and
+//     goal-state shows a subordinate none of them.
+//
+// Unlike Juju, it runs one hook at a time across all machines.
+package jujusim
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	principalApplication = "k8s"
+	principalEndpoint    = "juju-info"
+	peerEndpoint         = "peers"
+	peerRelation         = "peers:0"
+)
+
+// Machine is where a unit runs.
+type Machine interface {
+	Address() string
+	// Run runs one of the programs given to [Unpack].
+	Run(call Call) Answer
+}
+
+// Call is one run of a program by a hook.
+type Call struct {
+	Program string
+	Args    []string
+	Stdin   string
+}
+
+// Answer is how a Call ended.
+type Answer struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Model is a Juju model with the charm attached to a principal application.
+type Model struct {
+	// Crashes is the share of hooks whose writes are lost, and Repeats of those
+	// whose writes are kept, before the same hook runs again.
+	Crashes, Repeats float64
+
+	t      testing.TB
+	charm  *Charm
+	random *rand.Rand
+
+	units     []*Unit
+	leader    *Unit
+	related   bool
+	config    map[string]any
+	resources map[string]string
+	// configured and attached count the changes of config and of resources.
+	configured, attached int
+	bag                  bag
+	secrets              map[string]secret
+	secretsMade          int
+
+	events, exposed strings.Builder
+}
+
+type life int
+
+const (
+	alive life = iota
+	dying
+	removed
+)
+
+// Unit is a unit of the charm, with the principal unit that it is attached to.
+type Unit struct {
+	Name    string
+	Machine Machine
+	// Level and Message are the unit's status.
+	Level, Message string
+
+	principal           string
+	life, principalLife life
+	bag                 bag
+	state               map[string]string
+	heard               heard
+}
+
+// bag is relation data, with a version that each change raises.
+type bag struct {
+	values  map[string]string
+	version int
+}
+
+type secret struct {
+	// owner is a unit's or the application's name, and is empty for a user's secret.
+	owner   string
+	content map[string]string
+	readers []string
+}
+
+// Deploy returns a model with the charm deployed and related, and no units yet.
+func Deploy(t testing.TB, charm *Charm, seed uint64, config map[string]any) *Model {
+	m := &Model{
+		t: t, charm: charm, random: rand.New(rand.NewPCG(seed, 0)), related: true,
+		config: map[string]any{}, resources: map[string]string{}, secrets: map[string]secret{},
+	}
+	m.Configure(config)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("Events with seed %d:\n%s", seed, &m.events)
+		}
+	})
+	return m
+}
+
+// Configure is "juju config".
+func (m *Model) Configure(values map[string]any) {
+	maps.Copy(m.config, values)
+	var err error
+	m.config, err = withDefaults(m.charm.config.Options, m.config)
+	require.NoError(m.t, err)
+	m.configured++
+	m.note("juju config %v", slices.Sorted(maps.Keys(values)))
+}
+
+// Attach is "juju attach-resource".
+func (m *Model) Attach(resource, path string) {
+	require.Contains(m.t, m.charm.metadata.Resources, resource)
+	m.resources[resource] = path
+	m.attached++
+}
+
+// AddSecret is "juju add-secret". It returns the secret's ID.
+func (m *Model) AddSecret(content map[string]string) string {
+	id := m.newSecretID()
+	m.secrets[id] = secret{content: content}
+	return id
+}
+
+// GrantSecret is "juju grant-secret", of which no hook tells.
+func (m *Model) GrantSecret(id string) {
+	m.secrets[id] = secret{content: m.secrets[id].content, readers: []string{m.charm.metadata.Name}}
+}
+
+// AddUnit is "juju add-unit" on the principal application.
+func (m *Model) AddUnit(machine Machine) *Unit {
+	u := &Unit{
+		Name:      fmt.Sprintf("%s/%d", m.charm.metadata.Name, len(m.units)),
+		principal: fmt.Sprintf("%s/%d", principalApplication, len(m.units)+10),
+		Machine:   machine,
+		heard:     heard{peers: map[*Unit]int{}},
+	}
+	m.units = append(m.units, u)
+	m.note("juju add-unit: %s", u.Name)
+	return u
+}
+
+// RemoveUnit is "juju remove-unit" on the unit's principal.
+func (m *Model) RemoveUnit(u *Unit) {
+	u.principalLife = dying
+	m.note("juju remove-unit: %s", u.Name)
+}
+
+// ForceRemoveUnit is "juju remove-unit --force --no-wait": the unit runs no more hooks.
+func (m *Model) ForceRemoveUnit(u *Unit) {
+	m.RemoveUnit(u)
+	m.drop(u)
+}
+
+// RemoveApplication is "juju remove-application" on the charm. The principals stay.
+func (m *Model) RemoveApplication() {
+	m.related = false
+	m.note("juju remove-application")
+}
+
+// Elect moves the leadership.
+func (m *Model) Elect(u *Unit) {
+	m.leader, u.heard.elected = u, false
+	m.note("%s is elected", u.Name)
+}
+
+// Leader returns the leader, if there is one.
+func (m *Model) Leader() *Unit { return m.leader }
+
+// Units returns the units that have not been removed.
+func (m *Model) Units() []*Unit {
+	return slices.DeleteFunc(slices.Clone(m.units), func(u *Unit) bool { return u.life == removed })
+}
+
+// CharmSecrets counts the secrets that the charm has made and not removed.
+func (m *Model) CharmSecrets() int {
+	count := 0
+	for _, s := range m.secrets {
+		if s.owner != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// Exposed returns all that hooks have shown to more than a secret's readers:
+// every program's arguments, relation data and their own output.
+func (m *Model) Exposed() string { return m.exposed.String() }
+
+func (m *Model) drop(u *Unit) {
+	u.life = removed
+	maps.DeleteFunc(m.secrets, func(_ string, s secret) bool { return s.owner == u.Name })
+	if m.leader == u {
+		m.leader = nil
+	}
+	m.note("%s is gone", u.Name)
+}
+
+func (m *Model) newSecretID() string {
+	m.secretsMade++
+	return fmt.Sprintf("secret:%020d", m.secretsMade)
+}
+
+func (m *Model) note(format string, args ...any) { fmt.Fprintf(&m.events, format+"\n", args...) }

@@ -1,0 +1,120 @@
+package charm
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/tests/charm/jujusim"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// The ways from three units to one. Each is given the two that go, in a random order.
+var shrinks = []struct {
+	name string
+	run  func(c *cloud, first, second *jujusim.Unit)
+}{
+	{"both removed", func(c *cloud, first, second *jujusim.Unit) {
+		c.RemoveUnit(first)
+		c.RemoveUnit(second)
+		c.settlesAt(1)
+		assert.Zero(c.t, c.succeeded["cluster recover"], "leaving in good order must keep the quorum")
+		assert.False(c.t, machineOf(first).installed || machineOf(second).installed, "the snap is left behind")
+	}},
+	{"one forced with its daemon left running", func(c *cloud, first, second *jujusim.Unit) {
+		c.ForceRemoveUnit(first)
+		c.RemoveUnit(second)
+	}},
+	{"both forced and destroyed", func(c *cloud, first, second *jujusim.Unit) {
+		for _, u := range []*jujusim.Unit{first, second} {
+			machineOf(u).Kill()
+			c.ForceRemoveUnit(u)
+		}
+	}},
+}
+
+func TestUnitsSetTheFloor(t *testing.T) {
+	t.Parallel()
+	for seed := range *seeds {
+		shrink := shrinks[seed%uint64(len(shrinks))]
+		t.Run(fmt.Sprintf("seed %d, %s", seed, shrink.name), func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(seed, 1))
+			c := newCloud(t, seed)
+			c.Crashes, c.Repeats = 0.1, 0.1
+
+			c.addUnit("ctl1")
+			c.settlesAt(1)
+
+			// The leadership goes to a unit that has yet to join, before or after its token is made.
+			c.addUnit("ctl2")
+			newcomer := c.addUnit("ctl3")
+			invitations := random.IntN(3)
+			c.RunUntil(func() bool { return machineOf(newcomer).installed && c.succeeded["cluster add"] >= invitations })
+			c.Elect(newcomer)
+			c.settlesAt(3)
+			assert.Equal(t, 2, c.succeeded["cluster join"])
+
+			units := c.Units()
+			order := random.Perm(len(units))
+			shrink.run(c, units[order[0]], units[order[1]])
+			c.healsAt(1)
+			assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
+		})
+	}
+}
+
+func TestWholeApplicationComesAndGoes(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, 1, harness.WithReplicas(2))
+	first, second := c.addUnit("ctl1"), c.addUnit("ctl2")
+
+	// A leader bootstraps, and is deposed before Juju has stored anything from that hook.
+	c.Elect(first)
+	c.RunUntil(func() bool { return machineOf(second).installed })
+	c.Crashes = 0.5
+	c.RunUntil(func() bool { return c.succeeded["cluster bootstrap"] > 0 })
+	c.Crashes = 0
+	c.Elect(second)
+	c.RunUntil(func() bool { return c.succeeded["cluster join"] > 0 })
+	assert.Zero(t, c.succeeded["deploy"], "DNS was sized for half of the control plane")
+	c.settlesAt(3)
+	assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
+
+	since := time.Now()
+	c.RemoveApplication()
+	c.Settle()
+	assert.Empty(t, c.Units())
+	assert.False(t, machineOf(first).installed || machineOf(second).installed, "the snap is left behind")
+	assert.Zero(t, c.succeeded["cluster remove"])
+	assert.Equal(t, harness.Settled(3), c.size())
+	writes, err := c.site.Writes(since)
+	require.NoError(t, err)
+	for _, write := range writes {
+		assert.Equal(t, "events", write.Object.Resource, "%+v", write)
+	}
+}
+
+func TestUnitReturnsToAMachineThatWasRemovedByForce(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, 2)
+	c.addUnit("ctl1")
+	c.settlesAt(1)
+	lost := c.addUnit("ctl2")
+	c.settlesAt(3)
+
+	host := machineOf(lost)
+	host.Kill()
+	c.ForceRemoveUnit(lost)
+	c.healsAt(1)
+
+	// The machine boots again, with a daemon that last knew itself a member.
+	require.NoError(t, host.Start(t.Context()))
+	c.AddUnit(host)
+	c.healsAt(3)
+	assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
+}
