@@ -50,8 +50,8 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 	if !status.isConnected() {
 		return errors.New("dnsfloor is not connected to Kubernetes yet; the leader's status says why")
 	}
-	if err := u.options.err(); err != nil {
-		return err
+	if u.options.fault != "" {
+		return errors.New(u.options.fault)
 	}
 	params, err := juju.Params[struct {
 		AllowShrink bool `json:"allow-shrink"`

@@ -17,7 +17,7 @@ const (
 // enterCluster bootstraps or joins. It runs before organise, so a founder acts
 // only on a charter that Juju has stored, and no later leader can pick another.
 func (u *unit) enterCluster(ctx context.Context) error {
-	if u.peers == nil || u.daemon == nil || u.options.badRoles != nil {
+	if u.peers == nil || u.daemon == nil || u.options.roles == "" {
 		return nil
 	}
 	var secret juju.Secret

@@ -1,7 +1,6 @@
 package charm
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -26,9 +25,10 @@ type config struct {
 type options struct {
 	config
 	manifest manifest.Manifest
-	roles    string
-	// While either of these is set, neither option is applied.
-	badManifest, badRoles error
+	// roles is empty if that option is bad.
+	roles string
+	// fault says what is wrong with the manifest or the roles. Neither is changed until it is mended.
+	fault string
 }
 
 func (c config) parse() options {
@@ -37,19 +37,17 @@ func (c config) parse() options {
 		o.Manifest = "{}"
 	}
 
-	var err error
-	if o.manifest, err = manifest.Parse(strings.NewReader(o.Manifest)); err != nil {
-		o.badManifest = fmt.Errorf("cannot read the manifest option: %w", err)
-	}
 	roles, err := manifest.ParseRoles([]string{c.Roles})
 	if err != nil {
-		o.badRoles = fmt.Errorf("cannot read the roles option: %w", err)
+		o.fault = "cannot read the roles option: " + err.Error()
+	} else {
+		o.roles = manifest.JoinRoles(roles)
 	}
-	o.roles = manifest.JoinRoles(roles)
+	if o.manifest, err = manifest.Parse(strings.NewReader(o.Manifest)); err != nil {
+		o.fault = "cannot read the manifest option: " + err.Error()
+	}
 	return o
 }
-
-func (o options) err() error { return cmp.Or(o.badManifest, o.badRoles) }
 
 // manifestDigest changes with the manifest's meaning, and not with its comments or layout.
 func (o options) manifestDigest() string {

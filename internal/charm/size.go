@@ -11,7 +11,7 @@ import (
 
 // applyRoles gives this machine the roles option, unless the manifest gives it others.
 func (u *unit) applyRoles(ctx context.Context) error {
-	if u.peers == nil || !u.isMember() || u.options.err() != nil ||
+	if u.peers == nil || !u.isMember() || u.options.fault != "" ||
 		u.peers.own.Roles == u.options.roles || u.options.manifestNames(u.daemon.Member) {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (u *unit) applyRoles(ctx context.Context) error {
 // applyManifest has the leader connect, and deploy each new manifest once. In
 // between, the daemon follows the units by itself, as the manifest tells it to.
 func (u *unit) applyManifest(ctx context.Context) error {
-	if u.peers == nil || !u.leader || !u.isMember() || u.options.err() != nil || !u.connect(ctx) {
+	if u.peers == nil || !u.leader || !u.isMember() || u.options.fault != "" || !u.connect(ctx) {
 		return nil
 	}
 	charter := &u.peers.charter

@@ -21,8 +21,8 @@ func (u *unit) block(format string, args ...any) {
 func (u *unit) report(ctx context.Context) error { return juju.SetStatus(ctx, u.status()) }
 
 func (u *unit) status() juju.Status {
-	if err := u.options.err(); err != nil {
-		return juju.Status{Level: juju.Blocked, Message: err.Error()}
+	if u.options.fault != "" {
+		return juju.Status{Level: juju.Blocked, Message: u.options.fault}
 	}
 	if at := slices.IndexFunc(u.holds, func(s juju.Status) bool { return s.Level == juju.Blocked }); at >= 0 {
 		return u.holds[at]
