@@ -3,18 +3,15 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
 )
 
 const systemStateDir = "/var/lib/dnsfloor"
-
-// errNotMember is the refusal of commands that need a cluster before they touch Kubernetes.
-var errNotMember = errors.New(`this daemon is not a member of a cluster; run "dnsfloor deploy", "dnsfloor cluster bootstrap" or "dnsfloor cluster join"`)
 
 // confined reports whether this is the dnsfloor snap. A terminal inside another snap also sets $SNAP_COMMON.
 func (a *app) confined() bool {
@@ -60,7 +57,7 @@ func within[T any](ctx context.Context, a *app, limit time.Duration, call func(*
 func (a *app) member(ctx context.Context, doing string) (api.Server, error) {
 	server, err := ask(ctx, a, (*api.Client).Server)
 	if err == nil && server.Member == "" {
-		err = fmt.Errorf("cannot %s: %w", doing, errNotMember)
+		err = fmt.Errorf("cannot %s: %w", doing, cluster.ErrNotMember)
 	}
 	return server, err
 }

@@ -109,7 +109,7 @@ It refuses while the old cluster has quorum, and keeps a copy of what it replace
 			return nil
 		}),
 	}
-	textFlag(cmd, &recovery.Address, "address", "this member's new `IP:PORT` (default the one it had)")
+	addressFlag(cmd, &recovery.Address, "this member's new address (default the one it had)")
 	return cmd
 }
 

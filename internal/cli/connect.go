@@ -6,6 +6,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
@@ -123,7 +126,20 @@ func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
 	if dns.Deployment != "" {
 		wanted = dns.Namespace + "/" + dns.Deployment
 	}
-	return fmt.Errorf(`cannot turn to %s while managing %s; run "dnsfloor release" first`, wanted, server.Managed)
+	return fmt.Errorf(`cannot turn to %s while managing %s; name that one, or run "dnsfloor release" first`, wanted, server.Managed)
+}
+
+// isOtherCluster reports whether a kubeconfig is sure to lead elsewhere than the connection.
+// One cluster has many addresses, so it goes by whether the daemon's account is there.
+func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connection plan.Connection) bool {
+	client, err := corev1.NewForConfig(config)
+	if err != nil || config.Host == connection.Server {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.readLimit)
+	defer cancel()
+	_, err = client.ServiceAccounts(connection.Target.Namespace).Get(ctx, connection.Account, metav1.GetOptions{})
+	return apierrors.IsNotFound(err)
 }
 
 // findAndCheck finds the target, and makes sure that the operator may connect to it.

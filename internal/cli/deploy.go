@@ -50,7 +50,7 @@ changes anything, and a repeat writes nothing.`,
 		Args: d.flags.noArguments(`"dnsfloor deploy" takes no arguments; give a manifest with --manifest`),
 		PreRunE: func(*cobra.Command, []string) error {
 			if d.manifest.path == stdin && d.kubeconfig.path == stdin {
-				return errors.New(`only one of --manifest and --kubeconfig can be stdin; run "dnsfloor deploy --kubeconfig -" or "dnsfloor connect --kubeconfig -" first`)
+				return errors.New(`only one of --manifest and --kubeconfig can be stdin; first run "dnsfloor cluster bootstrap" and "dnsfloor connect --kubeconfig -"`)
 			}
 			return nil
 		},
@@ -95,15 +95,18 @@ func (d *deployment) deploy(ctx context.Context, s *steps) error {
 }
 
 func (d *deployment) skipSetUp(ctx context.Context, s *steps, server api.Server) error {
-	detail := "already connected to " + server.Connection.Server
 	if d.kubeconfig.given() {
-		if _, err := d.kubeconfig.load(ctx, d.app); err != nil {
+		config, err := d.kubeconfig.load(ctx, d.app)
+		if err != nil {
 			return err
 		}
-		detail += `, so the kubeconfig was not used; "dnsfloor connect" replaces the connection`
+		if d.isOtherCluster(ctx, config, *server.Connection) {
+			return fmt.Errorf(`cannot deploy to %s: the daemon is connected to another cluster, at %s; to move, run "dnsfloor release" and "dnsfloor connect"`,
+				config.Host, server.Connection.Server)
+		}
 	}
 	d.skipBootstrap(s, server)
-	s.end(connectStep, api.StepSkipped, detail)
+	s.end(connectStep, api.StepSkipped, "already connected to "+server.Connection.Server)
 	return nil
 }
 

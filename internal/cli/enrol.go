@@ -18,7 +18,7 @@ const maxToken = 64 << 10
 
 func enrolmentFlags(cmd *cobra.Command, e *api.Enrolment, defaultName, defaultRole string) {
 	nameFlag(cmd, &e.Name, "this member's name (default "+defaultName+")")
-	textFlag(cmd, &e.Address, "address", "the `IP:PORT` at which other members reach this one (default the default route's address, port 7453)")
+	addressFlag(cmd, &e.Address, "where other members reach this one (default the default route's address, port 7453)")
 	rolesFlag(cmd, &e.Roles, "this node's roles, repeated or with commas (default "+defaultRole+")")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
@@ -50,7 +51,7 @@ func choiceFlag[T ~string](cmd *cobra.Command, to *T, name, usage string, choice
 	words := texts(choices)
 	addFlag(cmd, name, usage, value{kind: strings.Join(words, "|"), initial: string(*to), set: func(text string) error {
 		if *to = T(strings.ToLower(text)); !slices.Contains(choices, *to) {
-			return fmt.Errorf("use one of %s", strings.Join(words, ", "))
+			return fmt.Errorf("cannot use %q; use one of %s", text, strings.Join(words, ", "))
 		}
 		return nil
 	}}, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
@@ -64,7 +65,7 @@ func countFlag(cmd *cobra.Command, to **int, name, usage string) {
 	addFlag(cmd, name, usage, value{kind: "N", set: func(text string) error {
 		count, err := strconv.Atoi(text)
 		if err != nil || count < 0 || count > maxCount {
-			return fmt.Errorf("use a whole number from 0 to %d", maxCount)
+			return fmt.Errorf("cannot use %q; use a whole number from 0 to %d", text, maxCount)
 		}
 		*to = &count
 		return nil
@@ -75,7 +76,7 @@ func timeoutFlag(cmd *cobra.Command, to *time.Duration, initial time.Duration, u
 	*to = initial
 	addFlag(cmd, "timeout", usage, value{kind: "duration", initial: initial.String(), set: func(text string) (err error) {
 		if *to, err = time.ParseDuration(text); err != nil || *to <= 0 {
-			return errors.New("use a time above zero with its unit, such as 90s or 5m")
+			return fmt.Errorf("cannot use %q; use a time above zero with its unit, such as 90s or 5m", text)
 		}
 		return nil
 	}}, cobra.NoFileCompletions)
@@ -85,6 +86,15 @@ func nameFlag(cmd *cobra.Command, to *string, usage string) {
 	addFlag(cmd, "name", usage, value{kind: "name", set: func(text string) (err error) {
 		*to, err = manifest.ParseName(text)
 		return err
+	}}, cobra.NoFileCompletions)
+}
+
+func addressFlag(cmd *cobra.Command, to *string, usage string) {
+	addFlag(cmd, "address", usage, value{kind: "IP:PORT", set: func(text string) error {
+		if err := nonEmpty(to).Set(text); err != nil {
+			return err
+		}
+		return cluster.CheckAddress(text)
 	}}, cobra.NoFileCompletions)
 }
 

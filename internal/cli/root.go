@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
 	"github.com/dnsfloor/dnsfloor/internal/daemon"
@@ -33,6 +34,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 	root.SetErr(a.env.Stderr)
 	root.SetVersionTemplate("dnsfloor {{.Version}}\n")
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", a.out.Columns())))
+	root.SetFlagErrorFunc(flagError)
 	root.Flags().Bool("version", false, "print the version")
 	root.PersistentFlags().Var(nonEmpty(&a.stateDir), "state-dir",
 		"the daemon's state `directory` (default $DNSFLOOR_STATE_DIR, else the snap's, else "+systemStateDir+")")
@@ -98,6 +100,14 @@ func namedArguments(cmd *cobra.Command, args []string) error {
 	default:
 		return fmt.Errorf("%q takes one %s, and got %s", cmd.CommandPath(), want[0], view.Count(len(args), "argument"))
 	}
+}
+
+// flagError leaves out the value, which pflag would repeat before a cause that names it.
+func flagError(_ *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
+	}
+	return err
 }
 
 func helpTopic(help *cobra.Command, args []string) error {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -102,6 +104,27 @@ func TestATimeoutSaysWhatIsNotReady(t *testing.T) {
 func TestASecondTargetIsRefused(t *testing.T) {
 	r := connectedRig(t)
 	r.stdin = strings.NewReader("dns: {namespace: other}")
-	r.run("deploy", "-m", "-").fails(exitFailure, `DNS in other while managing kube-system/coredns; run "dnsfloor release" first`)
+	r.run("deploy", "-m", "-").fails(exitFailure, `DNS in other while managing kube-system/coredns; name that one, or run "dnsfloor release" first`)
 	r.run("connect", "--deployment", "kube-dns").fails(exitFailure, "kube-system/kube-dns while managing", "dnsfloor release")
+}
+
+func TestDeployRefusesTheKubeconfigOfAnotherCluster(t *testing.T) {
+	for answered, want := range map[int]int{http.StatusNotFound: exitFailure, http.StatusOK: exitOK, http.StatusForbidden: exitOK} {
+		kubernetes := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			assert.Equal(t, "/api/v1/namespaces/kube-system/serviceaccounts/dnsfloor", request.URL.Path)
+			w.WriteHeader(answered)
+		}))
+		t.Cleanup(kubernetes.Close)
+		r := connectedRig(t)
+		requests := answer(r, "POST /1.0/deploy", raised(api.StepDone))
+		r.stdin = strings.NewReader("clusters: [{name: c, cluster: {server: " + kubernetes.URL + "}}]\ncontexts: [{name: c, context: {cluster: c}}]")
+
+		got := r.run("deploy", "--kubeconfig", "-", "--context", "c", "--no-wait")
+
+		assert.Equal(t, want, got.code, got.stderr)
+		if want == exitFailure {
+			got.fails(exitFailure, "connected to another cluster, at https://127.0.0.1:6443")
+			assert.Empty(t, requests)
+		}
+	}
 }

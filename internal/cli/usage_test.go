@@ -38,6 +38,7 @@ func TestWrongUsage(t *testing.T) {
 		"cluster add a b":                      "takes one NAME, and got 2 arguments",
 		"cluster bootstrap --role contrl":      `unknown role "contrl"`,
 		"cluster bootstrap --name under_score": `"under_score"`,
+		"deploy --dry-run --address ctl01":     `--address: cannot use the address "ctl01"`,
 		"node set ctl01":                       `"role" not set`,
 		"explain --nodes -1":                   "use a whole number from 0",
 		"daemon --log-level loud":              "use one of debug, info, warn, error",

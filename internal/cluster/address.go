@@ -20,6 +20,12 @@ const DefaultPort = 7453
 // backs off so far that members would stay apart for minutes after it healed.
 const unacknowledgedTimeout = 10 * time.Second
 
+// CheckAddress refuses text that no member could have as its address.
+func CheckAddress(text string) error {
+	_, err := resolveAddress(text, DefaultPort)
+	return err
+}
+
 // resolveAddress returns the canonical IP:PORT for what an operator typed, filling in what is missing.
 func resolveAddress(text string, port uint16) (string, error) {
 	if text == "" {

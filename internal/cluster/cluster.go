@@ -24,7 +24,7 @@ import (
 
 var (
 	// ErrNotMember means that this daemon has neither bootstrapped nor joined, or has been removed.
-	ErrNotMember = errors.New(`this machine is not a member of a cluster; run "dnsfloor cluster bootstrap" or "dnsfloor cluster join TOKEN"`)
+	ErrNotMember = errors.New(`this machine is not a member of a cluster; run "dnsfloor deploy", "dnsfloor cluster bootstrap" or "dnsfloor cluster join TOKEN"`)
 	// ErrNoQuorum means that too few members answer for the database to work.
 	ErrNoQuorum = errors.New(`the database has no quorum; start the members that "dnsfloor cluster list" shows as unreachable, ` +
 		`or run "dnsfloor cluster recover" if they are gone for good`)

@@ -44,3 +44,8 @@ func TestClip(t *testing.T) {
 		assert.Equal(t, want, new(Console).paint(clip(line, columns)))
 	}
 }
+
+func TestWrap(t *testing.T) {
+	assert.Equal(t, []string{"één two", "three", "unbreakable", "4"}, wrap("één two three unbreakable 4", 7))
+	assert.Equal(t, []string{""}, wrap("", 7))
+}

@@ -25,11 +25,18 @@ func Planned() Ending { return Ending{"planned", "→", Cyan} }
 
 // Step writes the line of a step that has ended.
 func (c *Console) Step(ending Ending, name, detail string) {
-	label := ending.style.Textf("%-7s ", ending.word)
-	if c.terminal != nil {
-		label = ending.style.Textf("%s %-7s ", ending.mark, ending.word)
+	if c.terminal == nil {
+		c.Line(Plain.Textf("%-7s %s", ending.word, name), aside(detail))
+		return
 	}
-	c.Line(label, Plain.Text(name), aside(detail))
+	label, title, more := ending.style.Textf("%s %-7s ", ending.mark, ending.word), Plain.Text(name), aside(detail)
+	if label.width()+title.width()+more.width() <= c.Columns() {
+		c.Line(label, title, more)
+		return
+	}
+	if c.hang([]Span{label}, title); detail != "" {
+		c.hang([]Span{spaces(label.width() + gutter)}, Dim.Text(detail))
+	}
 }
 
 func aside(detail string) Span {

@@ -5,8 +5,12 @@ import (
 	"unicode/utf8"
 )
 
-// gutter is the least space between two columns.
-const gutter = 2
+const (
+	// gutter is the least space between two columns.
+	gutter = 2
+	// leastRoom is the narrowest column that is worth wrapping text into.
+	leastRoom = 30
+)
 
 // Row is one line of a table, a span for each cell.
 type Row []Span
@@ -34,12 +38,44 @@ func (c *Console) Table(rows ...Row) {
 		}
 	}
 	for _, row := range rows {
-		var line []Span
-		for column, cell := range row {
-			line = append(line, cell, Span{text: strings.Repeat(" ", widths[column]-cell.width()+gutter)})
+		var lead []Span
+		for column, cell := range row[:len(row)-1] {
+			lead = append(lead, cell, spaces(widths[column]-cell.width()+gutter))
 		}
-		c.Line(line...)
+		c.hang(lead, row[len(row)-1])
 	}
 }
+
+// hang writes lead and then text. On a terminal, text is wrapped to stay clear of lead's columns.
+func (c *Console) hang(lead []Span, text Span) {
+	indent := 0
+	for _, span := range lead {
+		indent += span.width()
+	}
+	lines := []string{text.text}
+	if room := c.Columns() - indent; c.terminal != nil && room >= leastRoom {
+		lines = wrap(text.text, room)
+	}
+	for _, line := range lines {
+		c.Line(append(lead, Span{text: line, style: text.style})...)
+		lead = []Span{spaces(indent)}
+	}
+}
+
+// wrap breaks text at spaces, so a word longer than a line stays whole.
+func wrap(text string, columns int) []string {
+	words := strings.Split(text, " ")
+	lines := []string{words[0]}
+	for _, word := range words[1:] {
+		if last := &lines[len(lines)-1]; utf8.RuneCountInString(*last+word) < columns {
+			*last += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
+
+func spaces(n int) Span { return Span{text: strings.Repeat(" ", n)} }
 
 func (s Span) width() int { return utf8.RuneCountInString(s.text) }

@@ -2,7 +2,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -34,12 +33,23 @@ func Nodes(c *console.Console, nodes []api.Node) {
 
 // History shows changes, oldest first.
 func History(c *console.Console, entries []api.HistoryEntry) {
-	rows := []console.Row{console.Header("TIME", "WHO", "WHAT", "FROM", "TO", "WHY")}
+	rows := []console.Row{console.Header("TIME", "WHO", "CHANGE")}
 	for _, entry := range entries {
-		rows = append(rows, console.Cells(entry.Time.UTC().Format(time.RFC3339),
-			entry.Who, entry.What, cmp.Or(entry.From, "-"), cmp.Or(entry.To, "-"), entry.Why))
+		rows = append(rows, console.Cells(entry.Time.UTC().Format(time.RFC3339), entry.Who, change(entry.Change)))
 	}
 	c.Table(rows...)
+}
+
+// change is one phrase, since columns would each be as wide as the longest name.
+func change(c plan.Change) string {
+	switch {
+	case c.From == "":
+		return fmt.Sprintf("%s set to %s: %s", c.What, c.To, c.Why)
+	case c.To == "":
+		return fmt.Sprintf("%s removed (was %s): %s", c.What, c.From, c.Why)
+	default:
+		return fmt.Sprintf("%s from %s to %s: %s", c.What, c.From, c.To, c.Why)
+	}
 }
 
 // Findings shows each finding with its remedy, after a blank line.

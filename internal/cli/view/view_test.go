@@ -138,8 +138,13 @@ func TestTheChartAlwaysMarksThisClusterAndFitsTheScreen(t *testing.T) {
 
 func TestHistory(t *testing.T) {
 	at := time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
+	entry := func(from, to string) api.HistoryEntry {
+		return api.HistoryEntry{Time: at, Who: "ctl01", Change: plan.Change{What: "floor", From: from, To: to, Why: "asked"}}
+	}
 	assert.Equal(t, `
-TIME                  WHO    WHAT   FROM  TO  WHY
-2026-01-02T03:04:05Z  ctl01  floor  -     3   deploy
-`, render(History, []api.HistoryEntry{{Time: at, Who: "ctl01", Change: plan.Change{What: "floor", To: "3", Why: "deploy"}}}))
+TIME                  WHO    CHANGE
+2026-01-02T03:04:05Z  ctl01  floor set to 1: asked
+2026-01-02T03:04:05Z  ctl01  floor from 1 to 3: asked
+2026-01-02T03:04:05Z  ctl01  floor removed (was 3): asked
+`, render(History, []api.HistoryEntry{entry("", "1"), entry("1", "3"), entry("3", "")}))
 }

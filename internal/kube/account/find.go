@@ -46,11 +46,11 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (pla
 	switch len(names) {
 	case 0:
 		return plan.Target{}, fmt.Errorf("cannot find a DNS Deployment in namespace %s: none is labelled k8s-app=kube-dns or k8s-app=coredns; "+
-			"set dns.namespace and dns.deployment in the manifest", dns.Namespace)
+			"set dns.namespace and dns.deployment in the manifest, or connect with --namespace and --deployment", dns.Namespace)
 	case 1:
 		return plan.Target{Namespace: dns.Namespace, Deployment: names[0]}, nil
 	default:
-		return plan.Target{}, fmt.Errorf("cannot choose among the DNS Deployments %s in namespace %s; set dns.deployment in the manifest",
+		return plan.Target{}, fmt.Errorf("cannot choose among the DNS Deployments %s in namespace %s; set dns.deployment in the manifest, or connect with --deployment",
 			some(names), dns.Namespace)
 	}
 }
