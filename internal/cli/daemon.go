@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/daemon"
 )
 
@@ -64,20 +65,23 @@ func (h asDebug) WithGroup(name string) slog.Handler       { return asDebug{h.ne
 func (a *app) waitreadyCommand() *cobra.Command {
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:     "waitready",
-		Short:   "Wait until the daemon answers",
-		Long:    "Wait until the daemon answers on its socket, for scripts that have just started it.",
+		Use:   "waitready",
+		Short: "Wait until the daemon answers",
+		Long: `Wait until the daemon answers on its socket, for scripts that have just started
+it. As JSON or YAML it then prints the daemon's version, member name and
+connection, the last two empty until it has joined and connected.`,
 		Example: "  dnsfloor waitready --timeout 30s && dnsfloor deploy",
-		RunE:    a.run(func(ctx context.Context, _ []string) error { return a.waitready(ctx, timeout) }),
 	}
 	timeoutFlag(cmd, &timeout, time.Minute, "how long to wait")
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error { return a.waitready(ctx, timeout, *format) })
 	return cmd
 }
 
 // retryPause is the time between attempts to reach a daemon that is not there to be watched.
 const retryPause = 100 * time.Millisecond
 
-func (a *app) waitready(ctx context.Context, timeout time.Duration) error {
+func (a *app) waitready(ctx context.Context, timeout time.Duration, f format) error {
 	client, err := api.NewClient(a.resolvedStateDir())
 	if err != nil {
 		return err
@@ -86,8 +90,11 @@ func (a *app) waitready(ctx context.Context, timeout time.Duration) error {
 	defer cancel()
 	last := errors.New("the daemon does not answer; look at its log, or restart it")
 	for ctx.Err() == nil {
-		_, err := client.Server(ctx)
-		if err == nil || errors.Is(err, fs.ErrPermission) {
+		server, err := client.Server(ctx)
+		if err == nil {
+			return show(a, f, server, func(*console.Console, api.Server) {})
+		}
+		if errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		if ctx.Err() == nil {
