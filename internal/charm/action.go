@@ -47,11 +47,11 @@ func (u *unit) runAction(ctx context.Context) (*daemonStatus, error) {
 
 // resize deploys the manifest option, since DNS may never have been sized with it.
 func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
-	if !status.isConnected() {
-		return errors.New("dnsfloor is not connected to Kubernetes yet; the leader's status says why")
-	}
 	if u.options.fault != "" {
 		return errors.New(u.options.fault)
+	}
+	if !status.isConnectedTo(u.options.manifest.DNS) {
+		return errors.New("dnsfloor is not connected to the manifest's DNS yet; the leader's status says why")
 	}
 	params, err := juju.Params[struct {
 		AllowShrink bool `json:"allow-shrink"`

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 )
@@ -41,14 +40,10 @@ func execute(ctx context.Context, limit time.Duration, stdin, program string, ar
 
 // complaint is the error that a program printed, without the progress before it, on one line.
 func complaint(stderr string) string {
-	text := "\n" + stderr
-	for _, marker := range []string{"\nError: ", "\nerror: "} {
-		if _, rest, found := strings.Cut(text, marker); found {
-			text = rest
-			break
-		}
+	if _, rest, found := strings.Cut("\n"+stderr, "\nerror: "); found {
+		stderr = rest
 	}
-	return strings.Join(strings.Fields(text), " ")
+	return strings.Join(strings.Fields(stderr), " ")
 }
 
 // dnsfloor runs the snap's command, which need not be on a hook's PATH.
@@ -67,49 +62,4 @@ func query[T any](ctx context.Context, args ...string) (T, error) {
 		return answer, fmt.Errorf("cannot read the output of dnsfloor %s: %w", args[0], err)
 	}
 	return answer, nil
-}
-
-// daemonStatus is what the charm reads of "dnsfloor status". The snap is
-// refreshed apart from the charm, so this relies on the JSON and shares no type.
-type daemonStatus struct {
-	Member   string    `json:"member"`
-	Members  []member  `json:"members"`
-	Quorum   bool      `json:"quorum"`
-	Observed bool      `json:"observed"`
-	Managed  bool      `json:"managed"`
-	Paused   bool      `json:"paused"`
-	Floor    int       `json:"floor"`
-	Reason   string    `json:"reason"`
-	Replicas int       `json:"replicas"`
-	Ready    int       `json:"ready"`
-	Control  int       `json:"control_nodes"`
-	Findings []finding `json:"findings"`
-}
-
-type member struct {
-	Name string `json:"name"`
-}
-
-type finding struct {
-	Code     string `json:"code"`
-	Severity string `json:"severity"`
-	Message  string `json:"message"`
-	Remedy   string `json:"remedy"`
-}
-
-func askDaemon(ctx context.Context) (*daemonStatus, error) {
-	status, err := query[*daemonStatus](ctx, "status")
-	if err != nil {
-		// The snap may have been installed, refreshed or restarted a moment ago.
-		if _, err = dnsfloor(ctx, "", "waitready", "--timeout=30s"); err == nil {
-			status, err = query[*daemonStatus](ctx, "status")
-		}
-	}
-	return status, err
-}
-
-func (s *daemonStatus) hasMember(name string) bool { return slices.Contains(s.Members, member{name}) }
-
-func (s *daemonStatus) isConnected() bool {
-	return !slices.ContainsFunc(s.Findings, func(f finding) bool { return f.Code == "not-connected" })
 }

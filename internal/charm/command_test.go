@@ -9,7 +9,7 @@ import (
 
 func TestExecuteSaysWhyOnOneLine(t *testing.T) {
 	for script, want := range map[string]string{
-		`printf 'Size DNS: failed\nError: cannot size:\n  paused\n' >&2; exit 1`: "cannot size: paused",
+		`printf 'Size DNS: failed\nerror: cannot size:\n  paused\n' >&2; exit 1`: "cannot size: paused",
 		`echo 'error: snap not found' >&2; exit 1`:                               "snap not found",
 		`echo 'no marker' >&2; exit 1`:                                           "no marker",
 		`exit 3`:                                                                 `["sh" "-c" "exit 3"] failed: exit status 3`,

@@ -32,7 +32,7 @@ func (p *peers) organise(leader string) {
 		c.Founder = ""
 	case p.cards[c.Founder] == nil && enrolled:
 		// There has been no cluster yet, or all its members have gone.
-		c.Founder, c.Target, c.Manifest = leader, "", ""
+		c.Founder, c.Manifest = leader, ""
 	}
 }
 

@@ -41,7 +41,7 @@ func TestOrganise(t *testing.T) {
 		},
 		"with every member gone, all starts again": {
 			cards:  map[string]*card{"d/0": on("a")},
-			before: charter{Sponsor: "d/1", Target: "t", Manifest: "m"}, after: charter{Founder: "d/0"}, enrolled: []string{"d/0"},
+			before: charter{Sponsor: "d/1", Manifest: "m"}, after: charter{Founder: "d/0"}, enrolled: []string{"d/0"},
 		},
 		"of two units with one host name, one is let in": {
 			cards: map[string]*card{"d/0": joined("a"), "d/1": on("a")},

@@ -43,8 +43,6 @@ type charter struct {
 	Sponsor string `json:"sponsor,omitempty"`
 	// Roster lists, by unit, the machines let in. It outlives a unit that was removed by force.
 	Roster map[string]machine `json:"roster,omitempty"`
-	// Target is the manifest's namespace and Deployment when the daemon was last connected.
-	Target string `json:"target,omitempty"`
 	// Manifest is the digest of the manifest last deployed.
 	Manifest string `json:"manifest,omitempty"`
 }

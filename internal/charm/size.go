@@ -71,8 +71,7 @@ func (u *unit) principalsOutside() []string {
 // connect gives the daemon a credential for the manifest's target, and reports whether it has one.
 func (u *unit) connect(ctx context.Context) bool {
 	dns := u.options.manifest.DNS
-	target := dns.Namespace + "/" + dns.Deployment
-	if u.peers.charter.Target == target && u.daemon.isConnected() {
+	if u.daemon.isConnectedTo(dns) {
 		return true
 	}
 	kubeconfig, found := u.kubeconfig(ctx)
@@ -91,7 +90,6 @@ func (u *unit) connect(ctx context.Context) bool {
 		}
 		return false
 	}
-	u.peers.charter.Target = target
 	return u.observe(ctx)
 }
 
