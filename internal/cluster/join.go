@@ -66,13 +66,16 @@ func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) erro
 	if err != nil {
 		return err
 	}
+	if slices.Contains(offer.Members, id.Member) && old != nil {
+		// The earlier attempt was admitted. dqlite may already rely on this node's log, so the session must stay.
+		return c.beAdmitted(ctx, old, offer.Sponsor, app)
+	}
 	id.Credentials.Authority, id.Credentials.Certificate = offer.Authority, offer.Certificate
-	others := slices.DeleteFunc(offer.Members, func(m Member) bool { return m.Key == id.Member.Key })
 	backup, err := c.replace(app.Address, func(dir membershipDir) error {
 		if _, err := id.Credentials.Identity(); err != nil {
 			return err
 		}
-		return dir.write(id, store.State{Members: others})
+		return dir.write(id, store.State{Members: offer.Members})
 	})
 	if err != nil {
 		return err
@@ -124,6 +127,7 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, ap
 		}
 	}
 	state, err := askAny(ctx, addresses, func(ctx context.Context, address string) (store.State, error) {
+		s.applied.Store(new(time.Now()))
 		return call[store.State](ctx, s.transport, http.MethodPut, address, routeJoin, app)
 	})
 	if err == nil {
@@ -148,7 +152,7 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, ap
 	return nil
 }
 
-func (s *session) joinOverdue() bool { return time.Since(s.started) > joinLifetime }
+func (s *session) joinOverdue() bool { return time.Since(*s.applied.Load()) > joinLifetime }
 
 // askAny returns the first answer or refusal of the members at these addresses.
 func askAny[Out any](ctx context.Context, addresses []string, ask func(context.Context, string) (Out, error)) (Out, error) {

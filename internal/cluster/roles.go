@@ -2,15 +2,11 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/canonical/go-dqlite/v3/app"
 	"github.com/canonical/go-dqlite/v3/client"
-	"github.com/cenkalti/backoff/v5"
 )
 
 // The table of members decides who belongs. dqlite's own list of nodes and their
@@ -19,105 +15,7 @@ import (
 const (
 	voters   = 3
 	standBys = 2
-
-	arrangeTimeout  = 8 * time.Second
-	handOverTimeout = 3 * time.Second
 )
-
-var errNotLeader = errors.New("the database's leader has changed")
-
-// tend is the leader's regular round. It finds commits whose writer died before
-// it could tell anyone, and mends dqlite's list after failures and interrupted joins.
-func (s *session) tend() {
-	ctx, cancel := s.bound(s.ctx, arrangeTimeout)
-	defer cancel()
-	if s.view(ctx).Leader != s.self.ID {
-		return
-	}
-	revision, err := s.store.Revision(ctx)
-	if err == nil && revision > s.state().Revision {
-		_, err = s.transact(ctx, unchanged)
-	}
-	if err == nil {
-		err = s.lead(ctx, (*leadership).arrange)
-	}
-	if err != nil {
-		s.log.Debug("cannot arrange dqlite's roles", "error", err)
-	}
-}
-
-// settle has the leader arrange the roles now.
-func (s *session) settle(ctx context.Context) error {
-	return askLeader(ctx, s, routeArrange, struct{}{}, s.arrangeNow)
-}
-
-func (s *session) serveArrange(r *http.Request, in struct{}) (struct{}, error) {
-	return struct{}{}, s.arrangeNow(r.Context(), in)
-}
-
-func (s *session) arrangeNow(ctx context.Context, _ struct{}) error {
-	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
-		if _, err := s.transact(ctx, unchanged); err != nil {
-			return err
-		}
-		return l.arrange(ctx)
-	})
-}
-
-// handOver passes on this member's leadership and, if another can take it, its vote.
-func (s *session) handOver(ctx context.Context) {
-	ctx, cancel := s.bound(ctx, handOverTimeout)
-	defer cancel()
-	s.stopping.Store(true)
-	own := s.view(ctx)
-	votes := slices.Contains(own.Nodes, client.NodeInfo{ID: s.self.ID, Address: s.self.Address, Role: client.Voter})
-	// Among three members every vote stays where it is, so only the leader has anything to pass on.
-	if !s.isMember() || !votes || own.Leader == 0 || len(own.Nodes) == 1 || len(own.Nodes) == voters && own.Leader != s.self.ID {
-		return
-	}
-	if _, quorum := s.survey(ctx).leader(); !quorum {
-		return
-	}
-	if err := s.settle(ctx); err != nil {
-		s.log.Debug("cannot hand over dqlite's duties", "error", err)
-	}
-}
-
-// askLeader sends a request to the leader, or runs it here if this member leads, until one carries it out or refuses.
-func askLeader[In any](ctx context.Context, s *session, route string, in In, here func(context.Context, In) error) error {
-	var last error
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		address, err := s.findLeader(ctx)
-		switch {
-		case err != nil:
-		case address == s.self.Address:
-			err = here(ctx, in)
-		default:
-			_, err = call[struct{}](ctx, s.transport, http.MethodPost, address, route, in)
-		}
-		if last = err; refused(err) || err != nil && !s.isMember() {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
-	if err != nil {
-		return last
-	}
-	return nil
-}
-
-func (s *session) findLeader(ctx context.Context) (string, error) {
-	leader, err := client.FindLeader(ctx, roster{s}, client.WithDialFunc(s.dialSQL))
-	if err != nil {
-		return "", ErrNoQuorum
-	}
-	defer leader.Close()
-	info, err := leader.Leader(ctx)
-	if err != nil || info.Address == "" {
-		return "", errNotLeader
-	}
-	return info.Address, nil
-}
 
 // leadership is the leader's exclusive hold on dqlite's list of nodes.
 type leadership struct {

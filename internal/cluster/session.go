@@ -32,7 +32,8 @@ type session struct {
 	log     *slog.Logger
 	now     func() time.Time
 	changes *notify.Signal
-	started time.Time
+	// applied is when the session started, or last asked to be admitted.
+	applied atomic.Pointer[time.Time]
 
 	ctx    context.Context // It is the session's lifetime.
 	cancel context.CancelFunc
@@ -79,10 +80,11 @@ func (c *Cluster) loadSession() (*session, error) {
 	}
 	s := &session{
 		self: id.Member, id: id, tls: tls, dir: dir,
-		log: c.config.Log, now: c.now, changes: &c.changes, started: time.Now(),
+		log: c.config.Log, now: c.now, changes: &c.changes,
 		removed: make(chan struct{}), arranging: semaphore.NewWeighted(1), saved: state.Revision,
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.applied.Store(new(time.Now()))
 	s.copy.Store(s.snapshotOf(state, nil))
 	s.server, s.transport = s.newServer(c.config.Routes), s.newTransport()
 	if s.store, err = openStore(s.self.Name, roster{s}, s.dialSQL); err != nil {
