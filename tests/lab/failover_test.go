@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	markingsMetric = "dnsfloor_failovers_total"
+	markingsMetric = `dnsfloor_actions_total{kind="` + string(plan.PodMarkedNotReady) + `"}`
 	// temptation is for how long a fault lasts that must lead to no marking: twice what a marking takes.
 	temptation = 5 * time.Second
 )
@@ -53,7 +53,7 @@ func TestDeadNodeLeavesTheServiceAndComesBack(t *testing.T) {
 			return err
 		}
 		for _, event := range events.Items {
-			if event.ReportingController == plan.Manager && strings.Contains(event.Message, pod.Name) {
+			if event.Source.Component == plan.Manager && event.Reason == string(plan.PodMarkedNotReady) && strings.Contains(event.Message, pod.Name) {
 				return nil
 			}
 		}
