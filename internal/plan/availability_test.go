@@ -106,6 +106,14 @@ func TestWhenNoPodIsMoved(t *testing.T) {
 	}
 }
 
+func TestADrainWhereDNSNeverRunsDelaysNothing(t *testing.T) {
+	w := crowded(t)
+	w.setNode("n3", tainted("gpu"), cordoned)
+	w.wait(time.Minute)
+	w.loop()
+	assert.Equal(t, 1, w.count(plan.PodEvicted))
+}
+
 func TestFruitlessEvictionsStop(t *testing.T) {
 	w := crowded(t)
 	stubbornly := func() (last plan.Plan) {

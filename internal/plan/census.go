@@ -24,7 +24,6 @@ type Census struct {
 	notReady     map[string]struct{}
 	controlPlane map[string]struct{}
 	byIP         map[string]string
-	lastCordon   time.Time
 
 	// What the totals were counted for.
 	selectorText string
@@ -34,12 +33,15 @@ type Census struct {
 
 	totals  totals
 	domains map[string]int
+	// lastCordon is when a Node that can host DNS was last cordoned or uncordoned.
+	lastCordon time.Time
 }
 
 type entry struct {
 	*Host
 	selected, canHost, open bool
 	domain                  string
+	cordonChanged           time.Time
 }
 
 type totals struct {
@@ -71,11 +73,12 @@ func (c *Census) Set(host *Host, now time.Time) bool {
 	if known && old.equal(host) {
 		return false
 	}
+	cordonChanged := old.cordonChanged
 	if host.cordoned != (known && old.cordoned) {
-		c.lastCordon = now
+		cordonChanged = now
 	}
 	c.Delete(host.Name)
-	c.add(host)
+	c.add(host, cordonChanged)
 	return true
 }
 
@@ -114,9 +117,9 @@ func (c *Census) Locate(name, ip string) (string, bool) {
 // ControlPlane returns the sorted names of the Nodes labelled as control plane.
 func (c *Census) ControlPlane() []string { return slices.Sorted(maps.Keys(c.controlPlane)) }
 
-func (c *Census) add(host *Host) {
+func (c *Census) add(host *Host, cordonChanged time.Time) {
 	node := host.node()
-	e := entry{Host: host, selected: c.selector.Matches(labels.Set(node.Labels))}
+	e := entry{Host: host, cordonChanged: cordonChanged, selected: c.selector.Matches(labels.Set(node.Labels))}
 	e.canHost, e.open = c.placement.hosting(host, node)
 	if c.placement.exclusive != "" {
 		e.domain = c.placement.domain(node)
@@ -124,6 +127,9 @@ func (c *Census) add(host *Host) {
 	c.entries[host.Name] = e
 	c.byIP[host.ip()] = host.Name
 	c.count(e, 1)
+	if e.canHost && cordonChanged.After(c.lastCordon) {
+		c.lastCordon = cordonChanged
+	}
 	if !host.ready {
 		c.notReady[host.Name] = struct{}{}
 	}
@@ -168,9 +174,9 @@ func (c *Census) aim(selector string, deployment *appsv1.Deployment) {
 	}
 	c.selectorText, c.selector = selector, parsed
 	c.placement = placementOf(deployment.Namespace, &deployment.Spec.Template)
-	c.totals, c.domains = totals{}, map[string]int{}
+	c.totals, c.domains, c.lastCordon = totals{}, map[string]int{}, time.Time{}
 	for _, e := range c.entries {
-		c.add(e.Host)
+		c.add(e.Host, e.cordonChanged)
 	}
 }
 

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 )
 
@@ -84,9 +83,6 @@ func Severities() map[Code]Severity {
 	}
 	return severities
 }
-
-// Codes returns every code, sorted.
-func Codes() []Code { return slices.Sorted(maps.Keys(Severities())) }
 
 // Finding makes a finding with this code.
 func (c Code) Finding(message, remedy string) Finding {

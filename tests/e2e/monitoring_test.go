@@ -1,0 +1,161 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+var metricName = regexp.MustCompile(`\bdnsfloor_[a-z_]+`)
+
+func TestMetricsHealthAndAQuietLog(t *testing.T) {
+	t.Parallel()
+	site := siteWithDNS(t)
+	sandbox := harness.TestSandbox(t)
+	address := netip.AddrPortFrom(sandbox.NewAddress(), 9453).String()
+	d := sandbox.NewDaemon("seed")
+	d.Flags = []string{"--metrics-address", address}
+	require.NoError(t, d.Start(t.Context()))
+	get := func(path string) (int, string) {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil)
+		require.NoError(t, err)
+		response, err := new(http.Transport).RoundTrip(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		return response.StatusCode, string(body)
+	}
+	await := func(path string, code int, lines ...string) (body string) {
+		harness.Eventually(t, func(context.Context) error {
+			var got int
+			got, body = get(path)
+			if got != code || slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(body, line) }) {
+				return fmt.Errorf("%s gave %d, where %d with %q was wanted:\n%s", path, got, code, lines, body)
+			}
+			return nil
+		})
+		return body
+	}
+
+	await("/healthz", http.StatusServiceUnavailable, "bootstrap")
+	require.NoError(t, d.Bootstrap(t.Context()))
+	await("/healthz", http.StatusServiceUnavailable, "not-connected")
+	assert.NotContains(t, await("/metrics", http.StatusOK, "dnsfloor_at_risk 1\n"), "dnsfloor_ready_replicas")
+
+	deploy(t, d, site, threeControlNodes)
+	await("/readyz", http.StatusOK)
+	metrics := await("/metrics", http.StatusOK, "dnsfloor_floor 3\n", "dnsfloor_ready_replicas 3\n", "dnsfloor_acting 1\n", "dnsfloor_at_risk 0\n",
+		`dnsfloor_actions_total{kind="FloorRaised"} 1`, `dnsfloor_finding{code="single-host",severity="info"} 1`)
+	promtool(t, sandbox, metrics, "check", "metrics")
+
+	served := namesIn(metrics)
+	assert.Equal(t, served, namesIn(readDoc(t, "reference/metrics.md")), "the reference lists every metric, and no other")
+	assert.Subset(t, served, namesIn(readDoc(t, "monitoring/alerts.yaml")+readDoc(t, "monitoring/dashboard.json")))
+
+	// Once the pods have settled, heartbeats cause no plan and no line in the log.
+	time.Sleep(pastSettling)
+	plans := regexp.MustCompile(`(?m)^dnsfloor_plans_total .*$`)
+	node, err := site.Client.CoreV1().Nodes().Get(t.Context(), site.NodeName("node1"), metav1.GetOptions{})
+	require.NoError(t, err)
+	before, err := d.Log()
+	require.NoError(t, err)
+	harness.Eventually(t, func(ctx context.Context) error {
+		_, metrics := get("/metrics")
+		for range 20 {
+			require.NoError(t, site.SetNodeReady(ctx, "node1", corev1.ConditionTrue, node.Status.Conditions[0].LastTransitionTime.Time))
+			time.Sleep(100 * time.Millisecond)
+		}
+		// The HPA controller's first report may still fall in here.
+		if _, after := get("/metrics"); plans.FindString(after) != plans.FindString(metrics) {
+			return fmt.Errorf("%s became %s", plans.FindString(metrics), plans.FindString(after))
+		}
+		return nil
+	})
+	after, err := d.Log()
+	require.NoError(t, err)
+	assert.NotContains(t, strings.TrimPrefix(after, before), "level=INFO")
+
+	kubectl(t, site, "delete", "deployment", harness.DNSName)
+	await("/healthz", http.StatusServiceUnavailable, "target-missing")
+}
+
+func TestAlertRulesAndDashboardQueries(t *testing.T) {
+	t.Parallel()
+	sandbox := harness.TestSandbox(t)
+	promtool(t, sandbox, "", "test", "rules", docPath(t, "monitoring/alerts_test.yaml"))
+
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	require.NoError(t, json.Unmarshal([]byte(readDoc(t, "monitoring/dashboard.json")), &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	var rules strings.Builder
+	rules.WriteString("groups:\n- name: dashboard\n  rules:\n")
+	for i, panel := range dashboard.Panels {
+		for j, target := range panel.Targets {
+			fmt.Fprintf(&rules, "  - {record: panel%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
+		}
+	}
+	file, err := sandbox.WriteFile("queries.yaml", []byte(rules.String()))
+	require.NoError(t, err)
+	promtool(t, sandbox, "", "check", "rules", file)
+}
+
+func TestTheReferenceListsEveryFindingAndEvent(t *testing.T) {
+	t.Parallel()
+	documented := map[plan.Code]plan.Severity{}
+	sections := strings.Split(readDoc(t, "reference/findings.md"), "\n## ")[1:]
+	for i, severity := range []plan.Severity{plan.Critical, plan.Warning, plan.Info} {
+		for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)`").FindAllStringSubmatch(sections[i], -1) {
+			documented[plan.Code(row[1])] = severity
+		}
+	}
+	assert.Equal(t, plan.Severities(), documented)
+	for _, kind := range plan.Kinds() {
+		assert.Contains(t, readDoc(t, "reference/metrics.md"), "| `"+string(kind)+"` |")
+	}
+}
+
+func promtool(t *testing.T, sandbox *harness.Sandbox, stdin string, args ...string) {
+	t.Helper()
+	program, err := harness.Tool(t.Context(), "promtool")
+	require.NoError(t, err)
+	require.NoError(t, harness.Succeeded(sandbox.Exec(t.Context(), program, harness.Command{Args: args, Stdin: stdin})))
+}
+
+func namesIn(text string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(metricName.FindAllString(text, -1))))
+}
+
+func docPath(t *testing.T, name string) string {
+	t.Helper()
+	root, err := harness.Root()
+	require.NoError(t, err)
+	return filepath.Join(root, "docs", name)
+}
+
+func readDoc(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(docPath(t, name))
+	require.NoError(t, err)
+	return string(text)
+}
