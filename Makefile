@@ -102,3 +102,9 @@ check-unit: build ## Check the systemd unit
 
 test-snap: snap ## Test the snap and the systemd unit in a virtual machine (root, slow)
 	@tests/snap/run.sh '$(PACKAGE).snap'
+
+.PHONY: bench
+bench: build ## Measure beside cluster-proportional-autoscaler at up to 5,000 Nodes; BENCHFLAGS='-parts peer -sizes 500' picks some
+	@scripts/tools.sh $(CONTROL_PLANE) cluster-proportional-autoscaler
+	@go -C tests build -o ../bin/bench ./bench
+	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec unshare --map-root-user --net sh -c 'ip link set lo up && exec bin/bench $(BENCHFLAGS)'

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+const (
+	rounds = 15
+	// breather lets the pods of one sample settle before the next.
+	breather     = 400 * time.Millisecond
+	bigNode      = "big"
+	bigNodeCores = 1024
+)
+
+type latencies struct{ newNode, controlNode, reset, barePatch time.Duration }
+
+// addBigNode adds a Node that raises the floor at any size, and that no pod can use.
+func (c *comparison) addBigNode(ctx context.Context) error {
+	return c.ours.AddNode(ctx, bigNode, lifelike(0), harness.WithCPU(fmt.Sprint(bigNodeCores)), func(node *corev1.Node) {
+		node.Spec.Taints = []corev1.Taint{{Key: "example.com/reserved", Effect: corev1.TaintEffectNoSchedule}}
+	})
+}
+
+func (c *comparison) deleteBigNode(ctx context.Context) error {
+	return c.ours.Client.CoreV1().Nodes().Delete(ctx, bigNode, metav1.DeleteOptions{})
+}
+
+// settle brings DNS back to the floor of this size.
+func (c *comparison) settle(ctx context.Context) error {
+	if err := harness.Until(ctx, func(ctx context.Context) error {
+		outcome, err := c.members[0].api.Resize(ctx, api.Resize{})
+		if err == nil && outcome.Floor != c.floor(0) {
+			return fmt.Errorf("the floor is %d, not %d", outcome.Floor, c.floor(0))
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return c.ours.AwaitSize(ctx, harness.Settled(int32(c.floor(0))))
+}
+
+func (c *comparison) measureLatencies(ctx context.Context) (latencies, error) {
+	open := c.ours.Client.AutoscalingV2().HorizontalPodAutoscalers(c.ours.Namespace).Watch
+	// The record changes on a member that does not act, which is the longer way.
+	recorder := c.members[0]
+	if recorder.Name == c.acting.Name {
+		recorder = c.members[1]
+	}
+	var newNode, controlNode, reset, barePatch []time.Duration
+	provocations := []struct {
+		samples       *[]time.Duration
+		want          int
+		provoke, undo func() error
+	}{
+		{&reset, c.floor(0), func() error { return setMin(ctx, c.ours, 1) }, func() error { return nil }},
+		{&newNode, c.floor(bigNodeCores), func() error { return c.addBigNode(ctx) }, func() error { return c.deleteBigNode(ctx) }},
+		{
+			&controlNode, c.floor(0) + 1,
+			func() error {
+				_, err := recorder.api.SetNode(ctx, "ctl04", []manifest.Role{manifest.Control})
+				return err
+			},
+			func() error { _, err := recorder.api.RemoveNode(ctx, "ctl04"); return err },
+		},
+	}
+
+	for round := range rounds {
+		for _, p := range provocations {
+			took, err := timeToWrite(ctx, open, time.Now().Add(breather), p.want, p.provoke)
+			if err != nil {
+				return latencies{}, err
+			}
+			*p.samples = append(*p.samples, took)
+			if err := c.ours.AwaitSize(ctx, harness.Settled(int32(p.want))); err != nil {
+				return latencies{}, err
+			}
+			if err := p.undo(); err != nil {
+				return latencies{}, err
+			}
+			if err := c.settle(ctx); err != nil {
+				return latencies{}, err
+			}
+		}
+		time.Sleep(breather)
+		start := time.Now()
+		if err := setMin(ctx, c.spare, 2+round%2); err != nil {
+			return latencies{}, err
+		}
+		barePatch = append(barePatch, time.Since(start))
+	}
+	return latencies{median(newNode), median(controlNode), median(reset), median(barePatch)}, nil
+}
+
+func setMin(ctx context.Context, site *harness.Site, value int) error {
+	_, err := site.Client.AutoscalingV2().HorizontalPodAutoscalers(site.Namespace).Patch(ctx, harness.HPAName, types.MergePatchType,
+		fmt.Appendf(nil, `{"spec":{"minReplicas":%d}}`, value), metav1.PatchOptions{})
+	return err
+}
