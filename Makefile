@@ -108,3 +108,8 @@ bench: build ## Measure beside cluster-proportional-autoscaler at up to 5,000 No
 	@scripts/tools.sh $(CONTROL_PLANE) cluster-proportional-autoscaler
 	@go -C tests build -o ../bin/bench ./bench
 	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec unshare --map-root-user --net sh -c 'ip link set lo up && exec bin/bench $(BENCHFLAGS)'
+
+# Left to minimise, a short run spends all its time shrinking one input.
+.PHONY: fuzz
+fuzz: ## Fuzz the manifest parser for 30 seconds
+	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime 30s -fuzzminimizetime 1x

@@ -13,7 +13,6 @@ import (
 )
 
 // FuzzParse checks that any input gives a short, printable error, or a manifest that survives being stored and shown.
-// Run it with -fuzzminimizetime 1x, or a short run spends all its time shrinking one input.
 func FuzzParse(f *testing.F) {
 	f.Add(everyKey)
 	f.Add("{}")

@@ -43,7 +43,7 @@ func TestHelmUpgradesAfterOurWrites(t *testing.T) {
 
 			harness.Eventually(t, func(ctx context.Context) error {
 				managers, err := site.Run(ctx, "kubectl", "", "get", "deployments,hpa", "-o", "jsonpath={..manager}")
-				if err == nil && strings.Contains(managers.Stdout, "dnsfloor") {
+				if err == nil && (strings.Contains(managers.Stdout, "dnsfloor") || !strings.Contains(managers.Stdout, "helm")) {
 					return fmt.Errorf("the fields' managers are %s", managers.Stdout)
 				}
 				return err
