@@ -57,7 +57,7 @@ func snapFiles(recipe document, version string) map[string]any {
 	snap := without(recipe, "adopt-info", "parts", "platforms")
 	snap["version"] = version
 	snap["architectures"] = []string{runtime.GOARCH}
-	snap["environment"] = document{"LD_LIBRARY_PATH": "$SNAP/lib"}
+	snap["environment"] = document{"LD_LIBRARY_PATH": "$SNAP/lib", "PATH": "$SNAP/bin:$PATH"}
 	return map[string]any{"meta/snap.yaml": snap}
 }
 

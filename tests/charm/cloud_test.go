@@ -37,19 +37,24 @@ func newCloud(t *testing.T, seed uint64, options ...harness.DNSOption) *cloud {
 	require.NoError(t, c.site.AddNode(t.Context(), "node1"))
 	require.NoError(t, c.site.AddDNS(t.Context(), options...))
 
-	// The default kubeconfig-path could lead to this machine's own cluster.
-	c.Model = jujusim.Deploy(t, packed, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig})
-	c.setManifest(eager)
+	c.deploy(seed)
 
 	key := regexp.MustCompile(`(?:client-key-data|token)"?: *"?([^"\s]+)`).FindStringSubmatch(c.kubeconfig())
 	require.NotNil(t, key)
 	c.secrets = []string{key[1]}
-	t.Cleanup(func() {
+	return c
+}
+
+func (c *cloud) deploy(seed uint64) {
+	// The default kubeconfig-path could lead to this machine's own cluster.
+	model := jujusim.Deploy(c.t, packed, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig})
+	c.t.Cleanup(func() {
 		for _, secret := range c.secrets {
-			assert.NotContains(t, c.Exposed(), secret)
+			assert.NotContains(c.t, model.Exposed(), secret)
 		}
 	})
-	return c
+	c.Model = model
+	c.setManifest(eager)
 }
 
 func (c *cloud) kubeconfig() string {

@@ -3,12 +3,14 @@ package charm
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/tests/charm/jujusim"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -75,13 +77,13 @@ func TestWholeApplicationComesAndGoes(t *testing.T) {
 
 	// A leader bootstraps, and is deposed before Juju has stored anything from that hook.
 	c.Elect(first)
-	c.RunUntil(func() bool { return machineOf(second).installed })
-	c.Crashes = 0.5
-	c.RunUntil(func() bool { return c.succeeded["cluster bootstrap"] > 0 })
-	c.Crashes = 0
+	bootstrapped := func() bool { return c.succeeded["cluster bootstrap"] > 0 }
+	c.CrashIf = bootstrapped
+	c.RunUntil(bootstrapped)
+	c.CrashIf = nil
 	c.Elect(second)
-	c.RunUntil(func() bool { return c.succeeded["cluster join"] > 0 })
-	assert.Zero(t, c.succeeded["deploy"], "DNS was sized for half of the control plane")
+	c.RunUntil(func() bool { return c.succeeded["deploy"] > 0 })
+	assert.Equal(t, 1, c.succeeded["cluster join"], "DNS was sized for half of the control plane")
 	c.settlesAt(3)
 	assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
 
@@ -97,6 +99,42 @@ func TestWholeApplicationComesAndGoes(t *testing.T) {
 	for _, write := range writes {
 		assert.Equal(t, "events", write.Object.Resource, "%+v", write)
 	}
+
+	// A new application is a new cluster, which has to be told to take DNS over.
+	c.deploy(2)
+	c.setManifest("policy: {min: 4}")
+	again := c.addUnit("ctl1")
+	c.Settle()
+	assert.Regexp(t, "^blocked: .*take-over", statusOf(again))
+	assert.Empty(t, c.Run(again, "resize", map[string]any{"take-over": true}).Failure)
+	c.healsAt(4)
+}
+
+func TestSurvivorsRejoinAfterAnOperatorRecovers(t *testing.T) {
+	t.Parallel()
+	c := newCloud(t, 3)
+	units := map[string]*jujusim.Unit{}
+	for _, host := range []string{"ctl1", "ctl2", "ctl3", "ctl4"} {
+		units[host] = c.addUnit(host)
+	}
+	c.settlesAt(3)
+
+	leader := c.Leader()
+	voters := slices.DeleteFunc(harness.Get[[]api.Member](t, machineOf(leader).Daemon, "cluster", "list"), func(m api.Member) bool {
+		return units[m.Name] == leader || (m.Role != "voter" && m.Role != "leader")
+	})
+	require.GreaterOrEqual(t, len(voters), 2)
+	for _, voter := range voters[:2] {
+		machineOf(units[voter.Name]).Kill()
+		c.ForceRemoveUnit(units[voter.Name])
+	}
+	c.RunUntil(func() bool { return leader.Level == "blocked" })
+	assert.Contains(t, leader.Message, "dnsfloor cluster recover")
+	assert.Zero(t, c.succeeded["cluster recover"], "with two survivors, recovery is a person's decision")
+
+	machineOf(leader).OK(t, "cluster", "recover")
+	c.healsAt(3)
+	assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
 }
 
 func TestUnitReturnsToAMachineThatWasRemovedByForce(t *testing.T) {

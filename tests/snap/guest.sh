@@ -71,7 +71,7 @@ service_bootstraps() {
 }
 
 command_completes() {
-	[[ -L /usr/share/bash-completion/completions/dnsfloor ]]
+	find /usr/share/bash-completion /var/lib/snapd -name dnsfloor -type l | grep completions/
 	[[ $(snap run --command=complete dnsfloor 9 9 12 1 ' ' 'dnsfloor res' dnsfloor res) == *resize* ]]
 }
 

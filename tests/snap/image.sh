@@ -55,11 +55,12 @@ add_stand_ins() {
 		"$suite" core24 "$1"
 	rm -rf core24/dev/* core24/usr/share/{doc,locale,man,info} core24/var/{cache,lib}/apt
 	mkdir -p core24/{snap,media,mnt,srv,opt,var/snap,var/lib/snapd,usr/src} core24/usr/lib/{snapd,modules,firmware}
+	install -D -m 644 {guest,core24}/usr/share/bash-completion/bash_completion
 	ln -s ../lib/snapd/snapctl core24/usr/bin/snapctl
 	squash core24 base 24
 
 	mkdir -p snapd/usr/lib/snapd snapd/etc/apparmor.d
-	cp guest/usr/lib/snapd/info snapd/usr/lib/snapd/
+	cp guest/usr/lib/snapd/{info,complete.sh,etelpmoc.sh} snapd/usr/lib/snapd/
 	cp guest/etc/apparmor.d/usr.lib.snapd.snap-confine* snapd/etc/apparmor.d/
 	squash snapd snapd "$(sed -n 's/^VERSION=//p' guest/usr/lib/snapd/info)"
 }

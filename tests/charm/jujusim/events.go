@@ -174,7 +174,7 @@ func (m *Model) runEvent(u *Unit, e event) {
 	h := m.dispatch(u, "hooks/"+e.name, e, nil)
 
 	switch luck := m.random.Float64(); {
-	case luck < m.Crashes:
+	case luck < m.Crashes, m.CrashIf != nil && m.CrashIf():
 		m.note("  its writes are lost")
 		u.heard.again = &e
 	case luck < m.Crashes+m.Repeats:

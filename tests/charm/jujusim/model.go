@@ -54,6 +54,8 @@ type Model struct {
 	// Crashes is the share of hooks whose writes are lost, and Repeats of those
 	// whose writes are kept, before the same hook runs again.
 	Crashes, Repeats float64
+	// CrashIf, when set, is asked after each hook whether that one's writes are lost.
+	CrashIf func() bool
 
 	t      testing.TB
 	charm  *Charm
