@@ -46,7 +46,9 @@ func (a *app) disconnect(ctx context.Context, kubeconfig kubeconfigFlags, forget
 		}
 	}
 	if server.Connection == nil {
-		a.out.Linef("The daemon is not connected to Kubernetes.")
+		if a.out.Linef("The daemon has no token to forget."); !forget {
+			a.out.Linef("No account of this cluster is left in Kubernetes.")
+		}
 		return nil
 	}
 	if _, err := within(ctx, a, a.writeLimit, func(c *api.Client, ctx context.Context) (struct{}, error) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -87,7 +89,8 @@ which keeps it out of the shell's history and the list of processes.`,
 }
 
 func readToken(r io.Reader) (string, error) {
-	text, err := io.ReadAll(io.LimitReader(r, maxToken+1))
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxToken+1))
 	token := strings.TrimSpace(string(text))
 	if err == nil && (token == "" || len(text) > maxToken) {
 		err = errors.New(`it holds no join token; get one with "dnsfloor cluster add NAME" on a member`)

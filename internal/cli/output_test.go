@@ -72,6 +72,16 @@ func TestRolesReachTheDaemon(t *testing.T) {
 	}
 }
 
+func TestTokensAsEditorsSaveThem(t *testing.T) {
+	for _, saved := range []string{"ab", "\ufeffab\r\n\r\n", "\xff\xfea\x00b\x00\r\x00\n\x00"} {
+		token, err := readToken(strings.NewReader(saved))
+		require.NoError(t, err)
+		assert.Equal(t, "ab", token)
+	}
+	_, err := readToken(strings.NewReader(strings.Repeat("a", maxToken+1)))
+	assert.ErrorContains(t, err, "no join token")
+}
+
 func TestNodeListByRole(t *testing.T) {
 	r := connectedRig(t)
 	answer(r, "GET /1.0/nodes", []api.Node{

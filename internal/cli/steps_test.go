@@ -36,13 +36,13 @@ func TestStepsInAPipe(t *testing.T) {
 skipped Connect to Kubernetes: already connected to https://127.0.0.1:6443
 done    Raise the floor: from 1 to 3
 waiting Wait for replicas: 1 of 3 replicas ready (coredns-b is starting)
-done    Wait for replicas: 2 of 3 replicas ready, and no Node has room for 1
+done    Wait for replicas: 2 of 3 replicas ready, and 1 pod that no Node has room for
 
 warning: Two Nodes. [few-hosts]
   remedy: Add one.
 
 `, got.stderr)
-	assert.Equal(t, "kube-system/coredns has a floor of 3, with 2 of 3 replicas ready, and no Node has room for 1.\n", got.stdout)
+	assert.Equal(t, "kube-system/coredns has a floor of 3, with 2 of 3 replicas ready, and 1 pod that no Node has room for.\n", got.stdout)
 
 	var sent api.Deploy
 	require.NoError(t, json.Unmarshal([]byte(<-requests), &sent))

@@ -61,7 +61,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 func progressOf(r plan.Rollout) string {
 	text := view.Ready(r.Ready, r.Replicas)
 	if r.Unschedulable > 0 {
-		text += fmt.Sprintf(", and no Node has room for %d", r.Unschedulable)
+		text += ", and " + view.Count(r.Unschedulable, "pod") + " that no Node has room for"
 	}
 	if r.Waiting != "" {
 		text += " (" + r.Waiting + ")"

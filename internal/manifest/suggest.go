@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -21,7 +22,11 @@ func suggest(word string, known []string) string {
 	word = strings.ToLower(word[:min(len(word), longestQuote)])
 	best, fewest := "", len(word)/3+2
 	for _, candidate := range known {
-		if edits := editDistance(word, candidate); edits < fewest {
+		edits := editDistance(word, candidate)
+		if slices.Equal(slices.Sorted(slices.Values([]byte(word))), slices.Sorted(slices.Values([]byte(candidate)))) {
+			edits = min(edits, 1) // Swapped letters are one slip: "mni" is nearer "min" than "max".
+		}
+		if edits < fewest {
 			best, fewest = candidate, edits
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // Status shows the verdict first, then what it rests on, then what to do.
@@ -80,6 +81,8 @@ func sizing(s api.Status) console.Span {
 	switch {
 	case s.Paused:
 		return console.Yellow.Text("paused")
+	case slices.ContainsFunc(s.Findings, heldByAnother):
+		return console.Yellow.Text("in other hands; see below")
 	case !s.Managed:
 		return console.Yellow.Text(`off until "dnsfloor deploy" or "dnsfloor resize"`)
 	case s.Follow:
@@ -87,6 +90,10 @@ func sizing(s api.Status) console.Span {
 	default:
 		return console.Plain.Text("changes only at deploy and resize")
 	}
+}
+
+func heldByAnother(f plan.Finding) bool {
+	return f.Code == plan.HeldByAutoscaler || f.Code == plan.HeldByOtherCluster
 }
 
 func failover(f api.Failover) console.Span {

@@ -78,6 +78,12 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestStandingByIsNotFollowing(t *testing.T) {
+	s := healthy()
+	s.Findings = []plan.Finding{{Code: plan.HeldByAutoscaler}}
+	assert.Contains(t, render(Status, s), "Sizing    in other hands")
+}
+
 func TestManyPodsHideNoneThatIsUnready(t *testing.T) {
 	s := healthy()
 	for i := range 300 {
