@@ -113,3 +113,20 @@ bench: build ## Measure beside cluster-proportional-autoscaler at up to 5,000 No
 .PHONY: fuzz
 fuzz: ## Fuzz the manifest parser for 30 seconds
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime 30s -fuzzminimizetime 1x
+
+.PHONY: chaos-tools chaos chaos-short bench-faults
+
+chaos-tools: build
+	@scripts/chaos.sh
+	@go -C tests build -o ../bin/ ./chaos/cmd/...
+
+chaos chaos-short bench-faults: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor
+
+chaos: chaos-tools ## Check real daemons under a storm of faults; SEED, FAULTS and MEMBERS choose it
+	@exec bin/chaos $(if $(SEED),-seed '$(SEED)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(MEMBERS),-members '$(MEMBERS)')
+
+chaos-short: chaos-tools
+	@exec bin/chaos -seed 1 -faults 18 -members 3
+
+bench-faults: chaos-tools ## Measure how soon writes and repairs resume after a member is lost; RUNS of each case
+	@exec bin/bench-faults $(if $(RUNS),-runs '$(RUNS)')

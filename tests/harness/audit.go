@@ -23,6 +23,9 @@ type Request struct {
 	Response  struct{ Code int }                                      `json:"responseStatus"`
 	// Body is what a write sent, unless to a Secret.
 	Body json.RawMessage `json:"requestObject"`
+	// Result is what a write left, under an audit policy that keeps responses.
+	Result    json.RawMessage `json:"responseObject"`
+	SourceIPs []string
 }
 
 func (r Request) String() string {

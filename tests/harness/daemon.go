@@ -23,6 +23,7 @@ type Daemon struct {
 	Binary   string   // when empty, Start takes that of [Binary]
 	Flags    []string // for `dnsfloor daemon`
 	Env      []string // for the daemon and its commands
+	Launcher []string // a program that becomes `dnsfloor daemon`, such as nsenter
 }
 
 // NewDaemon prepares a daemon with a state folder and an address of its own.
@@ -48,7 +49,7 @@ func (d *Daemon) Start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	argv := append([]string{d.Binary, "daemon", "--state-dir", d.StateDir}, d.Flags...)
+	argv := slices.Concat(d.Launcher, []string{d.Binary, "daemon", "--state-dir", d.StateDir}, d.Flags)
 	process, err := d.Sandbox.Start(d.Name, d.Env, argv...)
 	if err != nil {
 		return err

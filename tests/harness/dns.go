@@ -53,7 +53,7 @@ func WithReplicas(count int32) DNSOption {
 // AddDNS creates a CoreDNS Deployment of one replica that runs on the site's
 // Nodes, and an HPA from 1 to 10 for it. No metrics reach the HPA.
 func (s *Site) AddDNS(ctx context.Context, options ...DNSOption) error {
-	dns := DNS{HPA: newHPA()}
+	dns := DNS{HPA: NewHPA()}
 	if err := yaml.UnmarshalStrict(corednsYAML, &dns.Deployment); err != nil {
 		return err
 	}
@@ -73,7 +73,8 @@ func (s *Site) AddDNS(ctx context.Context, options ...DNSOption) error {
 	return nil
 }
 
-func newHPA() *autoscalingv2.HorizontalPodAutoscaler {
+// NewHPA returns the HPA that AddDNS creates.
+func NewHPA() *autoscalingv2.HorizontalPodAutoscaler {
 	return &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: metav1.ObjectMeta{Name: HPAName},
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{

@@ -1,0 +1,184 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lxd "github.com/canonical/lxd/shared/api"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
+)
+
+// clients use every member at once, and remember what they were told. They wait for
+// each answer however long it takes, so that no request outlives its operation.
+type clients struct {
+	seed uint64
+	// tide is how many of the contended nodes should be control nodes now. Without
+	// it they would flicker, and no floor would last long enough to be lowered to.
+	tide atomic.Int64
+
+	mu      sync.Mutex
+	history check.History
+	ledger  check.Ledger
+	resizes int
+}
+
+// start runs the clients until finish is called, which waits for their last answers.
+func (c *clients) start(ctx context.Context, members []*member) (finish func()) {
+	c.ledger = check.Ledger{}
+	working, rest := context.WithCancel(ctx)
+	var (
+		tasks   sync.WaitGroup
+		started int
+	)
+	every := func(pause time.Duration, task func(id int, random *rand.Rand)) {
+		started++
+		id, random := started, rand.New(rand.NewPCG(c.seed, uint64(started)))
+		tasks.Go(func() {
+			for sleep(working, between(random, pause/2, pause*3/2)) {
+				task(id, random)
+			}
+		})
+	}
+
+	c.tide.Store(check.Slots)
+	every(6*time.Second, func(_ int, random *rand.Rand) { c.turnTide(random) })
+	perMember := time.Duration(len(members))
+	for _, m := range members {
+		for range 2 {
+			every(perMember*100*time.Millisecond, func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
+		}
+		every(perMember*time.Second, func(_ int, random *rand.Rand) { c.enter(ctx, m, fmt.Sprintf("kept-%x", random.Uint64())) })
+		// A command is a second writer beside the acting member, and ends its backing off from the edits.
+		every(perMember*8*time.Second, func(int, *rand.Rand) { c.resize(ctx, m) })
+	}
+	return func() {
+		rest()
+		tasks.Wait()
+	}
+}
+
+func (c *clients) turnTide(random *rand.Rand) {
+	const half = check.Slots / 2
+	if c.tide.Load() > half {
+		c.tide.Store(random.Int64N(half))
+	} else {
+		c.tide.Store(check.Slots - random.Int64N(half))
+	}
+}
+
+func (c *clients) choose(client int, random *rand.Rand) check.Op {
+	// The other roles tell one write from another.
+	op := check.Op{Client: client, Kind: check.Set, Slot: random.IntN(check.Slots), Roles: check.Roles(1+random.IntN(15)) << 1}
+	switch {
+	case random.IntN(3) == 0:
+		return check.Op{Client: client, Kind: check.List}
+	case int64(op.Slot) < c.tide.Load():
+		op.Roles |= check.Control
+	case random.IntN(2) == 0:
+		op.Kind, op.Roles = check.Remove, 0
+	}
+	return op
+}
+
+// do carries out an operation, and adds it to the history.
+func (c *clients) do(ctx context.Context, m *member, op check.Op) check.Op {
+	var err error
+	op.From = time.Now()
+	switch op.Kind {
+	case check.Set:
+		_, err = m.client.SetNode(ctx, slotName(op.Slot), rolesOf(op.Roles))
+	case check.Remove:
+		_, err = m.client.RemoveNode(ctx, slotName(op.Slot))
+	case check.List:
+		var nodes []api.Node
+		nodes, err = m.client.Nodes(ctx, "")
+		op.Listed = recordOf(nodes)
+	}
+	op.To, op.Outcome = time.Now(), outcomeOf(err)
+	if op.Kind == check.List && err != nil {
+		op.Outcome = check.Refused
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.history = append(c.history, op)
+	return op
+}
+
+func (c *clients) enter(ctx context.Context, m *member, name string) {
+	_, err := m.client.SetNode(ctx, name, []manifest.Role{manifest.Compute})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ledger[name] = outcomeOf(err)
+}
+
+func (c *clients) resize(ctx context.Context, m *member) {
+	if _, err := m.client.Resize(ctx, api.Resize{}); err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.resizes++
+	}
+}
+
+// writes counts the clients' writes by their outcome.
+func (c *clients) writes() map[check.Outcome]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[check.Outcome]int{}
+	for _, op := range c.history {
+		if op.Kind != check.List {
+			counts[op.Outcome]++
+		}
+	}
+	for _, outcome := range c.ledger {
+		counts[outcome]++
+	}
+	return counts
+}
+
+// outcomeOf takes the daemon at its word: an error that does not say otherwise means that nothing was stored.
+func outcomeOf(err error) check.Outcome {
+	code, answered := lxd.StatusErrorMatch(err)
+	switch {
+	case err == nil:
+		return check.Done
+	case code == http.StatusNotFound:
+		return check.Absent
+	case errors.Is(err, api.ErrNoDaemon), answered && !strings.Contains(err.Error(), "may or may not have been stored"):
+		return check.Refused
+	default:
+		return check.Unknown
+	}
+}
+
+func slotName(slot int) string { return fmt.Sprint("slot", slot) }
+
+func rolesOf(set check.Roles) (roles []manifest.Role) {
+	for bit, role := range manifest.Roles() {
+		if set&(1<<bit) != 0 {
+			roles = append(roles, role)
+		}
+	}
+	return roles
+}
+
+func recordOf(nodes []api.Node) (record check.Record) {
+	for slot := range record {
+		if at := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == slotName(slot) }); at >= 0 {
+			for _, role := range nodes[at].Roles {
+				record[slot] |= 1 << slices.Index(manifest.Roles(), role)
+			}
+		}
+	}
+	return record
+}

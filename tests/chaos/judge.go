@@ -1,0 +1,156 @@
+package chaos
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// longestBackoff is how long dnsfloor may wait before it repairs an HPA that is edited again and again.
+const longestBackoff = 2 * time.Minute
+
+// judge prints every check's verdict, and fails unless all pass.
+func (s *storm) judge(ctx context.Context) error {
+	healing := time.Now()
+	s.log.Print("all healed")
+	exercised := s.exercised()
+	agreed := s.awaitAgreement(ctx)
+	took := time.Since(healing)
+	changes, _, err := s.changes()
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	floor := check.Floor{Members: s.Members, History: s.clients.history, Stalls: s.stalls, Foreign: foreignFloor}
+
+	failed := 0
+	verdict := func(claim string, objection error) {
+		if objection == nil {
+			fmt.Fprintln(s.out, "ok     ", claim)
+			return
+		}
+		failed++
+		fmt.Fprintln(s.out, strings.ReplaceAll(fmt.Sprintf("FAILED  %s\n%v", claim, objection), "\n", "\n          "))
+	}
+	work, _ := s.work() // exercised has reported any error.
+	verdict(fmt.Sprintf("enough happened: %s", work), exercised)
+	verdict("no acknowledged write is lost", s.kept(ctx))
+	verdict(fmt.Sprintf("the history of %d operations is linearizable", len(s.clients.history)), s.linearizable())
+	verdict("no write went below the acknowledged floor, or over a newer generation", floor.Held(changes))
+	verdict(fmt.Sprintf("every member agrees and the floor is exact, %.1f s after healing", took.Seconds()), errors.Join(agreed, s.alive()))
+	if failed > 0 {
+		return fmt.Errorf("%d of the checks failed under SEED=%d", failed, s.Seed)
+	}
+	return nil
+}
+
+// work is how much a run gave the checks to judge.
+type work struct {
+	faults, resizes              int
+	writes                       map[check.Outcome]int
+	changes, lowerings, unpaired int
+}
+
+func (w work) String() string {
+	return fmt.Sprintf("%d faults; %d writes acknowledged, %d refused, %d unknown; %d resizes; %d writes to Kubernetes, %d lowering the HPA, %d not judged",
+		w.faults, w.writes[check.Done], w.writes[check.Refused], w.writes[check.Unknown], w.resizes, w.changes, w.lowerings, w.unpaired)
+}
+
+func (s *storm) work() (work, error) {
+	changes, unpaired, err := s.changes()
+	w := work{faults: s.inflicted, writes: s.clients.writes(), changes: len(changes), unpaired: unpaired}
+	for _, c := range changes {
+		if c.Lowers() && c.After.Object == "horizontalpodautoscalers" {
+			w.lowerings++
+		}
+	}
+	s.clients.mu.Lock()
+	defer s.clients.mu.Unlock()
+	w.resizes = s.clients.resizes
+	return w, err
+}
+
+// exercised fails if so little happened that passing would mean nothing.
+func (s *storm) exercised() error {
+	w, err := s.work()
+	switch writes, lowerings := 3*s.Faults, 1+s.Faults/25; {
+	case err != nil:
+		return err
+	case w.writes[check.Done] < writes || w.lowerings < lowerings:
+		return fmt.Errorf("it takes %d acknowledged writes and %d lowerings", writes, lowerings)
+	case w.unpaired > 1+w.changes/20:
+		return errors.New("the audit log has too many gaps")
+	default:
+		return nil
+	}
+}
+
+func (s *storm) awaitAgreement(ctx context.Context) (err error) {
+	for deadline := time.Now().Add(longestBackoff + time.Minute); time.Now().Before(deadline) && sleep(ctx, 250*time.Millisecond); {
+		if err = s.agreed(ctx); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// agreed asks the database through the first member alone, since that brings a member's copy up to date.
+func (s *storm) agreed(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	defer cancel()
+	var healed check.Healed
+	for _, m := range s.members {
+		status, err := m.client.Status(ctx)
+		if err != nil {
+			return fmt.Errorf("cannot ask %s: %w", m.Name, err)
+		}
+		healed.Statuses = append(healed.Statuses, status)
+	}
+	final := s.clients.do(ctx, s.members[0], check.Op{Kind: check.List})
+	if final.Outcome != check.Done {
+		return errors.New("cannot list the nodes")
+	}
+	intent, intentErr := s.members[0].client.Intent(ctx)
+	dns, err := s.DNS(ctx)
+	if err = errors.Join(intentErr, err); err != nil {
+		return err
+	}
+	healed.Floor, healed.Version = s.Members+final.Listed.Controls(), intent.Version
+	healed.MinReplicas, healed.Replicas = int(dns.Size().Min), int(dns.Size().Replicas)
+	return healed.Agreed()
+}
+
+// kept compares the ledger with the record, as each member lists it.
+func (s *storm) kept(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	defer cancel()
+	for _, m := range s.members {
+		nodes, err := m.client.Nodes(ctx, "")
+		if err != nil {
+			return fmt.Errorf("cannot ask %s: %w", m.Name, err)
+		}
+		names := make([]string, len(nodes))
+		for i, node := range nodes {
+			names[i] = node.Name
+		}
+		if err := s.clients.ledger.Kept(names); err != nil {
+			return fmt.Errorf("on %s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *storm) linearizable() error {
+	var page bytes.Buffer
+	objection := check.Linearizable(s.clients.history, &page)
+	if objection == nil {
+		return nil
+	}
+	_, err := s.Sandbox.WriteFile("history.html", page.Bytes())
+	return errors.Join(objection, err)
+}

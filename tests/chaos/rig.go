@@ -1,0 +1,140 @@
+package chaos
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// Under this manifest the floor is the number of control nodes.
+const manifestText = `
+policy:
+  control: {per-replica: 1}
+  shrink-delay: 3s
+`
+
+// The audit log keeps every write that sizes DNS, whoever makes it, with its result.
+//
+//go:embed audit-policy.yaml
+var auditPolicy []byte
+
+// rig is a cluster of dnsfloor that manages DNS in a Kubernetes with an HPA controller, and no pods.
+type rig struct {
+	*harness.Site
+	network network
+	members []*member
+}
+
+type member struct {
+	*harness.Daemon
+	ip     netip.Addr
+	client *api.Client
+}
+
+func startRig(ctx context.Context, sandbox *harness.Sandbox, size int) (*rig, error) {
+	r := &rig{network: network{sandbox: sandbox}}
+	if err := r.network.start(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.startKubernetes(ctx, sandbox); err != nil {
+		return nil, err
+	}
+	for i := range size {
+		if err := r.addMember(ctx, fmt.Sprint("m", i+1)); err != nil {
+			return nil, err
+		}
+	}
+	deploy, err := r.members[0].Deploy(r.Site, manifestText, "--no-wait")
+	if err != nil {
+		return nil, err
+	}
+	return r, harness.Succeeded(r.members[0].Exec(ctx, deploy))
+}
+
+func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) error {
+	policy, err := sandbox.WriteFile("chaos-audit-policy.yaml", auditPolicy)
+	if err != nil {
+		return err
+	}
+	plane, err := sandbox.StartControlPlane(ctx, harness.ControlPlaneOptions{
+		Controllers:            true,
+		ControllerManagerFlags: []string{"--controllers=horizontalpodautoscaling,serviceaccount-token"},
+		APIServerFlags:         []string{"--audit-policy-file=" + policy},
+	})
+	if err != nil {
+		return err
+	}
+	if r.Site, err = plane.WholeSite(); err != nil {
+		return err
+	}
+	return errors.Join(r.AddNode(ctx, "node1"), r.AddDNS(ctx))
+}
+
+func (r *rig) addMember(ctx context.Context, name string) (err error) {
+	m := &member{Daemon: r.Sandbox.NewDaemon(name)}
+	m.ip = netip.MustParseAddrPort(m.Address).Addr()
+	if m.client, err = api.NewClient(m.StateDir); err != nil {
+		return err
+	}
+	if m.Launcher, err = r.network.attach(ctx, name, m.ip); err != nil {
+		return err
+	}
+	if err := m.Start(ctx); err != nil {
+		return err
+	}
+	if r.members = append(r.members, m); len(r.members) == 1 {
+		return m.Bootstrap(ctx)
+	}
+	return m.Join(ctx, r.members[0].Daemon)
+}
+
+// duties returns the dqlite leader and the acting member, as the first member sees them. Either may be nil.
+func (r *rig) duties(ctx context.Context) (leader, acting *member, err error) {
+	status, err := r.members[0].client.Status(ctx)
+	for _, m := range r.members {
+		if slices.ContainsFunc(status.Members, func(s api.Member) bool { return s.Name == m.Name && s.Role == "leader" }) {
+			leader = m
+		}
+		if m.Name == status.ActingMember {
+			acting = m
+		}
+	}
+	return leader, acting, err
+}
+
+func (r *rig) others(m *member) []*member {
+	return slices.DeleteFunc(slices.Clone(r.members), func(other *member) bool { return other == m })
+}
+
+// editHPA applies a merge patch as someone else, once the API server answers.
+func (r *rig) editHPA(ctx context.Context, patch string) error {
+	return harness.Until(ctx, func(ctx context.Context) error {
+		_, err := r.Client.AutoscalingV2().HorizontalPodAutoscalers(r.Namespace).
+			Patch(ctx, harness.HPAName, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "vandal"})
+		return err
+	})
+}
+
+func minReplicas(count int) string {
+	return fmt.Sprintf(`{"spec": {"minReplicas": %d, "maxReplicas": %d}}`, count, count+1)
+}
+
+// sleep reports whether it lasted, which it does unless ctx ends.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,127 @@
+package chaos
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// kind is a way of going wrong.
+type kind string
+
+const (
+	kill   kind = "kill"
+	stop   kind = "stop"
+	freeze kind = "freeze"
+
+	isolateMember kind = "isolate"
+	deafen        kind = "drop what members send to"
+	mute          kind = "drop what members hear from"
+	cutPair       kind = "cut one link of"
+	split         kind = "split off a minority with"
+	cutAPI        kind = "cut the API server from"
+	cutAPIReplies kind = "drop the API server's replies to"
+
+	restartAPI kind = "restart the API server"
+	freezeAPI  kind = "freeze the API server"
+
+	lowerHPA   kind = "lower the HPA"
+	raiseHPA   kind = "raise the HPA"
+	eraseHPA   kind = "lower the HPA and erase its annotations"
+	replaceHPA kind = "delete the HPA, and create it again"
+)
+
+// subject is what a fault takes hold of. Only the network suffers several faults at once.
+type subject int
+
+const (
+	aProcess subject = iota
+	theNetwork
+	theAPIServer
+	theHPA
+)
+
+func (k kind) subject() subject {
+	switch k {
+	case kill, stop, freeze:
+		return aProcess
+	case restartAPI, freezeAPI:
+		return theAPIServer
+	case lowerHPA, raiseHPA, eraseHPA, replaceHPA:
+		return theHPA
+	default:
+		return theNetwork
+	}
+}
+
+// aim says which member a fault strikes. Who has which duty is known only when its round begins.
+type aim int
+
+const (
+	anyMember aim = iota
+	theLeader
+	theActingMember
+)
+
+type fault struct {
+	kind kind
+	aim  aim
+	// member is the victim under anyMember, or if nobody has the duty. partner is the other end of a link.
+	member, partner int
+	// after is counted from the start of the round.
+	after, lasts time.Duration
+}
+
+// schedule deals faults from a shuffled deck, so that even a short run meets most kinds.
+type schedule struct {
+	random  *rand.Rand
+	members int
+	deck    []kind
+	rounds  int
+}
+
+func newSchedule(seed uint64, members int) *schedule {
+	return &schedule{random: rand.New(rand.NewPCG(seed, 0)), members: members}
+}
+
+// round returns up to limit faults that overlap, and are all healed before the next round.
+func (s *schedule) round(limit int) []fault {
+	// Every fifth round outlasts the Lease, and TCP's patience between members.
+	shortest, longest := 500*time.Millisecond, 4*time.Second
+	if s.rounds++; s.rounds%5 == 2 {
+		shortest, longest = 11*time.Second, 16*time.Second
+	}
+	faults := make([]fault, 0, limit)
+	for range min(limit, 3+s.random.IntN(4)) {
+		faults = append(faults, fault{
+			kind: s.deal(faults), aim: aim(s.random.IntN(3)),
+			member: s.random.IntN(s.members), partner: s.random.IntN(s.members - 1),
+			after: between(s.random, 0, 2*time.Second), lasts: between(s.random, shortest, longest),
+		})
+	}
+	return faults
+}
+
+// deal takes the first kind that can go with the round's others.
+func (s *schedule) deal(others []fault) kind {
+	fits := func(k kind) bool {
+		return k.subject() < theAPIServer || !slices.ContainsFunc(others, func(f fault) bool { return f.kind.subject() == k.subject() })
+	}
+	if !slices.ContainsFunc(s.deck, fits) {
+		fresh := []kind{
+			kill, kill, kill, kill, stop, freeze, freeze, freeze,
+			isolateMember, isolateMember, deafen, mute, cutPair, split, cutAPI, cutAPIReplies,
+			restartAPI, freezeAPI, lowerHPA, raiseHPA, eraseHPA, replaceHPA,
+		}
+		s.random.Shuffle(len(fresh), func(i, j int) { fresh[i], fresh[j] = fresh[j], fresh[i] })
+		s.deck = append(s.deck, fresh...)
+	}
+	at := slices.IndexFunc(s.deck, fits)
+	dealt := s.deck[at]
+	s.deck = slices.Delete(s.deck, at, at+1)
+	return dealt
+}
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
