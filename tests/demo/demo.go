@@ -72,13 +72,26 @@ func (d *demo) show(ctx context.Context, member *harness.Daemon, program string,
 
 // confirm takes Kubernetes' word for the floor, not dnsfloor's.
 func (d *demo) confirm(ctx context.Context, floor int32) error {
-	if err := d.site.AwaitSize(ctx, harness.Settled(floor)); err != nil {
+	if err := harness.Until(ctx, func(ctx context.Context) error { return d.restsOn(ctx, floor) }); err != nil {
 		return err
 	}
 	if err := d.kubectl(ctx, "get", "hpa,deployment"); err != nil {
 		return err
 	}
 	d.checked(fmt.Sprintf("Checked in Kubernetes: minReplicas is %d, with %d ready.", floor, floor))
+	return nil
+}
+
+func (d *demo) restsOn(ctx context.Context, floor int32) error {
+	dns, err := d.site.DNS(ctx)
+	switch {
+	case err != nil:
+		return err
+	case dns.Size() != harness.Settled(floor):
+		return fmt.Errorf("DNS has size %+v on a floor of %d", dns.Size(), floor)
+	case dns.HPA.Status.CurrentReplicas != floor || dns.Deployment.Status.ReadyReplicas != floor:
+		return fmt.Errorf("the controllers have not seen %d replicas", floor)
+	}
 	return nil
 }
 
@@ -100,7 +113,7 @@ func (d *demo) handOver(ctx context.Context) error {
 In another terminal, try:
 
   . %s
-  dnsfloor status
+  dnsfloor history
   kubectl -n kube-system get pods -o wide
   kubectl drain ctl02
   kill -9 %d  # the daemon on ctl01

@@ -34,12 +34,18 @@ func (d *demo) play(ctx context.Context) error {
 		d.pause(ctx)
 	}
 	d.heading("Where things stand")
-	return d.dnsfloor(ctx, d.members[2], "history", "status --check")
+	if err := d.dnsfloor(ctx, d.members[2], "status --check"); err != nil {
+		return err
+	}
+	d.note("Failover cannot arm on pods that answer no queries. To see it on real CoreDNS, run: make lab")
+	return nil
 }
 
 func (d *demo) startKubernetes(ctx context.Context) error {
 	d.note("Starting etcd, an API server, a controller manager and a scheduler on loopback.\nkwok stands in for the kubelets, so pods are scheduled and become ready but run nothing.")
-	plane, err := d.sandbox.StartControlPlane(ctx, harness.WithPods())
+	options := harness.WithPods()
+	options.ControllerManagerFlags = []string{"--horizontal-pod-autoscaler-sync-period=1s"}
+	plane, err := d.sandbox.StartControlPlane(ctx, options)
 	if err != nil {
 		return err
 	}

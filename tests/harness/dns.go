@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -29,6 +30,8 @@ var corednsYAML []byte
 type DNS struct {
 	Deployment *appsv1.Deployment
 	HPA        *autoscalingv2.HorizontalPodAutoscaler
+	// Pods are filled in on reading, without those that are being deleted.
+	Pods []corev1.Pod
 }
 
 // DNSOption changes DNS before it is created.
@@ -92,7 +95,7 @@ func NewHPA() *autoscalingv2.HorizontalPodAutoscaler {
 	}
 }
 
-// DNS reads the Deployment called DNSName, and whichever HPA scales it.
+// DNS reads the Deployment called DNSName, its pods, and whichever HPA scales it.
 func (s *Site) DNS(ctx context.Context) (DNS, error) {
 	deployment, err := s.Client.AppsV1().Deployments(s.Namespace).Get(ctx, DNSName, metav1.GetOptions{})
 	if err != nil {
@@ -102,7 +105,13 @@ func (s *Site) DNS(ctx context.Context) (DNS, error) {
 	if err != nil {
 		return DNS{}, err
 	}
+	selector := metav1.FormatLabelSelector(deployment.Spec.Selector)
+	pods, err := s.Client.CoreV1().Pods(s.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return DNS{}, err
+	}
 	dns := DNS{Deployment: deployment}
+	dns.Pods = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	for _, hpa := range hpas.Items {
 		if hpa.Spec.ScaleTargetRef.Name == DNSName {
 			dns.HPA = &hpa
@@ -117,9 +126,16 @@ type Size struct{ Min, Replicas, Ready int32 }
 // Settled is the size of DNS that has an HPA and rests on its floor.
 func Settled(floor int32) Size { return Size{Min: floor, Replicas: floor, Ready: floor} }
 
-// Size returns how large DNS is.
+// Size counts ready pods itself, since the Deployment's status lags behind them.
 func (d DNS) Size() Size {
-	size := Size{Replicas: *d.Deployment.Spec.Replicas, Ready: d.Deployment.Status.ReadyReplicas}
+	size := Size{Replicas: *d.Deployment.Spec.Replicas}
+	for _, pod := range d.Pods {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+				size.Ready++
+			}
+		}
+	}
 	if d.HPA != nil {
 		size.Min = *d.HPA.Spec.MinReplicas
 	}
