@@ -21,8 +21,9 @@ dqlite:
 build: dqlite ## Build bin/dnsfloor
 	go build -ldflags '$(LDFLAGS)' -o bin/dnsfloor ./cmd/dnsfloor
 
+# Under sudo, which often hides Go, install what the user has built.
 install: share = $(DESTDIR)$(PREFIX)/share
-install: build ## Install the binary, its systemd unit and its shell completions under PREFIX (and DESTDIR)
+install: $(if $(and $(SUDO_USER),$(wildcard bin/dnsfloor)),,build) ## Install the binary, its systemd unit and its shell completions under PREFIX (and DESTDIR)
 	install -D -m 755 bin/dnsfloor '$(DESTDIR)$(PREFIX)/bin/dnsfloor'
 	install -D -m 644 cmd/dnsfloor/dnsfloor.service '$(DESTDIR)$(PREFIX)/lib/systemd/system/dnsfloor.service'
 	bin/dnsfloor completion bash | install -D -m 644 /dev/stdin '$(share)/bash-completion/completions/dnsfloor'

@@ -10,6 +10,14 @@ debian_suite=forky
 release=1.18.7
 prefix=$DNSFLOOR_CACHE/dqlite
 
+# Every build starts here, so this is where a missing Go is best explained.
+need_go() {
+	local version
+	version=$(cd / && GOTOOLCHAIN=local go env GOVERSION 2>/dev/null) || true
+	at_least "${version#go}" 1.21 ||
+		die "cannot build without Go 1.21 or newer on PATH: install it from https://go.dev/dl/ and run this again"
+}
+
 need_libraries() {
 	have cc && pkg-config --exists libuv liblz4 sqlite3 2>/dev/null && return
 	install_packages gcc libc6-dev pkgconf libuv1-dev liblz4-dev libsqlite3-dev
@@ -61,5 +69,6 @@ build() {
 	mv "$scratch/installed" "$prefix"
 }
 
+need_go
 need_libraries
 provided || locked dqlite build
