@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -132,13 +132,13 @@ func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
 // isOtherCluster reports whether a kubeconfig is sure to lead elsewhere than the connection.
 // One cluster has many addresses, so it goes by whether the daemon's account is there.
 func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connection plan.Connection) bool {
-	client, err := corev1.NewForConfig(config)
+	kubernetes, err := client.New(config)
 	if err != nil || config.Host == connection.Server {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, a.readLimit)
 	defer cancel()
-	_, err = client.ServiceAccounts(connection.Target.Namespace).Get(ctx, connection.Account, metav1.GetOptions{})
+	_, err = kubernetes.ServiceAccounts(connection.Target.Namespace).Get(ctx, connection.Account, metav1.GetOptions{})
 	return apierrors.IsNotFound(err)
 }
 

@@ -8,12 +8,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -115,12 +115,12 @@ func (a *app) importLive(ctx context.Context, kubeconfig kubeconfigFlags, dns ma
 
 func importAutoscaler(ctx context.Context, config *rest.Config, autoscaler appsv1.Deployment, target plan.Target) (cpa.Import, error) {
 	flags, _ := cpa.FromPod(autoscaler.Namespace, autoscaler.Spec.Template.Spec) // These flags are how it was found.
-	client, err := corev1.NewForConfig(config)
+	kubernetes, err := client.New(config)
 	if err != nil {
 		return cpa.Import{}, fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 	// An autoscaler with no ConfigMap yet goes by its --default-params.
-	configMap, err := client.ConfigMaps(flags.Namespace).Get(ctx, flags.ConfigMap, metav1.GetOptions{})
+	configMap, err := kubernetes.ConfigMaps(flags.Namespace).Get(ctx, flags.ConfigMap, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return cpa.Import{}, fmt.Errorf("cannot read the autoscaler's ConfigMap: %w", err)
 	}

@@ -32,8 +32,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 	root.SetIn(a.env.Stdin)
 	root.SetOut(a.env.Stdout)
 	root.SetErr(a.env.Stderr)
-	root.SetVersionTemplate("dnsfloor {{.Version}}\n")
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", a.out.Columns())))
+	root.SetUsageFunc(wrapFlags(root.UsageFunc(), a.out.Columns()))
 	root.SetFlagErrorFunc(flagError)
 	root.Flags().Bool("version", false, "print the version")
 	root.PersistentFlags().Var(nonEmpty(&a.stateDir), "state-dir",
@@ -56,6 +55,26 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 	root.InitDefaultHelpCmd()
 	walk(root, checkArguments)
 	return root
+}
+
+// wrapFlags fits the flags of cobra's usage to the screen. A usage template could
+// too, but text/template stops the linker from dropping any unused method.
+func wrapFlags(usage func(*cobra.Command) error, columns int) func(*cobra.Command) error {
+	return func(cmd *cobra.Command) error {
+		out := cmd.OutOrStderr()
+		defer cmd.SetOut(out)
+		var plain strings.Builder
+		cmd.SetOut(&plain)
+		if err := usage(cmd); err != nil {
+			return err
+		}
+		local, inherited := cmd.LocalFlags(), cmd.InheritedFlags()
+		_, err := strings.NewReplacer(
+			local.FlagUsages(), local.FlagUsagesWrapped(columns),
+			inherited.FlagUsages(), inherited.FlagUsagesWrapped(columns),
+		).WriteString(out, plain.String())
+		return err
+	}
 }
 
 func walk(cmd *cobra.Command, visit func(*cobra.Command)) {

@@ -20,7 +20,7 @@ func (s *session) failoverView() failover.View {
 		if view.Off = plan.FailoverOff(in, seen); view.Off != "" {
 			return
 		}
-		view.Namespace, view.Selector = seen.Target.Namespace, metav1.FormatLabelSelector(seen.Deployment.Spec.Selector)
+		view.Selector = metav1.FormatLabelSelector(seen.Deployment.Spec.Selector)
 		view.Pods = make([]failover.Pod, 0, len(seen.Pods))
 		for _, pod := range seen.Pods {
 			if host := seen.Nodes.Host(pod.Node); host != nil && pod.IP != "" {

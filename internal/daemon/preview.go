@@ -6,12 +6,12 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/kube"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -35,11 +35,11 @@ func Preview(ctx context.Context, config *rest.Config, in plan.Intent, target pl
 
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS = 0, -1 // A timeout would end the watches, and a limit would slow the pages.
-	client, err := kubernetes.NewForConfig(config)
+	kubernetes, err := client.New(config)
 	if err != nil {
-		return api.Outcome{}, fmt.Errorf("cannot make a client for Kubernetes: %w", err)
+		return api.Outcome{}, err
 	}
-	mirror := kube.NewMirror(client, target, namespaces)
+	mirror := kube.NewMirror(kubernetes, target, namespaces)
 
 	var watching sync.WaitGroup
 	defer watching.Wait()

@@ -3,17 +3,15 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
-
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/failover"
 	"github.com/dnsfloor/dnsfloor/internal/kube"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/lease"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -103,16 +101,18 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 	if err != nil {
 		return nil, err
 	}
-	client, err := kubernetes.NewForConfig(l.Config())
+	kubernetes, err := client.New(l.Config())
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a client for Kubernetes: %w", err)
+		return nil, err
 	}
 	s := &session{
 		daemon: d, key: key, link: l, events: make(chan kube.Event, maxPendingEvents),
-		mirror:  kube.NewMirror(client, credential.Target, credential.AutoscalerNamespaces),
-		elector: lease.New(client, credential.Target.Namespace, plan.LeaseName(key.cluster), key.member, d.Log),
+		mirror:  kube.NewMirror(kubernetes, credential.Target, credential.AutoscalerNamespaces),
+		elector: lease.New(kubernetes.Leases(credential.Target.Namespace), plan.LeaseName(key.cluster), key.member, d.Log),
 	}
-	s.failover = failover.New(failover.Config{View: s.failoverView, Client: client, Peers: d.cluster.PeerClient, Marked: s.marked, Log: d.Log})
+	s.failover = failover.New(failover.Config{
+		View: s.failoverView, Pods: kubernetes.Pods(credential.Target.Namespace), Peers: d.cluster.PeerClient, Marked: s.marked, Log: d.Log,
+	})
 	return s, nil
 }
 

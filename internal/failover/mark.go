@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // Reason is the reason in the Ready condition of a pod that was marked.
@@ -44,7 +43,7 @@ func (w *Watcher) holdHearing(ctx context.Context) error {
 		if time.Since(heard) > shelfLife {
 			return nil // The next round brings another hearing.
 		}
-		switch err := w.mark(ctx, view.Namespace, marking, live[marking.UID].version); {
+		switch err := w.mark(ctx, marking, live[marking.UID].version); {
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 			return nil // Another observer was quicker, and the read is out of date.
 		case err != nil:
@@ -68,7 +67,7 @@ func (h hearing) accusesReadyPod() bool {
 
 // readPods names no resource version, which makes it a consistent read.
 func (w *Watcher) readPods(ctx context.Context, view View) (map[types.UID]livePod, error) {
-	list, err := w.config.Client.CoreV1().Pods(view.Namespace).List(ctx, metav1.ListOptions{LabelSelector: view.Selector})
+	list, err := w.config.Pods.List(ctx, metav1.ListOptions{LabelSelector: view.Selector})
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the DNS pods: %w", err)
 	}
@@ -91,19 +90,19 @@ func (w *Watcher) readPods(ctx context.Context, view View) (map[types.UID]livePo
 }
 
 // mark sets Ready to False, unless the pod has changed since that version.
-func (w *Watcher) mark(ctx context.Context, namespace string, marking Marking, version string) error {
-	patch, err := json.Marshal(new(applycorev1.PodApplyConfiguration).
-		WithResourceVersion(version).
-		WithStatus(applycorev1.PodStatus().WithConditions(applycorev1.PodCondition().
-			WithType(corev1.PodReady).
-			WithStatus(corev1.ConditionFalse).
-			WithReason(Reason).
-			WithMessage(marking.Why).
-			WithLastTransitionTime(metav1.Now()))))
+func (w *Watcher) mark(ctx context.Context, marking Marking, version string) error {
+	var unready struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Status   corev1.PodStatus  `json:"status"`
+	}
+	unready.Metadata.ResourceVersion = version
+	unready.Status.Conditions = []corev1.PodCondition{{
+		Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: Reason, Message: marking.Why, LastTransitionTime: metav1.Now(),
+	}}
+	patch, err := json.Marshal(unready)
 	if err != nil {
 		return err
 	}
-	_, err = w.config.Client.CoreV1().Pods(namespace).
-		Patch(ctx, marking.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err = w.config.Pods.Patch(ctx, marking.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }

@@ -39,8 +39,7 @@ type Member struct{ Name, Address string }
 // View is what the daemon knows of the members and of DNS.
 type View struct {
 	// Off says why failover must not act. It is empty when failover is on.
-	Off       string
-	Namespace string
+	Off string
 	// Selector is the label selector of the pods.
 	Selector string
 	// Pods are scheduled, have an address and are not terminating.

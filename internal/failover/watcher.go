@@ -7,8 +7,9 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/gentype"
 )
 
 const (
@@ -27,8 +28,8 @@ const (
 type Config struct {
 	// View is called every two seconds and before each hearing, from several goroutines.
 	View func() View
-	// Client is used only once a node is found dead.
-	Client kubernetes.Interface
+	// Pods is used only once a node is found dead.
+	Pods *gentype.ClientWithList[*corev1.Pod, *corev1.PodList]
 	// Peers returns a client that reaches https://<Address>/1.0/peer/ as this member.
 	Peers func() *http.Client
 	// Marked is told of each marking that this member made. It must not block.

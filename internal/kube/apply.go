@@ -47,9 +47,9 @@ func (m *Mirror) Apply(ctx context.Context, write plan.Write) error {
 }
 
 func (m *Mirror) send(ctx context.Context, write plan.Write) error {
-	hpas := m.client.AutoscalingV2().HorizontalPodAutoscalers(m.target.Namespace)
-	budgets := m.client.PolicyV1().PodDisruptionBudgets(m.target.Namespace)
-	deployments := m.client.AppsV1().Deployments(m.target.Namespace)
+	hpas := m.client.HPAs(m.target.Namespace)
+	budgets := m.client.Budgets(m.target.Namespace)
+	deployments := m.client.Deployments(m.target.Namespace)
 	creating := metav1.CreateOptions{FieldManager: plan.Manager}
 
 	var patch mergePatch
@@ -89,7 +89,7 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 		return remove(ctx, m.budgets, budgets.Delete, m.target.OwnName(), w.UID)
 
 	case plan.Evict:
-		return m.client.CoreV1().Pods(m.target.Namespace).EvictV1(ctx, &policyv1.Eviction{
+		return m.client.Evict(ctx, &policyv1.Eviction{
 			ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
 			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
 		})
@@ -106,7 +106,7 @@ func (m *Mirror) SetPaused(ctx context.Context, paused bool) error {
 	}
 	var patch mergePatch
 	patch.annotate(plan.PausedAnnotation, value)
-	return m.deployments.wrote(merge(ctx, m.client.AppsV1().Deployments(m.target.Namespace).Patch, m.target.Deployment, patch))
+	return m.deployments.wrote(merge(ctx, m.client.Deployments(m.target.Namespace).Patch, m.target.Deployment, patch))
 }
 
 type patchFunc[Object any] = func(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (Object, error)

@@ -43,7 +43,7 @@ func (m *Mirror) Announce(ctx context.Context, e Event) error {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	if _, err := m.client.CoreV1().Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: plan.Manager}); err != nil {
+	if _, err := m.client.Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: plan.Manager}); err != nil {
 		return fmt.Errorf("cannot record an Event: %w", err)
 	}
 	return nil

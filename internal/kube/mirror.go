@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -27,7 +27,7 @@ type (
 // Mirror is a live copy of all that bears on one target. Writes go through it,
 // so that it never shows the state from before its own last write.
 type Mirror struct {
-	client  kubernetes.Interface
+	client  *client.Client
 	target  plan.Target
 	changed notify.Signal
 
@@ -58,16 +58,16 @@ type runner interface {
 }
 
 // NewMirror returns a Mirror that is empty until it runs.
-func NewMirror(client kubernetes.Interface, target plan.Target, autoscalerNamespaces []string) *Mirror {
-	m := &Mirror{client: client, target: target, census: plan.NewCensus(), podShelf: &podShelf{}, retargeted: make(chan struct{}, 1)}
+func NewMirror(kubernetes *client.Client, target plan.Target, autoscalerNamespaces []string) *Mirror {
+	m := &Mirror{client: kubernetes, target: target, census: plan.NewCensus(), podShelf: &podShelf{}, retargeted: make(chan struct{}, 1)}
 	m.hpaShelf = newObjectShelf(func(h *hpa) bool {
 		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
 	})
 	m.budgetShelf = newObjectShelf(func(*budget) bool { return true })
 
-	m.nodes = newFeed(m, "Nodes", client.CoreV1().Nodes(), plan.HostOf, nodeShelf{m.census})
-	m.hpas = newFeed(m, "HorizontalPodAutoscalers", client.AutoscalingV2().HorizontalPodAutoscalers(target.Namespace), whole[*hpa], m.hpaShelf)
-	m.budgets = newFeed(m, "PodDisruptionBudgets", client.PolicyV1().PodDisruptionBudgets(target.Namespace), whole[*budget], m.budgetShelf)
+	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), plan.HostOf, nodeShelf{m.census})
+	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaShelf)
+	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetShelf)
 	m.deployments = m.deploymentFeed(target.Namespace)
 	m.fixed = []runner{m.nodes, m.hpas, m.budgets, m.deployments}
 	for _, namespace := range autoscalerNamespaces {
@@ -81,7 +81,7 @@ func NewMirror(client kubernetes.Interface, target plan.Target, autoscalerNamesp
 func (m *Mirror) deploymentFeed(namespace string) *feed[*appsv1.Deployment, *appsv1.Deployment] {
 	shelf := newObjectShelf(func(d *appsv1.Deployment) bool { return m.isTarget(d) || m.isRunningAutoscaler(d) })
 	m.deploymentShelves = append(m.deploymentShelves, shelf)
-	return newFeed(m, "Deployments", m.client.AppsV1().Deployments(namespace), whole[*appsv1.Deployment], shelf)
+	return newFeed(m, "Deployments", m.client.Deployments(namespace), whole[*appsv1.Deployment], shelf)
 }
 
 func (m *Mirror) isTarget(d *appsv1.Deployment) bool {
@@ -115,7 +115,7 @@ func (m *Mirror) watchPods(ctx context.Context) {
 
 	m.update(func() bool {
 		if m.selector != "" {
-			pods := newFeed(m, "pods", m.client.CoreV1().Pods(m.target.Namespace), m.replicaOf, m.podShelf)
+			pods := newFeed(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podShelf)
 			pods.selector, m.pods = m.selector, pods
 			watching.Go(func() { pods.run(ctx) })
 		}

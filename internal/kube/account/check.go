@@ -60,7 +60,7 @@ func (o operator) survey(ctx context.Context, target plan.Target) (plan.Connecti
 }
 
 func (o operator) checkVersion(ctx context.Context) error {
-	body, err := o.client.Discovery().RESTClient().Get().AbsPath("/version").DoRaw(ctx)
+	body, err := o.client.Get(ctx, "/version")
 	if err != nil {
 		return o.cannot("ask for the version of Kubernetes", err)
 	}

@@ -83,7 +83,7 @@ func (o operator) autoscalers(ctx context.Context, target plan.Target) ([]appsv1
 }
 
 func (o operator) deployment(ctx context.Context, target plan.Target) (*appsv1.Deployment, error) {
-	deployment, err := o.client.AppsV1().Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
+	deployment, err := o.client.Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("cannot find Deployment %s; check dns.namespace and dns.deployment in the manifest", target)
 	}
@@ -97,7 +97,7 @@ func (o operator) deployment(ctx context.Context, target plan.Target) (*appsv1.D
 func (o operator) deployments(ctx context.Context, namespace string, keep func(appsv1.Deployment) bool) ([]appsv1.Deployment, error) {
 	var kept []appsv1.Deployment
 	for options := (metav1.ListOptions{Limit: 500}); ; {
-		page, err := o.client.AppsV1().Deployments(namespace).List(ctx, options)
+		page, err := o.client.Deployments(namespace).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}

@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 )
 
 const useAdministrator = "use an administrator's kubeconfig"
@@ -19,7 +20,7 @@ const useAdministrator = "use an administrator's kubeconfig"
 // operator acts in Kubernetes with the operator's own rights.
 type operator struct {
 	config *rest.Config
-	client kubernetes.Interface
+	client *client.Client
 	// objects lists, applies and deletes objects of any kind without reading their content.
 	objects metadata.Interface
 }
@@ -32,7 +33,7 @@ func newOperator(config *rest.Config) (operator, error) {
 	}
 	connection, err := rest.HTTPClientFor(config)
 	if err == nil {
-		o.client, err = kubernetes.NewForConfigAndClient(config, connection)
+		o.client, err = client.Over(config, connection)
 	}
 	if err == nil {
 		o.objects, err = metadata.NewForConfigAndClient(config, connection)

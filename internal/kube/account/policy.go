@@ -72,7 +72,7 @@ func (o operator) awaitConfinement(ctx context.Context, g grant) error {
 	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 	var answer error
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerTimeout, true, func(context.Context) (bool, error) {
-		_, answer = o.client.CoordinationV1().Leases(g.Target.Namespace).Create(ctx, canary, dryRun)
+		_, answer = o.client.Leases(g.Target.Namespace).Create(ctx, canary, dryRun)
 		return answer != nil && strings.Contains(answer.Error(), g.leaseLimit().only), nil
 	})
 	switch {

@@ -32,7 +32,7 @@ func pending(token metav1.ObjectMeta, now time.Time) bool {
 
 // issueToken has Kubernetes fill a new Secret with a token that lasts until the Secret is deleted.
 func (o operator) issueToken(ctx context.Context, g grant) (*corev1.Secret, error) {
-	secrets := o.client.CoreV1().Secrets(g.Target.Namespace)
+	secrets := o.client.Secrets(g.Target.Namespace)
 	secret := &corev1.Secret{ObjectMeta: g.meta(g.Target.Namespace), Type: corev1.SecretTypeServiceAccountToken}
 	secret.Name = g.Secret
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: g.Account, pendingAnnotation: "true"}
@@ -87,7 +87,7 @@ func (o operator) credential(ctx context.Context, g grant, token *corev1.Secret)
 		}
 	}
 
-	slice, err := o.client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Get(ctx, rights.APIServers, metav1.GetOptions{})
+	slice, err := o.client.EndpointSlices(metav1.NamespaceDefault).Get(ctx, rights.APIServers, metav1.GetOptions{})
 	switch {
 	case err == nil:
 		credential.OtherServers = link.Servers(slice)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/client-go/kubernetes"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 const (
@@ -29,9 +29,17 @@ const (
 	standBack = 4 * time.Second
 )
 
+// Leases reaches the Leases of one namespace.
+type Leases interface {
+	Get(context.Context, string, metav1.GetOptions) (*coordinationv1.Lease, error)
+	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
+	Update(context.Context, *coordinationv1.Lease, metav1.UpdateOptions) (*coordinationv1.Lease, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
 // Elector campaigns for one Lease.
 type Elector struct {
-	leases   coordinationclient.LeaseInterface
+	leases   Leases
 	name     string
 	identity string
 	log      *slog.Logger
@@ -44,9 +52,9 @@ type Elector struct {
 }
 
 // New returns an elector for a member. No two members may share an identity.
-func New(client kubernetes.Interface, namespace, name, identity string, log *slog.Logger) *Elector {
+func New(leases Leases, name, identity string, log *slog.Logger) *Elector {
 	return &Elector{
-		leases:   client.CoordinationV1().Leases(namespace),
+		leases:   leases,
 		name:     name,
 		identity: identity,
 		log:      log,

@@ -39,7 +39,7 @@ func inElection(t *testing.T, test func(*testing.T, *election)) {
 
 func (e *election) start(name string) member {
 	m := member{connection: &connection{server: e.server}, yield: make(chan struct{})}
-	m.Elector = New(clientset{group: group{connection: m.connection}}, "kube-system", "lease", name, slog.New(slog.DiscardHandler))
+	m.Elector = New(m.connection, "lease", name, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(e.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {

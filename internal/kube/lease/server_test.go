@@ -11,8 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 )
 
 var leases = coordinationv1.Resource("leases")
@@ -51,7 +49,6 @@ func (s *server) delete() {
 
 // connection is one member's way to the server. While it is cut, requests hang.
 type connection struct {
-	coordinationclient.LeaseInterface
 	server *server
 	cut    atomic.Bool
 }
@@ -107,17 +104,3 @@ func (c *connection) Watch(ctx context.Context, _ metav1.ListOptions) (watch.Int
 	})
 	return watcher, err
 }
-
-type clientset struct {
-	kubernetes.Interface
-	group group
-}
-
-func (c clientset) CoordinationV1() coordinationclient.CoordinationV1Interface { return c.group }
-
-type group struct {
-	coordinationclient.CoordinationV1Interface
-	connection *connection
-}
-
-func (g group) Leases(string) coordinationclient.LeaseInterface { return g.connection }

@@ -19,9 +19,9 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -112,14 +112,14 @@ func (d *directory) learn(listed []string) {
 }
 
 // follow learns what Kubernetes lists, until ctx ends.
-func (d *directory) follow(ctx context.Context, client kubernetes.Interface) {
+func (d *directory) follow(ctx context.Context, kubernetes *client.Client) {
 	learn := func(object any) {
 		if slice, ok := object.(*discoveryv1.EndpointSlice); ok {
 			d.learn(Servers(slice))
 		}
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(client.DiscoveryV1().RESTClient(), "endpointslices",
+		ListerWatcher: cache.NewListWatchFromClient(kubernetes.EndpointSlices(metav1.NamespaceDefault).GetClient(), "endpointslices",
 			metav1.NamespaceDefault, fields.OneTermEqualSelector(metav1.ObjectNameField, rights.APIServers)),
 		ObjectType: &discoveryv1.EndpointSlice{},
 		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: learn, UpdateFunc: func(_, object any) { learn(object) }},

@@ -8,16 +8,15 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -30,7 +29,7 @@ type Link struct {
 	credential plan.Credential
 	roots      *x509.CertPool
 	known      *directory
-	client     kubernetes.Interface
+	client     *client.Client
 	log        *slog.Logger
 	changed    notify.Signal
 
@@ -62,8 +61,8 @@ func New(credential plan.Credential, rememberFile string, log *slog.Logger) (*Li
 	l.current = l.newSession(l.known.servers()[0])
 
 	var err error
-	if l.client, err = kubernetes.NewForConfig(l.Config()); err != nil {
-		return nil, fmt.Errorf("cannot make a Kubernetes client: %w", err)
+	if l.client, err = client.New(l.Config()); err != nil {
+		return nil, err
 	}
 	return l, nil
 }

@@ -8,8 +8,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -71,7 +71,7 @@ func ToElect(namespace, lease string) []Right {
 
 // FirstMissing returns the first thing that the client may not do, such as
 // "list pods in kube-system", or "" if it has all the rights. It writes nothing.
-func FirstMissing(ctx context.Context, client kubernetes.Interface, rights []Right) (string, error) {
+func FirstMissing(ctx context.Context, kubernetes *client.Client, rights []Right) (string, error) {
 	for _, right := range rights {
 		for _, verb := range right.Verbs {
 			question := &authorizationv1.SelfSubjectAccessReview{}
@@ -79,7 +79,7 @@ func FirstMissing(ctx context.Context, client kubernetes.Interface, rights []Rig
 				Verb: verb, Group: right.Group, Resource: right.Resource,
 				Subresource: right.Subresource, Namespace: right.Namespace, Name: right.Name,
 			}
-			answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+			answer, err := kubernetes.AccessReviews().Create(ctx, question, metav1.CreateOptions{})
 			if err != nil {
 				return "", err
 			}

@@ -1,0 +1,105 @@
+// Package client is client-go's typed client for just the kinds that dnsfloor
+// uses. The whole Clientset links every API group there is, which would add a
+// third to the binary and as much to the daemon's resident memory.
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+// Client reaches one Kubernetes.
+type Client struct {
+	groups     map[schema.GroupVersion]*rest.RESTClient
+	parameters runtime.ParameterCodec
+}
+
+// New returns a client with a connection of its own.
+func New(config *rest.Config) (*Client, error) {
+	connection, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a client for Kubernetes: %w", err)
+	}
+	return Over(config, connection)
+}
+
+// Over returns a client that shares a connection.
+func Over(config *rest.Config, connection *http.Client) (*Client, error) {
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	c := &Client{groups: map[schema.GroupVersion]*rest.RESTClient{}, parameters: runtime.NewParameterCodec(scheme)}
+
+	for version, kinds := range map[schema.GroupVersion][]runtime.Object{
+		corev1.SchemeGroupVersion: {
+			&corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{},
+			&corev1.Event{}, &corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{},
+		},
+		appsv1.SchemeGroupVersion:          {&appsv1.Deployment{}, &appsv1.DeploymentList{}},
+		autoscalingv2.SchemeGroupVersion:   {&autoscalingv2.HorizontalPodAutoscaler{}, &autoscalingv2.HorizontalPodAutoscalerList{}},
+		policyv1.SchemeGroupVersion:        {&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}, &policyv1.Eviction{}},
+		coordinationv1.SchemeGroupVersion:  {&coordinationv1.Lease{}},
+		discoveryv1.SchemeGroupVersion:     {&discoveryv1.EndpointSlice{}, &discoveryv1.EndpointSliceList{}},
+		authorizationv1.SchemeGroupVersion: {&authorizationv1.SelfSubjectAccessReview{}},
+	} {
+		scheme.AddKnownTypes(version, kinds...)
+		metav1.AddToGroupVersion(scheme, version)
+
+		group := *config
+		group.GroupVersion, group.APIPath = &version, "/apis"
+		if version.Group == corev1.GroupName {
+			group.APIPath = "/api"
+		}
+		group.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		var err error
+		if c.groups[version], err = rest.RESTClientForConfigAndClient(&group, connection); err != nil {
+			return nil, fmt.Errorf("cannot make a client for Kubernetes: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// Get returns what the API server has at a path that is no resource, such as /version.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
+	return c.groups[corev1.SchemeGroupVersion].Get().AbsPath(path).DoRaw(ctx)
+}
+
+// Evict asks for a pod to be evicted.
+func (c *Client) Evict(ctx context.Context, eviction *policyv1.Eviction) error {
+	return c.groups[corev1.SchemeGroupVersion].Post().
+		Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).SubResource("eviction").Body(eviction).Do(ctx).Error()
+}
+
+type object[T any] interface {
+	*T
+	runtime.Object
+	metav1.Object
+}
+
+type list[T any] interface {
+	*T
+	runtime.Object
+}
+
+func single[T any, O object[T]](c *Client, version schema.GroupVersion, resource, namespace string) *gentype.Client[O] {
+	return gentype.NewClient(resource, c.groups[version], c.parameters, namespace, func() O { return new(T) }, gentype.PrefersProtobuf[O]())
+}
+
+func listed[T, TL any, O object[T], L list[TL]](c *Client, version schema.GroupVersion, resource, namespace string) *gentype.ClientWithList[O, L] {
+	return gentype.NewClientWithList(resource, c.groups[version], c.parameters, namespace,
+		func() O { return new(T) }, func() L { return new(TL) }, gentype.PrefersProtobuf[O]())
+}
