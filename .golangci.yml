@@ -54,6 +54,11 @@ linters:
           deny:
             - {pkg: log$, desc: use log/slog}
             - {pkg: github.com/pkg/errors, desc: use errors and fmt}
+        small:
+          files: ["**/cmd/**", "**/internal/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go/kubernetes, desc: it links every API group; use internal/kube/client}
+            - {pkg: text/template, desc: it keeps every method in the binary}
     exhaustive:
       default-signifies-exhaustive: true
     gocognit:

@@ -1,6 +1,6 @@
 // Package client is client-go's typed client for just the kinds that dnsfloor
-// uses. The whole Clientset links every API group there is, which would add a
-// third to the binary and as much to the daemon's resident memory.
+// uses. The whole Clientset links every API group there is, and the binary is
+// the larger part of the daemon's resident memory.
 package client
 
 import (
