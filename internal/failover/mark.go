@@ -50,7 +50,6 @@ func (w *Watcher) holdHearing(ctx context.Context) error {
 			return fmt.Errorf("cannot mark pod %s not ready: %w", marking.Pod, err)
 		}
 		w.roster.noteMarked(marking.UID)
-		w.config.Log.Warn("Marked a DNS pod not ready", "pod", marking.Pod, "node", marking.Node, "why", marking.Why)
 		w.config.Marked(marking)
 	}
 	return nil

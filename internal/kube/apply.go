@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -89,10 +88,7 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 		return remove(ctx, m.budgets, budgets.Delete, m.target.OwnName(), w.UID)
 
 	case plan.Evict:
-		return m.client.Evict(ctx, &policyv1.Eviction{
-			ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
-			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
-		})
+		return m.evict(ctx, w)
 	default:
 		return fmt.Errorf("unknown write %T", write)
 	}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -173,8 +175,21 @@ func TestRebalanceLosesNothing(t *testing.T) {
 	earlier, err := history(ctx, "evicted")
 	require.NoError(t, err)
 
+	changes, err := l.Client.CoreV1().Pods(dns.Namespace).Watch(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(300))})
+	require.NoError(t, err)
+	defer changes.Stop()
+
 	harmless(t, untaint)
 	evictions, err := history(ctx, "evicted")
 	require.NoError(t, err)
 	assert.Len(t, evictions, len(earlier)+2)
+
+	// A pod that exits while ready loses only the queries that reuse a source port, which chance may spare us.
+	for change := range changes.ResultChan() {
+		require.NotEqual(t, watch.Deleted, change.Type, "an evicted pod was never marked not ready")
+		if pod, ok := change.Object.(*corev1.Pod); ok && lab.ReadyCondition(pod).Reason == "DNSFloorEvicted" {
+			return
+		}
+	}
+	t.Error("the watch ended early")
 }
