@@ -99,3 +99,28 @@ func TestASoleVoterRecoversOntoANewAddress(t *testing.T) {
 	requireExactly(t, a, b)
 	assert.Equal(t, []string{"a", "b", "x"}, b.nodes())
 }
+
+func TestALateJoinerGetsTheWholeDatabaseFromASnapshot(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	const writes = 2*logEntriesKept + 10
+	for range writes {
+		_, err := ms[0].Update(t.Context(), operator, "count", increment)
+		require.NoError(t, err)
+	}
+	c := newMachine(t, "c")
+	require.NoError(t, c.join(ms[0].invite("c")))
+	eventually(t, func(collect *assert.CollectT) {
+		assert.Equal(collect, []string{"leader", "voter", "voter"}, c.roles())
+	})
+	snapshots, _ := filepath.Glob(filepath.Join(c.Cluster.dir.current().database(), "snapshot-*"))
+	require.NotEmpty(t, snapshots)
+
+	ms[0].crash()
+	ms[1].crash()
+	_, err := c.Recover(t.Context(), operator, "")
+	require.NoError(t, err)
+	history, err := c.History(t.Context(), 0)
+	require.NoError(t, err)
+	assert.Len(t, slices.DeleteFunc(history, func(e store.Entry) bool { return e.Why != "count" }), writes)
+}
