@@ -21,7 +21,9 @@ func statusOf(t *testing.T, via http.RoundTripper, method, address, route string
 	response, err := via.RoundTrip(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
-	_, _ = io.Copy(io.Discard, response.Body)
+	if response.StatusCode != http.StatusSwitchingProtocols { // A tunnel's body never ends.
+		_, _ = io.Copy(io.Discard, response.Body)
+	}
 	return response.StatusCode
 }
 
