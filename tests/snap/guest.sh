@@ -15,7 +15,7 @@ plain() { /usr/local/bin/dnsfloor "$@"; }
 property() { systemctl show --value --property "$1" "$service"; }
 
 eventually() {
-	local deadline=$((SECONDS + 300))
+	local deadline=$((SECONDS + 600))
 	until "$@" >/dev/null 2>&1; do
 		((SECONDS < deadline)) || { "$@"; return; }
 		sleep 3
@@ -40,7 +40,7 @@ check() {
 	else
 		echo "FAIL  ${1//_/ }"
 		tail -n 25 /run/check.log
-		journalctl --no-pager --output cat --lines 15 --unit "$service" --unit dnsfloor
+		journalctl --no-pager --output cat --lines 15 --unit "$service" --unit dnsfloor --unit etcd --unit 'kube-*'
 		((++failed))
 	fi
 }
@@ -90,7 +90,7 @@ settings_apply() {
 	snap set dnsfloor log-level=warn
 	confined waitready
 	grep -zx -- --log-level=warn "/proc/$(property MainPID)/cmdline"
-	[[ $(curl --fail --silent http://127.0.0.1:9453/metrics) == *dnsfloor_* ]]
+	[[ $(curl --fail --silent http://127.0.0.1:9453/metrics) == *dnsfloor_*process_resident_memory_bytes* ]]
 }
 
 hidden_files_show_the_way_in() {

@@ -30,7 +30,7 @@ start_kubernetes() {
 		--endpoint-reconciler-type=none --service-cluster-ip-range=127.11.0.0/16 \
 		--tls-cert-file=kubernetes.crt --tls-private-key-file=kubernetes.key \
 		--token-auth-file=/run/tokens.csv --authorization-mode=RBAC --service-account-issuer=https://kubernetes.default.svc \
-		--service-account-key-file=kubernetes.key --service-account-signing-key-file=kubernetes.key \
+		--service-account-key-file=kubernetes.crt --service-account-signing-key-file=kubernetes.key \
 		--enable-priority-and-fairness=false
 	eventually api /readyz
 	systemd-run --quiet --unit kube-controller-manager --property Restart=always --working-directory /payload \
