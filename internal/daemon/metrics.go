@@ -37,7 +37,7 @@ func newActionCounters() actionCounters {
 func (d *daemon) monitoring() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collectors.NewGoCollector(), prometheus.CollectorFunc(collectProcess),
 		d.actions.taken, d.actions.failed, d.actions.plans, statusCollector{d},
 	)
 	mux := http.NewServeMux()
