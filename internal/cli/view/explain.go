@@ -1,6 +1,9 @@
 package view
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 )
@@ -23,11 +26,14 @@ func Explanation(c *console.Console, e api.Explanation) {
 	c.Line()
 	c.Table(rows...)
 
-	var leftOut []console.Row
+	// A table for each reason, so that many Nodes with one cannot hide another.
+	leftOut := map[string][]console.Row{}
 	for _, node := range e.LeftOut {
-		leftOut = append(leftOut, console.Cells(node.Name, node.Reason))
+		leftOut[node.Reason] = append(leftOut[node.Reason], console.Cells(node.Name, node.Reason))
 	}
-	shortTable(c, console.Header("LEFT OUT", "WHY"), leftOut)
+	for _, reason := range slices.Sorted(maps.Keys(leftOut)) {
+		shortTable(c, console.Header("LEFT OUT", "WHY"), leftOut[reason])
+	}
 
 	c.Line()
 	chart(c, e)

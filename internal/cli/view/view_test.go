@@ -94,6 +94,17 @@ func TestManyPodsHideNoneThatIsUnready(t *testing.T) {
 	assert.Contains(t, text, "and 290 more")
 }
 
+func TestManyNodesLeftOutHideNoReason(t *testing.T) {
+	e := api.Explanation{Policy: manifest.Default().Policy}
+	for i := range 100 {
+		e.LeftOut = append(e.LeftOut, plan.LeftOut{Name: fmt.Sprint("a", i), Reason: "not selected"})
+	}
+	e.LeftOut = append(e.LeftOut, plan.LeftOut{Name: "z", Reason: "unready"})
+	text := render(Explanation, e)
+	assert.Contains(t, text, "not selected")
+	assert.Contains(t, text, "unready")
+}
+
 func TestExplanation(t *testing.T) {
 	e := api.Explanation{
 		Counts: policy.Counts{Control: 3, Nodes: 70, Cores: 560, Hosts: 70}, Policy: manifest.Default().Policy, Pinned: 4,
