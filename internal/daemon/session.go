@@ -118,7 +118,7 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 
 func (s *session) run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.failover.Run, s.announce, s.campaign} {
+	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.failover.Run, s.announce, s.campaign, s.standIn} {
 		tasks.Go(func() { task(ctx) })
 	}
 	tasks.Wait()

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
@@ -59,4 +60,15 @@ func (p *planner) countControl() int {
 		p.Intent, p.Amended = p.Intent.WithLabelled(labelled), true
 	}
 	return len(labelled)
+}
+
+// Overtaken reports whether an intent is newer than dnsfloor's last write, and
+// calls for a floor above both that write and the floor in force.
+func Overtaken(in Intent, seen Observation, now time.Time) bool {
+	memory, _ := seen.recall(in)
+	if !memory.Version.Before(in.Version) {
+		return false
+	}
+	p := Decide(in, seen, Occasion{Now: now})
+	return p.Refusal == nil && p.Floor > max(memory.Wrote, seen.Held())
 }

@@ -24,6 +24,8 @@ type trial struct {
 	kind   kind
 	aim    aim
 	target time.Duration
+	// resume returns once the other members have done it.
+	resume func(r *rig, ctx context.Context, through *member) error
 }
 
 // Bench prints how long each trial takes among three members, and fails if any run misses its target.
@@ -33,7 +35,7 @@ func Bench(ctx context.Context, runs int, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, sandbox.Close()) }()
-	r, err := startRig(ctx, sandbox, 3)
+	r, err := startRig(ctx, sandbox, 3, time.Hour)
 	if err != nil {
 		return err
 	}
@@ -42,16 +44,20 @@ func Bench(ctx context.Context, runs int, out io.Writer) (err error) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "UNTIL\tMEDIAN\tWORST\tTARGET\tLOAD")
 	for _, t := range []trial{
-		{"a write, after the dqlite leader is killed", kill, theLeader, 3 * time.Second},
-		{"a write, after the dqlite leader is frozen", freeze, theLeader, 3 * time.Second},
-		{"a write, after the dqlite leader is stopped", stop, theLeader, 2 * time.Second},
-		{"a repair, after the acting member is killed", kill, theActingMember, 20 * time.Second},
-		{"a repair, after the acting member is frozen", freeze, theActingMember, 20 * time.Second},
-		{"a repair, after the acting member is stopped", stop, theActingMember, 2 * time.Second},
+		{"a write, after the dqlite leader is killed", kill, theLeader, 3 * time.Second, (*rig).write},
+		{"a write, after the dqlite leader is frozen", freeze, theLeader, 3 * time.Second, (*rig).write},
+		{"a write, after the dqlite leader is stopped", stop, theLeader, 2 * time.Second, (*rig).write},
+		{"a repair, after the acting member is killed", kill, theActingMember, 20 * time.Second, (*rig).repair},
+		{"a repair, after the acting member is frozen", freeze, theActingMember, 20 * time.Second, (*rig).repair},
+		{"a repair, after the acting member is stopped", stop, theActingMember, 2 * time.Second, (*rig).repair},
+		{"a raise, after the acting member is cut off from the others", isolateMember, theActingMember, 20 * time.Second, (*rig).raise},
 	} {
 		times := make([]time.Duration, runs)
 		for i := range times {
-			if times[i], err = r.measure(ctx, t); err != nil {
+			if err = r.rest(ctx); err == nil {
+				times[i], err = r.measure(ctx, t)
+			}
+			if err != nil {
 				return fmt.Errorf("cannot time %s: %w\n%s", t.title, err, sandbox.Logs(10))
 			}
 			fmt.Fprintf(os.Stderr, "%s: %.2f s\n", t.title, times[i].Seconds())
@@ -68,7 +74,7 @@ func Bench(ctx context.Context, runs int, out io.Writer) (err error) {
 }
 
 func (r *rig) measure(ctx context.Context, t trial) (time.Duration, error) {
-	victim, err := r.prepare(ctx, t.aim)
+	victim, err := r.holderOf(ctx, t.aim)
 	if err != nil {
 		return 0, err
 	}
@@ -78,62 +84,48 @@ func (r *rig) measure(ctx context.Context, t trial) (time.Duration, error) {
 		return 0, err
 	}
 	// The victim is gone by now, so what follows is another member's work.
-	if t.aim == theLeader {
-		_, err = r.others(victim)[rand.IntN(2)].client.SetNode(ctx, fmt.Sprint("written-", began.UnixNano()), []manifest.Role{manifest.Compute})
-	} else {
-		err = r.awaitRepair(ctx)
-	}
+	others := r.others(victim)
+	err = t.resume(r, ctx, others[rand.IntN(len(others))])
 	took := time.Since(began)
 	return took, errors.Join(err, heal(ctx))
 }
 
-// prepare waits for a whole cluster at rest, and returns the member with the duty.
-func (r *rig) prepare(ctx context.Context, duty aim) (victim *member, err error) {
+// rest brings the cluster to the same state before each run.
+func (r *rig) rest(ctx context.Context) error {
 	// A resize that moves the floor makes dnsfloor forget earlier repairs, from which it would back off.
-	client := r.members[0].client
-	if _, err := client.SetNode(ctx, "passing", []manifest.Role{manifest.Control}); err != nil {
-		return nil, err
+	if err := r.raise(ctx, r.members[0]); err != nil {
+		return err
 	}
-	if err := r.awaitMin(ctx, len(r.members)+1); err != nil {
-		return nil, err
-	}
-	if _, err := client.RemoveNode(ctx, "passing"); err != nil {
-		return nil, err
-	}
-	if _, err := client.Resize(ctx, api.Resize{}); err != nil {
-		return nil, err
+	if _, err := r.members[0].client.Resize(ctx, api.Resize{}); err != nil {
+		return err
 	}
 	// The random part moves the fault about between two renewals of the Lease.
 	sleep(ctx, 2*time.Second+rand.N(3*time.Second))
-	err = harness.Until(ctx, func(ctx context.Context) error {
-		leader, acting, err := r.duties(ctx)
-		if err == nil && (leader == nil || acting == nil) {
-			err = errors.New("no member leads, or none acts")
-		}
-		victim = map[aim]*member{theLeader: leader, theActingMember: acting}[duty]
-		return err
-	})
-	return victim, err
+	return nil
 }
 
-func (r *rig) awaitRepair(ctx context.Context) error {
+func (r *rig) write(ctx context.Context, through *member) error {
+	_, err := through.client.SetNode(ctx, fmt.Sprint("written-", time.Now().UnixNano()), []manifest.Role{manifest.Compute})
+	return err
+}
+
+// raise records one more control node until the HPA shows it.
+func (r *rig) raise(ctx context.Context, through *member) error {
+	if _, err := through.client.SetNode(ctx, "passing", []manifest.Role{manifest.Control}); err != nil {
+		return err
+	}
+	if err := r.awaitMin(ctx, len(r.members)+1); err != nil {
+		return err
+	}
+	_, err := through.client.RemoveNode(ctx, "passing")
+	return err
+}
+
+func (r *rig) repair(ctx context.Context, _ *member) error {
 	if err := r.editHPA(ctx, `{"spec": {"minReplicas": 1}}`); err != nil {
 		return err
 	}
 	return r.awaitMin(ctx, len(r.members))
-}
-
-// awaitMin looks more often than harness.Until, whose pauses would be measured too.
-func (r *rig) awaitMin(ctx context.Context, count int) error {
-	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
-	defer cancel()
-	for {
-		dns, err := r.DNS(ctx)
-		if err != nil || int(dns.Size().Min) == count {
-			return err
-		}
-		sleep(ctx, 25*time.Millisecond)
-	}
 }
 
 // load is the machine's load average over the last minute.

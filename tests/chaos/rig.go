@@ -16,13 +16,6 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-// Under this manifest the floor is the number of control nodes.
-const manifestText = `
-policy:
-  control: {per-replica: 1}
-  shrink-delay: 3s
-`
-
 // The audit log keeps every write that sizes DNS, whoever makes it, with its result.
 //
 //go:embed audit-policy.yaml
@@ -41,7 +34,7 @@ type member struct {
 	client *api.Client
 }
 
-func startRig(ctx context.Context, sandbox *harness.Sandbox, size int) (*rig, error) {
+func startRig(ctx context.Context, sandbox *harness.Sandbox, size int, shrinkDelay time.Duration) (*rig, error) {
 	r := &rig{network: network{sandbox: sandbox}}
 	if err := r.network.start(ctx); err != nil {
 		return nil, err
@@ -54,11 +47,17 @@ func startRig(ctx context.Context, sandbox *harness.Sandbox, size int) (*rig, er
 			return nil, err
 		}
 	}
-	deploy, err := r.members[0].Deploy(r.Site, manifestText, "--no-wait")
+	return r, r.deploy(ctx, shrinkDelay)
+}
+
+// deploy stores a manifest under which the floor is the number of control nodes.
+func (r *rig) deploy(ctx context.Context, shrinkDelay time.Duration) error {
+	manifest := fmt.Sprintf("policy: {control: {per-replica: 1}, shrink-delay: %s}", shrinkDelay)
+	deploy, err := r.members[0].Deploy(r.Site, manifest, "--no-wait")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return r, harness.Succeeded(r.members[0].Exec(ctx, deploy))
+	return harness.Succeeded(r.members[0].Exec(ctx, deploy))
 }
 
 func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) error {
@@ -110,6 +109,35 @@ func (r *rig) duties(ctx context.Context) (leader, acting *member, err error) {
 		}
 	}
 	return leader, acting, err
+}
+
+// holderOf waits until both duties are done, and returns the member with one.
+func (r *rig) holderOf(ctx context.Context, duty aim) (victim *member, err error) {
+	err = harness.Until(ctx, func(ctx context.Context) error {
+		leader, acting, err := r.duties(ctx)
+		if err == nil && (leader == nil || acting == nil) {
+			err = errors.New("no member leads, or none acts")
+		}
+		victim = map[aim]*member{theLeader: leader, theActingMember: acting}[duty]
+		return err
+	})
+	return victim, err
+}
+
+// awaitMin looks more often than harness.Until, whose pauses would be measured too.
+func (r *rig) awaitMin(ctx context.Context, count int) error {
+	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
+	defer cancel()
+	for {
+		dns, err := r.DNS(ctx)
+		if err != nil {
+			return fmt.Errorf("minReplicas never became %d: %w", count, err)
+		}
+		if int(dns.Size().Min) == count {
+			return nil
+		}
+		sleep(ctx, 25*time.Millisecond)
+	}
 }
 
 func (r *rig) others(m *member) []*member {

@@ -88,7 +88,7 @@ func newSchedule(seed uint64, members int) *schedule {
 func (s *schedule) round(limit int) []fault {
 	// Every fifth round outlasts the Lease, and TCP's patience between members.
 	shortest, longest := 500*time.Millisecond, 4*time.Second
-	if s.rounds++; s.rounds%5 == 2 {
+	if s.rounds++; s.rounds%5 == 0 {
 		shortest, longest = 11*time.Second, 16*time.Second
 	}
 	faults := make([]fault, 0, limit)

@@ -17,8 +17,12 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-// calm separates the rounds. It is too short for everything to have recovered.
-const calm = 1500 * time.Millisecond
+const (
+	// calm separates the rounds. It is too short for everything to have recovered.
+	calm = 1500 * time.Millisecond
+	// stormDelay is a shrink-delay that runs out between two turns of the clients' tide.
+	stormDelay = 2 * time.Second
+)
 
 // Options say which storm to run. A seed fixes the faults, though not how the daemons' steps interleave.
 type Options struct {
@@ -61,7 +65,13 @@ func Storm(ctx context.Context, options Options, out io.Writer) (err error) {
 	s := &storm{Options: options, clients: clients{seed: options.Seed}, out: io.MultiWriter(out, journal)}
 	s.log = log.New(s.out, "", log.Ltime|log.Lmicroseconds|log.LUTC)
 	s.log.Printf("SEED=%d FAULTS=%d MEMBERS=%d", s.Seed, s.Faults, s.Members)
-	if s.rig, err = startRig(ctx, sandbox, s.Members); err != nil {
+	if s.rig, err = startRig(ctx, sandbox, s.Members, ambushDelay); err != nil {
+		return err
+	}
+	if err := s.ambush(ctx); err != nil {
+		return err
+	}
+	if err := s.deploy(ctx, stormDelay); err != nil {
 		return err
 	}
 	if err := s.rage(ctx); err != nil {

@@ -22,8 +22,8 @@ func main() {
 	options.Evidence = filepath.Join("dist", fmt.Sprint("chaos-", options.Seed))
 
 	chaos.Main(func(ctx context.Context) error {
-		if options.Faults < 1 || options.Members < 2 || options.Members > 9 {
-			return errors.New("a storm takes at least 1 fault, and from 2 to 9 members")
+		if options.Faults < 1 || options.Members < 3 || options.Members > 9 {
+			return errors.New("a storm takes at least 1 fault, and from 3 to 9 members")
 		}
 		return chaos.Storm(ctx, options, os.Stdout)
 	})

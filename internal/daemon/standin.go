@@ -1,0 +1,57 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// standInAfter is how long the acting member has to write a floor that has risen.
+const standInAfter = 5 * time.Second
+
+// standIn writes a risen floor that the acting member has not. That member may
+// reach Kubernetes and none of the others, and would then keep the Lease and its
+// old copy for as long as the partition lasts. The write shows it that it is
+// behind, and it yields.
+func (s *session) standIn(ctx context.Context) {
+	for ctx.Err() == nil {
+		changed := s.cluster.Changed()
+		in, _ := s.cluster.Intent()
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(standInAfter):
+		}
+		if err := s.raiseIfOverdue(ctx, in); err != nil {
+			s.Log.Debug("cannot stand in for the acting member", "error", err)
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+// raiseIfOverdue acts if Kubernetes has yet to hear of a rise that an earlier intent already called for.
+func (s *session) raiseIfOverdue(ctx context.Context, earlier plan.Intent) error {
+	if earlier.Sizing == nil || s.elector.Holder() == s.key.member {
+		return nil
+	}
+	if err := s.trouble(); err != nil {
+		return err
+	}
+	s.acting.Lock()
+	defer s.acting.Unlock()
+	_, _, err := s.converge(ctx, s.automatic(), func() (p plan.Plan, err error) {
+		in, _ := s.cluster.Intent()
+		err = s.mirror.View(func(seen plan.Observation) {
+			if now := time.Now(); plan.Overtaken(earlier, seen, now) && plan.Overtaken(in, seen, now) {
+				p = plan.Decide(in, seen, plan.Occasion{Now: now})
+			}
+		})
+		return p, err
+	})
+	return err
+}
