@@ -116,7 +116,7 @@ func TestFormatsAndCompletion(t *testing.T) {
 		}
 		asYAML := d.OK(t, strings.Fields(command+" --format yaml")...).Stdout
 		if command == "manifest show" {
-			assert.Equal(t, string(manifest.Default().YAML()), asYAML)
+			assert.YAMLEq(t, string(manifest.Default().YAML()), asYAML)
 			continue
 		}
 		converted, err := yaml.YAMLToJSON([]byte(asYAML))

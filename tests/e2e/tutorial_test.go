@@ -67,7 +67,7 @@ func startShell(t *testing.T, site *harness.Site) shell {
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*harness.Patience)
 	bash := exec.CommandContext(ctx, "bash", "-o", "pipefail")
-	bash.Dir, bash.Env = site.Sandbox.Dir, append(env, "HOME="+site.Sandbox.Dir)
+	bash.Dir, bash.Env = site.Sandbox.Dir, append([]string{"HOME=" + site.Sandbox.Dir}, env...)
 	// The daemons that the tutorial starts are in the shell's process group.
 	bash.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	bash.Cancel = func() error { return syscall.Kill(-bash.Process.Pid, syscall.SIGKILL) }
