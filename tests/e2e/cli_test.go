@@ -92,7 +92,7 @@ func TestExplainNeedsNoDaemon(t *testing.T) {
 	assert.Regexp(t, `(?m)^ +100 +8 +█+ ◀ this cluster$`, text)
 
 	assertOneError(t, d.Fails(t, "explain", "--nodes", "100"), "all of --control, --nodes and --cores")
-	assert.Regexp(t, `^dnsfloor \S+\n$`, d.OK(t, "--version").Stdout)
+	assert.Regexp(t, `^dnsfloor version \S+\n$`, d.OK(t, "--version").Stdout)
 	assert.NoDirExists(t, d.StateDir)
 }
 
