@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -17,7 +18,8 @@ const ambushDelay = 7 * time.Second
 // ambush opens every storm with what chance seldom brings about. The acting
 // member is cut off from the others, but not from Kubernetes, while it waits to
 // lower the floor. Behind its back the node returns, and then one more is added.
-// Whether it lowered the floor is judged with the rest; the raise must not wait for the cut to heal.
+// What it lists and writes meanwhile is judged with the rest. The raise must not
+// wait for the cut to heal.
 func (s *storm) ambush(ctx context.Context) error {
 	promote := func(slot int) check.Op { return check.Op{Kind: check.Set, Slot: slot, Roles: check.Control} }
 	if err := errors.Join(s.insist(ctx, s.members[0], promote(0)), s.awaitMin(ctx, s.Members+1)); err != nil {
@@ -41,6 +43,9 @@ func (s *storm) ambush(ctx context.Context) error {
 	if err := s.insist(ctx, other, promote(0)); err != nil {
 		return err
 	}
+	var listing sync.WaitGroup
+	defer listing.Wait()
+	listing.Go(func() { s.clients.do(ctx, victim, check.Op{Client: 1, Kind: check.List}) })
 	sleep(ctx, time.Until(due))
 	if err := errors.Join(s.insist(ctx, other, promote(1)), s.awaitMin(ctx, s.Members+2)); err != nil {
 		return fmt.Errorf("cannot raise the floor while the acting member is cut off: %w", err)

@@ -58,6 +58,8 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 		for range 2 {
 			every(perMember*100*time.Millisecond, func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
 		}
+		// Where a member is cut off, the others are stuck in writes just when a stale list would show.
+		every(perMember*200*time.Millisecond, func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
 		every(perMember*time.Second, func(_ int, random *rand.Rand) { c.enter(ctx, m, fmt.Sprintf("kept-%x", random.Uint64())) })
 		// A command is a second writer beside the acting member, and ends its backing off from the edits.
 		every(perMember*8*time.Second, func(int, *rand.Rand) { c.resize(ctx, m) })
@@ -81,7 +83,7 @@ func (c *clients) choose(client int, random *rand.Rand) check.Op {
 	// The other roles tell one write from another.
 	op := check.Op{Client: client, Kind: check.Set, Slot: random.IntN(check.Slots), Roles: check.Roles(1+random.IntN(15)) << 1}
 	switch {
-	case random.IntN(3) == 0:
+	case random.IntN(5) == 0:
 		return check.Op{Client: client, Kind: check.List}
 	case int64(op.Slot) < c.tide.Load():
 		op.Roles |= check.Control

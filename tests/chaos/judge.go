@@ -22,6 +22,9 @@ func (s *storm) judge(ctx context.Context) error {
 	exercised := s.exercised()
 	agreed := s.awaitAgreement(ctx)
 	took := time.Since(healing)
+	if agreed == nil {
+		agreed = s.stillFollows(ctx)
+	}
 	changes, _, err := s.changes()
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
@@ -97,6 +100,21 @@ func (s *storm) awaitAgreement(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// stillFollows records every contended node and then none, since a floor that is stuck may be right by chance.
+func (s *storm) stillFollows(ctx context.Context) error {
+	for _, op := range []check.Op{{Kind: check.Set, Roles: check.Control}, {Kind: check.Remove}} {
+		for op.Slot = range check.Slots {
+			if err := s.insist(ctx, s.members[0], op); err != nil {
+				return err
+			}
+		}
+		if err := s.awaitAgreement(ctx); err != nil {
+			return fmt.Errorf("after a last change of the record: %w", err)
+		}
+	}
+	return nil
 }
 
 // agreed asks the database through the first member alone, since that brings a member's copy up to date.
