@@ -15,6 +15,6 @@ localStorageCapacityIsolation: false
 evictionHard: {memory.available: "0%"}
 imageGCHighThresholdPercent: 100
 makeIPTablesUtilChains: false
-# Nothing outside the lab can reach it, and `kubectl logs` needs no more set-up this way.
+# Nothing outside the lab can reach it, so the API server need not prove who it is.
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
