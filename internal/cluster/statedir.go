@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 // stateDir is the locked state directory. A membership is one directory within
@@ -19,8 +21,10 @@ type stateDir struct {
 }
 
 func (d stateDir) current() membershipDir { return membershipDir(filepath.Join(d.path, "membership")) }
-func (d stateDir) staged() membershipDir  { return d.current() + ".new" }
-func (d stateDir) doomed() membershipDir  { return d.current() + ".old" }
+
+// staged and doomed are deleted at each start, so they have names that nobody would give to a copy of their own.
+func (d stateDir) staged() membershipDir { return d.current() + ".dnsfloor-is-writing" }
+func (d stateDir) doomed() membershipDir { return d.current() + ".dnsfloor-is-deleting" }
 
 func openStateDir(path string) (stateDir, error) {
 	path, err := filepath.Abs(path)
@@ -30,19 +34,39 @@ func openStateDir(path string) (stateDir, error) {
 	if err != nil {
 		return stateDir{}, fmt.Errorf("cannot make the state directory: %w; run as its owner or choose another with --state-dir", err)
 	}
+	// Whoever may write there could put their own socket or membership in the place of ours.
+	if info, err := os.Stat(path); err == nil && info.Mode()&unix.S_IWOTH != 0 {
+		return stateDir{}, fmt.Errorf(`cannot keep secrets in %s: every user may write to it; run "chmod o-w" on it or choose another --state-dir`, path)
+	}
 	d := stateDir{path: path, lock: flock.New(filepath.Join(path, "daemon.lock"), flock.SetPermissions(0o600))}
 	if locked, err := d.lock.TryLock(); err != nil {
 		return stateDir{}, fmt.Errorf("cannot lock the state directory: %w; run as its owner or choose another with --state-dir", err)
 	} else if !locked {
 		return stateDir{}, fmt.Errorf("cannot use %s: another daemon is already running there; stop it or choose another --state-dir", path)
 	}
-	if err := d.tidy(); err != nil {
-		return stateDir{}, errors.Join(fmt.Errorf("cannot tidy the state directory: %w", err), d.close())
+	if err := cmp.Or(d.protect(), d.tidy()); err != nil {
+		return stateDir{}, errors.Join(fmt.Errorf("cannot use the state directory: %w", err), d.close())
 	}
 	return d, nil
 }
 
 func (d stateDir) close() error { return d.lock.Unlock() }
+
+// protect makes the membership private, however it was restored. It refuses a link, since leaving would delete only that.
+func (d stateDir) protect() error {
+	path := string(d.current())
+	switch info, err := os.Lstat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is not a directory; to keep the state elsewhere, move or link the whole state directory", path)
+	case !exists(d.current().identityFile()):
+		return nil // It is not ours, as reading it will say.
+	}
+	return os.Chmod(path, 0o700)
+}
 
 // tidy finishes or undoes whatever a crash interrupted.
 func (d stateDir) tidy() error {

@@ -71,6 +71,59 @@ func TestOpenFinishesOrUndoesAnInterruptedChange(t *testing.T) {
 	assert.FileExists(t, notes)
 }
 
+func TestCopiesThatAnOperatorMadeAreLeftAlone(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	a.crash()
+	current := string(a.Cluster.dir.current())
+	require.NoError(t, os.CopyFS(current+".new", os.DirFS(current)))
+	require.NoError(t, os.Rename(current, current+".old"))
+
+	a.start()
+	require.NoError(t, a.Bootstrap(t.Context(), operator, a.enrolment()))
+	require.NoError(t, a.remove("a", true))
+	assert.FileExists(t, membershipDir(current+".new").identityFile())
+	assert.FileExists(t, membershipDir(current+".old").identityFile())
+}
+
+func TestTheStateDirectoryMayBeALinkAndTheMembershipMayNot(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	a.crash()
+	moveAndLink := func(path string) (target string) {
+		target = filepath.Join(t.TempDir(), "elsewhere")
+		require.NoError(t, os.Rename(path, target))
+		require.NoError(t, os.Symlink(target, path))
+		return target
+	}
+	moveAndLink(a.dir)
+	a.start()
+	a.record("x")
+	a.crash()
+
+	// A removal would delete the link, and leave the keys.
+	target := moveAndLink(string(a.Cluster.dir.current()))
+	assert.ErrorContains(t, openErr(t, a.dir), "is not a directory")
+	require.NoError(t, os.RemoveAll(target))
+	assert.ErrorContains(t, openErr(t, a.dir), "is not a directory", "a disk that is not mounted is no reason to start afresh")
+}
+
+func TestLooseModesExposeNothing(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	a.crash()
+	require.NoError(t, os.Chmod(a.dir, 0o777))
+	assert.ErrorContains(t, openErr(t, a.dir), "every user may write")
+
+	current := string(a.Cluster.dir.current())
+	require.NoError(t, os.Chmod(a.dir, 0o775))
+	require.NoError(t, os.Chmod(current, 0o755)) // As an archive without modes restores it.
+	a.start()
+	info, err := os.Stat(current)
+	require.NoError(t, err)
+	assert.EqualValues(t, 0o700, info.Mode().Perm())
+}
+
 // The archive's keys protect nothing. A released format's archive is never made again: a new format adds its own.
 const firstFormat = "testdata/format-1.zip"
 
