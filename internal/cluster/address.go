@@ -56,6 +56,20 @@ func defaultRouteIP() (netip.Addr, error) {
 	return netip.Addr{}, errors.New("cannot choose an address: this machine has no default route; give one with --address")
 }
 
+const newAddressAdvice = `if the machine has a new address, join it again, or run "dnsfloor cluster recover --address A" if all have`
+
+// checkHeld fails if the machine no longer has the IP of a member's address.
+func checkHeld(address string) error {
+	parsed, _ := netip.ParseAddrPort(address) // A member's address has been through resolveAddress.
+	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(parsed.Addr(), 0)))
+	if err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.EADDRNOTAVAIL) {
+		return fmt.Errorf("this machine no longer has the address %s; %s", parsed.Addr(), newAddressAdvice)
+	}
+	return nil
+}
+
 func listen(address string) (net.Listener, error) {
 	config := net.ListenConfig{Control: limitRetransmission}
 	config.SetMultipathTCP(false) // It lacks the socket option.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestResolveAddress(t *testing.T) {
@@ -29,4 +30,21 @@ func TestSocketNamesAreFreshAndFitASnap(t *testing.T) {
 	first := socketName("")
 	assert.NotEqual(t, first, socketName(""))
 	assert.Regexp(t, `^@snap\.dnsfloor_blue\.`, socketName("dnsfloor_blue"))
+}
+
+func TestMembersMayMixIPv6AndIPv4(t *testing.T) {
+	t.Parallel()
+	a, b, c := newMachine(t, "a"), newMachine(t, "b"), newMachine(t, "c")
+	for _, m := range []*machine{a, b} {
+		free, err := listen("[::1]:0")
+		require.NoError(t, err)
+		m.address = free.Addr().String()
+		require.NoError(t, free.Close())
+	}
+	require.NoError(t, a.Bootstrap(t.Context(), operator, a.enrolment()))
+	require.NoError(t, b.join(a.invite("b")))
+	require.NoError(t, c.join(b.invite("c")))
+	requireExactly(t, a, b, c)
+	require.NoError(t, c.remove("a", false))
+	b.record("x")
 }

@@ -169,7 +169,7 @@ func (c *Cluster) resume(listener net.Listener) error {
 func (c *Cluster) replace(address string, prepare func(membershipDir) error) (backup string, err error) {
 	old := c.current.Load()
 	var listener net.Listener
-	if old == nil || old.self.Address != address || !old.listening() {
+	if old == nil || old.self.Address != address || !old.reachable() {
 		if listener, err = listen(address); err != nil {
 			return "", fmt.Errorf("%w; choose another address with --address", err)
 		}

@@ -37,13 +37,20 @@ type node struct {
 	socket string
 }
 
+// resumeNode refuses a node whose log is gone: it would forget its votes, or found a second, empty cluster.
+func resumeNode(dir string, self Member, dial client.DialFunc) (*node, error) {
+	switch files, err := os.ReadDir(dir); {
+	case err != nil:
+		return nil, fmt.Errorf("cannot start dqlite: %w", err)
+	case len(files) == 0 && self.ID == dqlite.BootstrapID: // Only a joiner begins with nothing.
+		return nil, fmt.Errorf("cannot start dqlite: %s has been emptied", dir)
+	}
+	return startNode(dir, self, dial)
+}
+
 func startNode(dir string, self Member, dial client.DialFunc) (*node, error) {
 	if err := lockSQLite(); err != nil {
 		return nil, fmt.Errorf("cannot configure SQLite: %w", err)
-	}
-	// With its log gone, a node would forget its votes, or found a second, empty cluster.
-	if _, err := os.Stat(dir); err != nil {
-		return nil, fmt.Errorf("cannot start dqlite: %w", err)
 	}
 	socket := socketName(os.Getenv("SNAP_INSTANCE_NAME"))
 	server, err := dqlite.New(self.ID, self.Address, dir,

@@ -60,7 +60,7 @@ func (c *Cluster) Recover(ctx context.Context, who, address string) (backupDir s
 
 // nextAddress defaults to the member's address while it works, and keeps its port.
 func (s *session) nextAddress(asked string) (string, error) {
-	if asked == "" && s.listening() {
+	if asked == "" && s.reachable() {
 		return s.self.Address, nil
 	}
 	old, err := netip.ParseAddrPort(s.self.Address)

@@ -67,17 +67,26 @@ func TestRecoverOnAMemberWithoutADatabase(t *testing.T) {
 
 func TestRecoverFromALostDatabase(t *testing.T) {
 	t.Parallel()
-	a := newCluster(t, "a")[0]
-	a.record("x")
-	a.crash()
-	require.NoError(t, os.RemoveAll(filepath.Join(a.dir, "membership", "database")))
-	a.start()
-	assert.ErrorContains(t, a.Trouble(), "cluster recover")
-	_, err := a.Recover(t.Context(), operator, "")
-	require.NoError(t, err)
-	assert.NoError(t, a.Trouble())
-	a.record("y")
-	assert.Equal(t, []string{"a", "x", "y"}, a.nodes())
+	for name, emptied := range map[string]bool{"deleted": false, "emptied": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newCluster(t, "a")[0]
+			a.record("x")
+			a.crash()
+			database := a.Cluster.dir.current().database()
+			require.NoError(t, os.RemoveAll(database))
+			if emptied {
+				require.NoError(t, os.Mkdir(database, 0o700))
+			}
+			a.start()
+			assert.ErrorContains(t, a.Trouble(), "cluster recover")
+			_, err := a.Recover(t.Context(), operator, "")
+			require.NoError(t, err)
+			assert.NoError(t, a.Trouble())
+			a.record("y")
+			assert.Equal(t, []string{"a", "x", "y"}, a.nodes())
+		})
+	}
 }
 
 func TestASoleVoterRecoversOntoANewAddress(t *testing.T) {

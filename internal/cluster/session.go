@@ -96,7 +96,7 @@ func (c *Cluster) loadSession() (*session, error) {
 
 // start never fails: without its port or its database a member can still hold the floor, and be recovered.
 func (s *session) start(listener net.Listener) {
-	if s.node, s.nodeErr = startNode(s.dir.database(), s.self, s.dialRaft); s.nodeErr != nil {
+	if s.node, s.nodeErr = resumeNode(s.dir.database(), s.self, s.dialRaft); s.nodeErr != nil {
 		s.nodeErr = fmt.Errorf(`%w; remove this member and join it again, or run "dnsfloor cluster recover" if no other has quorum`, s.nodeErr)
 		s.log.Error("running without a database", "error", s.nodeErr)
 	}
@@ -185,7 +185,7 @@ func (s *session) serve(listener net.Listener) {
 	var err error
 	if listener == nil {
 		if listener, err = listen(s.self.Address); err != nil {
-			err = fmt.Errorf(`%w; if the machine has a new address, join it again, or run "dnsfloor cluster recover --address A" if all have`, err)
+			err = fmt.Errorf("%w; %s", err, newAddressAdvice)
 		}
 	}
 	s.note(&s.listenErr, err, "other members cannot reach this one")
@@ -200,6 +200,9 @@ func (s *session) listening() bool {
 	return s.listenErr == nil
 }
 
+// reachable also notices an address that was taken from the machine, which a listener does not.
+func (s *session) reachable() bool { return s.listening() && checkHeld(s.self.Address) == nil }
+
 // note keeps the latest result of something that is tried again and again, and logs when it starts to fail.
 func (s *session) note(kept *error, err error, consequence string) {
 	s.mu.Lock()
@@ -211,7 +214,8 @@ func (s *session) note(kept *error, err error, consequence string) {
 }
 
 func (s *session) trouble() error {
+	moved := checkHeld(s.self.Address)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(s.schemaErr, s.listenErr, s.nodeErr, s.saveErr)
+	return cmp.Or(s.schemaErr, s.listenErr, moved, s.nodeErr, s.saveErr)
 }
