@@ -61,7 +61,7 @@ func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) erro
 	id.Member = app.member()
 
 	offer, err := askAny(ctx, t.Addresses, func(ctx context.Context, address string) (offer, error) {
-		return call[offer](ctx, oneOff(trust.JoinClient(t.Authority)), http.MethodPost, address, routeJoin, app)
+		return call[offer](ctx, oneOff(trust.JoinClient(t.Authority, t.Keys...)), http.MethodPost, address, routeJoin, app)
 	})
 	if err != nil {
 		return err

@@ -107,7 +107,7 @@ func halfJoin(t *testing.T, m *machine, token string) (admit func() error) {
 	require.NoError(t, err)
 	key := trust.NewKey()
 	app.Key = key.Public()
-	offered, err := call[offer](t.Context(), oneOff(trust.JoinClient(parsed.Authority)), http.MethodPost, parsed.Addresses[0], routeJoin, app)
+	offered, err := call[offer](t.Context(), oneOff(trust.JoinClient(parsed.Authority, parsed.Keys...)), http.MethodPost, parsed.Addresses[0], routeJoin, app)
 	require.NoError(t, err)
 	id := identity{
 		Member: app.member(), Invitation: parsed.Secret.Fingerprint(),

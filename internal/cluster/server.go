@@ -59,10 +59,12 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 		members.Handle(routePeer, routes)
 	}
 
-	all := http.NewServeMux()
-	all.Handle("POST "+routeJoin, anyone(handle(maxRequest, s.serveApplication)))
-	all.Handle("PUT "+routeJoin, anyone(handle(maxRequest, s.serveAdmission)))
-	all.Handle("/", s.membersOnly(members))
+	// A ServeMux would redirect an odd path before anyone had asked who is there.
+	open := map[string]http.Handler{
+		"POST " + routeJoin: anyone(handle(maxRequest, s.serveApplication)),
+		"PUT " + routeJoin:  anyone(handle(maxRequest, s.serveAdmission)),
+	}
+	closed := s.membersOnly(members)
 
 	var http1 http.Protocols // Tunnels need to take a connection over.
 	http1.SetHTTP1(true)
@@ -72,8 +74,14 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 				panic(http.ErrAbortHandler)
 			}
 			defer s.tasks.Done()
-			all.ServeHTTP(w, r)
+			handler, isOpen := open[r.Method+" "+r.URL.Path]
+			if !isOpen {
+				handler = closed
+			}
+			handler.ServeHTTP(w, r)
 		}),
+		DisableGeneralOptionsHandler: true,
+
 		TLSConfig:         s.tls.Server(),
 		Protocols:         &http1,
 		ReadHeaderTimeout: strangerTimeout,

@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"bufio"
 	"crypto/tls"
+	"errors"
 	"io"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -73,7 +76,7 @@ func TestEveryRouteRefusesWhoeverIsNotAMember(t *testing.T) {
 	assert.NoError(t, err, "the removal closes the tunnel")
 
 	for who, via := range map[string]http.RoundTripper{
-		"a stranger":       oneOff(trust.JoinClient(trust.FingerprintOf(a.id.Credentials.Authority))),
+		"a stranger":       oneOff(asStranger(a)),
 		"a removed member": keptAlive,
 		"an applicant":     oneOff(applicant.current.Load().tls.Client(a.self.Key)),
 	} {
@@ -101,4 +104,45 @@ func TestARemovedMemberCannotStandInForAnother(t *testing.T) {
 		_, err := call[view](t.Context(), ms[0].PeerClient().Transport, http.MethodPost, ms[2].address, routeView, struct{}{})
 		assert.ErrorContains(c, err, "another machine answers")
 	})
+}
+
+// net/http answers these by itself if it is let, and then waits for their bodies without a deadline.
+func TestAStrangerCannotKeepAConnectionWithAnOddRequest(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0].current.Load()
+	for _, request := range []string{"OPTIONS *", "POST //", "POST /x/.." + routeJoin} {
+		conn, err := dialTLS(t.Context(), a.self.Address, asStranger(a))
+		require.NoError(t, err)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		_, err = io.WriteString(conn, request+" HTTP/1.1\r\nHost: a\r\n\r\n")
+		require.NoError(t, err)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		require.NoError(t, err)
+		assert.Equal(t, http.StatusForbidden, response.StatusCode, request)
+		assert.True(t, response.Close, request)
+		assert.NoError(t, errors.Join(response.Body.Close(), conn.Close()))
+	}
+}
+
+func asStranger(to *session) *tls.Config {
+	return trust.JoinClient(trust.FingerprintOf(to.id.Credentials.Authority), to.self.Key)
+}
+
+func TestAJoinerKeepsItsSecretFromARemovedMember(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	removed := ms[1].current.Load()
+	require.NoError(t, ms[0].remove("b", false))
+	token := ms[0].invite("c")
+	ms[0].crash()
+	listener, err := tls.Listen("tcp", ms[0].address, removed.tls.Server())
+	require.NoError(t, err)
+	server := http.Server{
+		Handler:  http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the removed member was sent the secret") }),
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
+	}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+
+	assert.ErrorIs(t, newMachine(t, "c").join(token), trust.ErrOtherCluster)
 }

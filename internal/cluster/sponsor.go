@@ -77,11 +77,11 @@ func (c *Cluster) Invite(ctx context.Context, who, name string) (token string, e
 	}
 	t := trust.Token{
 		Name: name, Secret: secret, Cluster: state.Intent.Cluster, Epoch: state.Intent.Version.Epoch,
-		Authority: trust.FingerprintOf(s.id.Credentials.Authority), Addresses: []string{s.self.Address},
+		Authority: trust.FingerprintOf(s.id.Credentials.Authority), Addresses: []string{s.self.Address}, Keys: []trust.Fingerprint{s.self.Key},
 	}
 	for _, p := range s.others() {
 		if len(t.Addresses) < maxContacts {
-			t.Addresses = append(t.Addresses, p.Address)
+			t.Addresses, t.Keys = append(t.Addresses, p.Address), append(t.Keys, p.Key)
 		}
 	}
 	return t.Encode(), expires, nil

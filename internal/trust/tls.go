@@ -6,12 +6,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // serverName is in every member's certificate. Members are told apart by their keys.
 const serverName = "member.dnsfloor.invalid"
 
-// ErrOtherCluster means that a server's certificate does not come from the authority that a token names.
+// ErrOtherCluster means that a server's certificate is not that of a member that the token names.
 var ErrOtherCluster = errors.New("its certificate is not from the token's cluster")
 
 // Credentials are what a member stores to prove itself and to check others. The certificates are in DER form.
@@ -74,8 +75,9 @@ func (id *Identity) Client(key Fingerprint) *tls.Config {
 	}
 }
 
-// JoinClient configures a connection to any member of the cluster whose authority has this fingerprint.
-func JoinClient(authority Fingerprint) *tls.Config {
+// JoinClient configures a connection to a member with one of these keys, in the cluster whose authority has
+// this fingerprint. As for Client, the signature is not enough: a removed member may even hold the authority's key.
+func JoinClient(authority Fingerprint, keys ...Fingerprint) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		InsecureSkipVerify: true, // VerifyConnection runs the verifier, once the chain has supplied the root.
@@ -88,6 +90,9 @@ func JoinClient(authority Fingerprint) *tls.Config {
 			if _, err := chain[0].Verify(x509.VerifyOptions{Roots: poolOf(root), DNSName: serverName}); err != nil {
 				return fmt.Errorf("%w: %w", ErrOtherCluster, err)
 			}
+			if key, ok := keyOf(chain[0]); !ok || !slices.Contains(keys, key) {
+				return ErrOtherCluster
+			}
 			return nil
 		},
 	}
@@ -98,7 +103,11 @@ func PeerKey(state *tls.ConnectionState) (Fingerprint, bool) {
 	if state == nil || len(state.VerifiedChains) == 0 {
 		return "", false
 	}
-	key, ok := state.VerifiedChains[0][0].PublicKey.(ed25519.PublicKey)
+	return keyOf(state.VerifiedChains[0][0])
+}
+
+func keyOf(certificate *x509.Certificate) (Fingerprint, bool) {
+	key, ok := certificate.PublicKey.(ed25519.PublicKey)
 	return FingerprintOf(key), ok
 }
 

@@ -31,8 +31,9 @@ type Token struct {
 	Epoch   int64  `json:"epoch"`
 	// Authority proves the cluster to the joiner.
 	Authority Fingerprint `json:"authority"`
-	// Addresses are of members that the joiner may ask.
-	Addresses []string `json:"addresses"`
+	// Addresses and Keys are of members that the joiner may ask.
+	Addresses []string      `json:"addresses"`
+	Keys      []Fingerprint `json:"keys"`
 }
 
 // Encode returns the token as one word that needs no quoting.
@@ -50,7 +51,7 @@ func ParseToken(text string) (Token, error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(word)
 	var t Token
 	if err != nil || json.Unmarshal(decoded, &t) != nil ||
-		t.Name == "" || t.Secret == "" || t.Authority == "" || len(t.Addresses) == 0 {
+		t.Name == "" || t.Secret == "" || t.Authority == "" || len(t.Addresses) == 0 || len(t.Keys) == 0 {
 		return Token{}, ErrMalformedToken
 	}
 	return t, nil

@@ -73,8 +73,8 @@ func TestMembersKnowOneAnotherAtAnyTime(t *testing.T) {
 
 func TestAJoinerKnowsTheClusterAndIsNobody(t *testing.T) {
 	authority := newAuthority(t)
-	a, _ := newIdentity(t, authority)
-	caller, err := handshake(t, a.Server(), JoinClient(FingerprintOf(authority.Certificate)))
+	a, aKey := newIdentity(t, authority)
+	caller, err := handshake(t, a.Server(), JoinClient(FingerprintOf(authority.Certificate), aKey))
 	require.NoError(t, err)
 	assert.Empty(t, caller)
 }
@@ -91,18 +91,19 @@ func TestHandshakesThatMustFail(t *testing.T) {
 	foreignClient.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &foreign.certificate, nil }
 	oldProtocol := b.Client(aKey)
 	oldProtocol.MinVersion, oldProtocol.MaxVersion = tls.VersionTLS12, tls.VersionTLS12
-	joiner := JoinClient(FingerprintOf(ours.Certificate))
+	joiner := JoinClient(FingerprintOf(ours.Certificate), aKey, foreignKey)
 
 	for name, c := range map[string]struct {
 		server, client *tls.Config
 		want           string
 	}{
-		"another member at the address":         {a.Server(), b.Client(bKey), "another machine answers"},
-		"a server of another cluster":           {foreign.Server(), b.Client(foreignKey), "unknown authority"},
-		"a client of another cluster":           {a.Server(), foreignClient, "unknown authority"},
-		"TLS 1.2":                               {a.Server(), oldProtocol, "unsupported versions"},
-		"a joiner at another cluster":           {foreign.Server(), joiner, ErrOtherCluster.Error()},
-		"a joiner shown a root that is not its": {borrowedRoot, joiner, ErrOtherCluster.Error()},
+		"another member at the address":          {a.Server(), b.Client(bKey), "another machine answers"},
+		"a server of another cluster":            {foreign.Server(), b.Client(foreignKey), "unknown authority"},
+		"a client of another cluster":            {a.Server(), foreignClient, "unknown authority"},
+		"TLS 1.2":                                {a.Server(), oldProtocol, "unsupported versions"},
+		"a joiner at a key that it was not told": {b.Server(), joiner, ErrOtherCluster.Error()},
+		"a joiner at another cluster":            {foreign.Server(), joiner, ErrOtherCluster.Error()},
+		"a joiner shown a root that is not its":  {borrowedRoot, joiner, ErrOtherCluster.Error()},
 	} {
 		_, err := handshake(t, c.server, c.client)
 		assert.ErrorContains(t, err, c.want, name)
@@ -125,7 +126,10 @@ func TestDamagedCredentialsAreRefused(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
-	want := Token{Name: "ctl02", Secret: NewSecret(), Cluster: "0a1b2c3d", Epoch: 1, Authority: FingerprintOf(nil), Addresses: []string{"127.0.0.1:7453"}}
+	want := Token{
+		Name: "ctl02", Secret: NewSecret(), Cluster: "0a1b2c3d", Epoch: 1,
+		Authority: FingerprintOf(nil), Addresses: []string{"127.0.0.1:7453"}, Keys: []Fingerprint{FingerprintOf(nil)},
+	}
 	word := want.Encode()
 	assert.Regexp(t, `^\w[\w-]*$`, word, "a token is never taken for a flag, and needs no quotes")
 

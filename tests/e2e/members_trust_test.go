@@ -58,12 +58,13 @@ func TestThePortRefusesStrangersAndRemovedMembers(t *testing.T) {
 	a, own := members[0], readSecrets(t, members[0]).Credentials
 	identity, err := readSecrets(t, members[1]).Credentials.Identity()
 	require.NoError(t, err)
-	asB := identity.Client(trust.FingerprintOf(own.Key.Public()))
+	key := trust.FingerprintOf(own.Key.Public())
+	asB := identity.Client(key)
 	require.Equal(t, http.StatusOK, portStatus(t, asB, http.MethodPost, a, "/1.0/member/view"))
 	require.Equal(t, http.StatusNotFound, portStatus(t, asB, http.MethodGet, a, "/1.0/nodes"), "the socket's API is not on the port")
 	a.OK(t, "cluster", "remove", "b")
 
-	for who, config := range map[string]*tls.Config{"a stranger": trust.JoinClient(trust.FingerprintOf(own.Authority)), "a removed member": asB} {
+	for who, config := range map[string]*tls.Config{"a stranger": trust.JoinClient(trust.FingerprintOf(own.Authority), key), "a removed member": asB} {
 		for _, route := range []string{
 			"POST /1.0/join", "PUT /1.0/join", "GET /1.0/member/raft", "GET /1.0/member/sql", "POST /1.0/member/news",
 			"POST /1.0/member/view", "POST /1.0/member/arrange", "POST /1.0/member/remove", "GET /1.0/peer/", "POST /1.0/peer/anything",
