@@ -36,14 +36,14 @@ func (u *unit) installSnap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	installed := isInstalled(ctx)
+	installed, settings := isInstalled(ctx), state[settingsKey]
 	wanted, err := u.snapSource(ctx, state[sourceKey])
 	if err == nil && (!installed || wanted.String() != state[sourceKey]) {
 		if err := juju.SetStatus(ctx, juju.Status{Level: juju.Maintenance, Message: "installing the snap"}); err != nil {
 			return err
 		}
 		if err = wanted.install(ctx, installed); err == nil {
-			installed, state[settingsKey] = true, ""
+			installed, settings = true, ""
 			if err := juju.SetState(ctx, sourceKey, wanted.String()); err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (u *unit) installSnap(ctx context.Context) error {
 	if !installed {
 		return nil
 	}
-	if err := u.configureSnap(ctx, state[settingsKey]); err != nil {
+	if err := u.configureSnap(ctx, settings); err != nil {
 		return err
 	}
 	u.observe(ctx)

@@ -18,7 +18,9 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 	}
 	var outside []string
 	for _, unit := range u.peers.units() {
-		if entry, enrolled := u.peers.charter.Roster[unit]; enrolled && u.isSponsor() && !u.daemon.hasMember(entry.Name) {
+		// Granting a secret to a unit that has just been removed would fail this hook, and every retry of it.
+		entry := u.peers.charter.Roster[unit]
+		if u.isSponsor() && u.stays(entry.Principal) && !u.daemon.hasMember(entry.Name) {
 			outside = append(outside, unit)
 		}
 	}

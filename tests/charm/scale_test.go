@@ -137,11 +137,19 @@ func TestSurvivorsRejoinAfterAnOperatorRecovers(t *testing.T) {
 	assert.Equal(t, 1, c.succeeded["cluster bootstrap"])
 }
 
-func TestUnitReturnsToAMachineThatWasRemovedByForce(t *testing.T) {
+func TestMachinesRemovedByForceLeaveNoTraceAndCanReturn(t *testing.T) {
 	t.Parallel()
 	c := newCloud(t, 2)
 	c.addUnit("ctl1")
 	c.settlesAt(1)
+
+	// A unit is removed with its token unused, and the leader runs a hook before it hears of that.
+	early := c.addUnit("ctl9")
+	c.RunUntil(func() bool { return c.CharmSecrets() > 0 })
+	c.ForceRemoveUnit(early)
+	c.Fire(c.Leader(), "update-status")
+	c.settlesAt(1)
+
 	lost := c.addUnit("ctl2")
 	c.settlesAt(3)
 

@@ -158,9 +158,13 @@ nothing_unexpected_was_denied() {
 		grep -E 'apparmor="DENIED"|type=1326|^SECCOMP' >/run/denials
 	# This denial was provoked, which shows that denials reach the log.
 	grep -q /etc/kubernetes/admin.conf /run/denials
-	# Go's runtime looks for a CPU limit, and snapd's own launcher is refused two capabilities.
-	grep -vE '/etc/kubernetes/admin.conf|name="/proc/[0-9]+/(mountinfo|cgroup)"|snap-confine.*capname="(net_admin|perfmon)"' \
-		/run/denials | sed -E 's/.*apparmor=|pid=[0-9]+//g' | sort -u >/run/unexpected || true
+	# Go's runtime looks for a CPU limit, bash-completion for init scripts, and snapd's launcher for two capabilities.
+	grep -vE -f - /run/denials >/run/unexpected <<-'EXPECTED' || true
+		name="/etc/kubernetes/admin.conf"
+		name="/proc/[0-9]+/(mountinfo|cgroup)"
+		name="/etc/init.d/".*comm="bash"
+		snap-confine.*capname="(net_admin|perfmon)"
+	EXPECTED
 	cat /run/unexpected
 	[[ ! -s /run/unexpected ]]
 }

@@ -49,9 +49,16 @@ func (m *Model) UpdateStatus() {
 	m.t.Helper()
 	m.Settle()
 	for _, u := range m.Units() {
-		m.runEvent(u, event{name: "update-status", done: func() {}})
+		m.Fire(u, "update-status")
 	}
 	m.Settle()
+}
+
+// Fire runs a hook that tells of no change, ahead of those that are due.
+func (m *Model) Fire(u *Unit, name string) {
+	m.t.Helper()
+	next := u.heard.again
+	m.runEvent(u, event{name: name, done: func() { u.heard.again = next }})
 }
 
 // possibleSteps lists all that the controller or an agent could do next.

@@ -107,6 +107,9 @@ func (h *hook) secretGrant(r request) (any, error) {
 	reader := h.charm.metadata.Name
 	if r.Changed("unit") {
 		reader = r.flag("unit")
+		if !slices.ContainsFunc(h.Units(), func(u *Unit) bool { return u.Name == reader }) {
+			return nil, fmt.Errorf("unit %q not found", reader)
+		}
 	}
 	s.readers = append(slices.Clone(s.readers), reader)
 	h.secrets[r.Arg(0)] = s

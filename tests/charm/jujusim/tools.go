@@ -87,8 +87,15 @@ func (h *hook) runTool(t tool, call Call) (string, error) {
 
 func (h *hook) configGet(request) (any, error) { return h.config, nil }
 func (h *hook) isLeader(request) (any, error)  { return h.leader == h.unit, nil }
-func (h *hook) stateGet(request) (any, error)  { return h.state, nil }
 func (h *hook) actionGet(request) (any, error) { return h.action.params, nil }
+
+// stateGet answers null, and not an empty object, until something is stored.
+func (h *hook) stateGet(request) (any, error) {
+	if len(h.state) == 0 {
+		return map[string]string(nil), nil
+	}
+	return h.state, nil
+}
 
 func (h *hook) stateSet(r request) (any, error)  { return nil, assign(h.state, r.Args()) }
 func (h *hook) actionSet(r request) (any, error) { return nil, assign(h.action.Results, r.Args()) }
