@@ -78,10 +78,11 @@ func (s *storm) work() (work, error) {
 	return w, err
 }
 
-// exercised fails if so little happened that passing would mean nothing.
+// exercised fails if so little happened that passing would mean nothing. A short
+// storm may meet no lowering by chance; stillFollows then demands one.
 func (s *storm) exercised() error {
 	w, err := s.work()
-	switch writes, lowerings := 3*s.Faults, 1+s.Faults/25; {
+	switch writes, lowerings := 3*s.Faults, s.Faults/25; {
 	case err != nil:
 		return err
 	case w.writes[check.Done] < writes || w.lowerings < lowerings:
