@@ -13,13 +13,18 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-const (
-	checkEvery = time.Second
+// pace is how a link times its health checks.
+type pace struct {
+	checkEvery time.Duration
 	// patience is how long the current server has to answer before the others are asked too.
-	patience = 1200 * time.Millisecond
+	patience time.Duration
 	// silence is how long a server has to answer when no other does.
-	silence = 10 * time.Second
-)
+	silence time.Duration
+}
+
+func usualPace() pace {
+	return pace{checkEvery: time.Second, patience: 1200 * time.Millisecond, silence: 10 * time.Second}
+}
 
 var (
 	errNoAnswer = errors.New("does not answer")
@@ -39,7 +44,7 @@ func (l *Link) monitor(ctx context.Context) {
 		}
 		l.settle(next, err)
 		select {
-		case <-time.After(checkEvery):
+		case <-time.After(l.pace.checkEvery):
 		case <-ctx.Done():
 			return
 		}
@@ -58,7 +63,7 @@ func (s *session) check(ctx context.Context) error {
 		return fmt.Errorf("the API server at %s is not trusted: %w; if its authority has changed, run dnsfloor connect", s.server, err)
 	}
 	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("the API server at %s %w within %s", s.server, errNoAnswer, silence)
+		return fmt.Errorf("the API server at %s %w within %s", s.server, errNoAnswer, s.pace.silence)
 	}
 	if err != nil {
 		return fmt.Errorf("the API server at %s %w: %w", s.server, errNoAnswer, err)

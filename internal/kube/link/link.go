@@ -28,6 +28,7 @@ var ErrUnchecked = errors.New("no API server has answered yet")
 type Link struct {
 	credential plan.Credential
 	roots      *x509.CertPool
+	pace       pace
 	known      *directory
 	client     *client.Client
 	log        *slog.Logger
@@ -41,6 +42,10 @@ type Link struct {
 // New returns a link that starts with the credential's server. It keeps the other
 // servers that it learns of in rememberFile, unless that is empty.
 func New(credential plan.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
+	return newAtPace(usualPace(), credential, rememberFile, log)
+}
+
+func newAtPace(pace pace, credential plan.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
 	for _, server := range append([]string{credential.Server}, credential.OtherServers...) {
 		if _, err := parseServer(server); err != nil {
 			return nil, err
@@ -48,6 +53,7 @@ func New(credential plan.Credential, rememberFile string, log *slog.Logger) (*Li
 	}
 	l := &Link{
 		credential: credential,
+		pace:       pace,
 		known:      openDirectory(credential, rememberFile, log),
 		log:        log,
 		err:        ErrUnchecked,

@@ -52,7 +52,7 @@ func TestASlowSoleServerIsKept(t *testing.T) {
 	awaitUp(t, l, only)
 	changed, watch, before := l.Changed(), get(t, l, "/pods?watch"), only.checks.Load()
 
-	only.answerChecks(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * patience) })
+	only.answerChecks(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * l.pace.patience) })
 	require.Eventually(t, func() bool { return only.checks.Load() >= before+2 }, deadline, 10*time.Millisecond)
 	select {
 	case <-changed:
@@ -67,7 +67,7 @@ func TestASoleServerIsReportedAndAwaited(t *testing.T) {
 	t.Parallel()
 	refuse := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }
 	for want, fault := range map[string]http.HandlerFunc{
-		"does not answer within 10s":                                   staySilent,
+		"does not answer within 3s":                                    staySilent,
 		"is not ready: its etcd check fails":                           beUnready,
 		"refuses dnsfloor's token; run dnsfloor connect for a new one": refuse,
 	} {
@@ -95,7 +95,7 @@ func TestASilentServerDoesNotHideTheReturnOfAnother(t *testing.T) {
 	})
 	credential := credentialFor(first, silent)
 	credential.OtherServers = []string{silent.URL}
-	l, err := New(credential, "", slog.New(slog.DiscardHandler))
+	l, err := newAtPace(brisk(), credential, "", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 
 	chosen, err := l.choose(t.Context())

@@ -29,7 +29,7 @@ type verdict struct {
 // choose returns the session to use from now on, and its health. The current
 // one is asked first; once it has failed or is late, the first healthy answer wins.
 func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
+	ctx, cancel := context.WithTimeout(ctx, l.pace.silence)
 	r := &round{link: l, current: l.session(), verdicts: make(chan verdict)}
 	defer func() {
 		cancel()
@@ -37,7 +37,7 @@ func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
 	}()
 
 	r.ask(ctx, r.current)
-	late := time.NewTicker(patience)
+	late := time.NewTicker(l.pace.patience)
 	defer late.Stop()
 	for r.pending > 0 {
 		select {

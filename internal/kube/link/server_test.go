@@ -2,12 +2,18 @@ package link
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -20,7 +26,6 @@ import (
 	"github.com/stretchr/testify/require"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -44,12 +49,19 @@ type server struct {
 // newServer starts a server whose certificate, from an authority of its own, bears one name.
 func newServer(t *testing.T, name string) *server {
 	t.Helper()
-	chain, key, err := cert.GenerateSelfSignedCertKey(name, nil, nil)
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour)}
+	if ip := net.ParseIP(name); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{name}
+	}
+	public, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	pair, err := tls.X509KeyPair(chain, key)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	require.NoError(t, err)
+	pair := tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
 
-	s := &server{authority: chain}
+	s := &server{authority: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})}
 	s.Server = httptest.NewUnstartedServer(s)
 	s.EnableHTTP2 = true
 	s.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
@@ -117,9 +129,14 @@ func credentialFor(servers ...*server) plan.Credential {
 	return credential
 }
 
+// brisk leaves a server that does answer time to do so on a busy machine.
+func brisk() pace {
+	return pace{checkEvery: 20 * time.Millisecond, patience: 100 * time.Millisecond, silence: 3 * time.Second}
+}
+
 func run(t *testing.T, credential plan.Credential, file string) (l *Link, stop func()) {
 	t.Helper()
-	l, err := New(credential, file, slog.New(slog.DiscardHandler))
+	l, err := newAtPace(brisk(), credential, file, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

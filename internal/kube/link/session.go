@@ -26,6 +26,7 @@ type session struct {
 	url    *url.URL
 	token  string
 	roots  *x509.CertPool
+	pace   pace
 	// names are those of which the server's certificate must bear one.
 	names     []string
 	transport *http.Transport
@@ -36,7 +37,7 @@ type session struct {
 
 func (l *Link) newSession(server string) *session {
 	u, _ := parseServer(server) // the directory holds only servers that parse
-	s := &session{server: server, url: u, token: l.credential.Token, roots: l.roots}
+	s := &session{server: server, url: u, token: l.credential.Token, roots: l.roots, pace: l.pace}
 	if l.credential.TLSServerName != "" {
 		s.names = []string{l.credential.TLSServerName}
 	} else {
@@ -65,7 +66,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (s *session) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	ctx, cancel := context.WithTimeout(ctx, silence)
+	ctx, cancel := context.WithTimeout(ctx, s.pace.silence)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
 
