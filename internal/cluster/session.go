@@ -214,8 +214,8 @@ func (s *session) note(kept *error, err error, consequence string) {
 }
 
 func (s *session) trouble() error {
-	moved := checkHeld(s.self.Address)
+	moved, full := checkHeld(s.self.Address), checkSpace(s.dir)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(s.schemaErr, s.listenErr, moved, s.nodeErr, s.saveErr)
+	return cmp.Or(s.schemaErr, s.listenErr, moved, full, s.nodeErr, s.saveErr)
 }

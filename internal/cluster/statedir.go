@@ -128,6 +128,21 @@ func (d stateDir) move(from, to membershipDir) error {
 	return errors.Join(syncDir(filepath.Dir(string(to))), syncDir(d.path))
 }
 
+// minFreeSpace is a little more than the three segments of log that dqlite keeps ready.
+const minFreeSpace = 32 << 20
+
+// checkSpace names a full disk, which dqlite would show only as a lost quorum.
+func checkSpace(dir membershipDir) error {
+	var disk unix.Statfs_t
+	if unix.Statfs(string(dir), &disk) != nil || disk.Blocks == 0 { // Some file systems do not count.
+		return nil //nolint:nilerr // Nothing is known to be wrong.
+	}
+	if free := disk.Bavail * uint64(disk.Bsize); free < minFreeSpace {
+		return fmt.Errorf("the disk that holds %s has only %d MiB free, and the database stops when it is full; make room", dir, free>>20)
+	}
+	return nil
+}
+
 func syncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {
