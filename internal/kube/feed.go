@@ -114,8 +114,11 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 	streamsList := options.SendInitialEvents != nil
 	f.mirror.update(func() bool {
 		f.watching, f.listing = err == nil, streamsList
-		// Where a list cannot be streamed, the Reflector goes on to ask for pages.
-		return (err == nil || !streamsList) && f.note(err) || f.watching && !f.listing
+		if streamsList && err != nil {
+			return false // No failure yet: where a list cannot be streamed, the Reflector goes on to ask for pages.
+		}
+		nowLive := f.watching && !f.listing
+		return f.note(err) || nowLive
 	})
 	if err != nil {
 		return nil, err
@@ -131,7 +134,8 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 // note keeps the outcome of the last request, and reports whether it differs from the one before.
 func (f *feed[Object, Item]) note(err error) bool {
 	changed := (err == nil) != (f.err == nil)
-	if f.err = nil; err != nil {
+	f.err = nil
+	if err != nil {
 		f.err = fmt.Errorf("cannot watch %s: %w", f.plural, err)
 	}
 	return changed

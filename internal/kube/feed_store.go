@@ -71,7 +71,14 @@ func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.mirror.update(func() bool { return f.advance(page.ResourceVersion) && restock(f, page.Items) })
+	f.mirror.update(func() bool {
+		for _, written := range f.ahead {
+			if older(page.ResourceVersion, written) {
+				return false // A write has overtaken the list.
+			}
+		}
+		return f.advance(page.ResourceVersion) && restock(f, page.Items)
+	})
 	return nil
 }
 
@@ -80,7 +87,7 @@ func (f *feed[Object, Item]) wrote(result Object, err error) error {
 	if err == nil {
 		r := f.reduced(result)
 		f.mirror.update(func() bool {
-			if !newer(r.version, f.version) {
+			if !newer(r.version, f.version) || !f.current(r) {
 				return false
 			}
 			f.ahead[r.name] = r.version
@@ -92,7 +99,7 @@ func (f *feed[Object, Item]) wrote(result Object, err error) error {
 
 // current reports whether an event is at least as new as the last write to its object.
 func (f *feed[Object, Item]) current(r *reduced[Item]) bool {
-	if written, ahead := f.ahead[r.name]; ahead && newer(written, r.version) {
+	if written, ahead := f.ahead[r.name]; ahead && older(r.version, written) {
 		return false
 	}
 	delete(f.ahead, r.name)
@@ -120,6 +127,12 @@ func restock[Object object, Item, Value any](f *feed[Object, Item], values []Val
 		}
 	}
 	return changed
+}
+
+// older is false where the versions cannot be compared.
+func older(version, than string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, than)
+	return err == nil && order < 0
 }
 
 // newer is true as well where the versions cannot be compared.

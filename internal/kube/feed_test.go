@@ -1,0 +1,43 @@
+package kube
+
+import (
+	"context"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func TestALateAnswerNeverHidesTheLastWrite(t *testing.T) {
+	at := func(version string) *budget {
+		return &budget{ObjectMeta: metav1.ObjectMeta{Name: "dns", ResourceVersion: version}}
+	}
+	for name, arrive := range map[string]func(*feed[*budget, *budget]) error{
+		"an event":         func(f *feed[*budget, *budget]) error { return f.Update(at("2")) },
+		"an earlier write": func(f *feed[*budget, *budget]) error { return f.wrote(at("2"), nil) },
+		"a list": func(f *feed[*budget, *budget]) error {
+			f.list = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+				return &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}, Items: []budget{*at("2")}}, nil
+			}
+			return f.refresh(t.Context())
+		},
+	} {
+		unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
+		require.NoError(t, err)
+		m := NewMirror(unused, plan.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
+		require.NoError(t, m.budgets.Replace([]any{at("1")}, "1"))
+		require.NoError(t, m.budgets.wrote(at("3"), nil))
+
+		require.NoError(t, arrive(m.budgets))
+		assert.Equal(t, "3", m.budgetShelf.objects["dns"].ResourceVersion, name)
+		require.NoError(t, m.budgets.Update(at("4")))
+		assert.Equal(t, "4", m.budgetShelf.objects["dns"].ResourceVersion, name)
+	}
+}
