@@ -20,6 +20,8 @@ const (
 	confirmedFor = 2 * time.Second
 )
 
+var errDoesNotHold = errors.New("the write does not hold; see whether an admission webhook changes it")
+
 // actionError is the failure of one action.
 type actionError struct {
 	action plan.Action
@@ -53,7 +55,7 @@ func (s *session) converge(ctx context.Context, who string, decide func() (plan.
 		}
 	}
 	if err == nil {
-		err = &actionError{last.Actions[0], errors.New("the write does not hold; see whether an admission webhook changes it")}
+		err = &actionError{last.Actions[0], errDoesNotHold}
 	}
 	return last, taken, err
 }

@@ -50,6 +50,9 @@ func (s *session) lead(ctx context.Context) {
 				s.Log.Warn("cannot hold the floor; trying again", "error", err)
 			}
 			wake = time.After(retry.NextBackOff())
+			if errors.Is(err, errDoesNotHold) {
+				kubeChanged = nil // The loop's own writes would wake it, without end.
+			}
 		case last.Refusal != nil && last.Refusal.Code == plan.MemberBehind:
 			s.Log.Warn("yielding to a member that knows more", "cause", last.Refusal.Message)
 			return

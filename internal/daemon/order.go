@@ -107,9 +107,9 @@ func (o order) amend(in plan.Intent, target plan.Target) (plan.Intent, error) {
 	}
 }
 
-// outcome describes the draft as if every action were taken.
-func (d draft) outcome() api.Outcome {
-	steps := slices.Concat(d.recording, actionSteps(d.plan.Actions))
+// outcome describes the draft as if every action were taken, after any steps that were skipped.
+func (d draft) outcome(skipped ...api.Step) api.Outcome {
+	steps := slices.Concat(d.recording, skipped, actionSteps(d.plan.Actions))
 	if d.plan.StandsBy() {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: d.plan.Refusal.Message})
 	} else if !slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -43,8 +44,16 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 	}); err != nil {
 		return api.Outcome{}, err
 	}
-	if _, taken, err := s.carryOut(ctx, decide); err != nil {
+	_, taken, err := s.carryOut(ctx, func(in plan.Intent) (plan.Plan, error) {
+		if in.Sizing != nil {
+			return plan.Plan{}, errors.New("DNS was deployed again meanwhile")
+		}
+		in.Sizing = before.Sizing // A lost annotation is recalled only within its spell of management.
+		return decide(in)
+	})
+	if err != nil {
 		return failed(outcome, recording, taken, err), nil
 	}
+	outcome.Steps = slices.Concat(recording, actionSteps(taken))
 	return outcome, nil
 }

@@ -18,6 +18,7 @@ func (d *daemon) rollout(r *http.Request, _ nothing) (api.Rollout, error) {
 	if err != nil {
 		return api.Rollout{}, err
 	}
+	replaced := d.sessionChanged.Next()
 	timeout := time.After(longPoll)
 	for {
 		changed := s.mirror.Changed()
@@ -31,6 +32,8 @@ func (d *daemon) rollout(r *http.Request, _ nothing) (api.Rollout, error) {
 		}
 		select {
 		case <-changed:
+		case <-replaced:
+			return rollout, nil // This mirror has stopped. The next request gets the new one.
 		case <-timeout:
 			return rollout, nil
 		case <-r.Context().Done():

@@ -62,9 +62,10 @@ func (d *daemon) size(ctx context.Context, o order) (api.Outcome, error) {
 	if err != nil {
 		return failed(drafted.outcome(), drafted.recording, taken, err), nil
 	}
-	// What was drafted and not taken here, the acting member has done.
-	drafted.plan.Actions, drafted.plan.Findings = union(drafted.plan.Actions, taken), last.Findings
-	return drafted.outcome(), nil
+	overtaken := overtakenSteps(drafted.plan.Actions, taken)
+	last.Actions = taken
+	drafted.plan = last
+	return drafted.outcome(overtaken...), nil
 }
 
 // carryOut converges on a command's plans, each made from the database's intent.
@@ -93,11 +94,13 @@ func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err 
 	return outcome
 }
 
-func union(drafted, taken []plan.Action) []plan.Action {
-	for _, action := range taken {
-		if !slices.ContainsFunc(drafted, func(a plan.Action) bool { return a.Summary == action.Summary }) {
-			drafted = append(drafted, action)
+// overtakenSteps are the drafted changes that another writer came before, usually the acting member.
+func overtakenSteps(drafted, taken []plan.Action) []api.Step {
+	var steps []api.Step
+	for _, action := range drafted {
+		if action.Kind != plan.Bookkeeping && !slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
+			steps = append(steps, api.Step{Name: action.Summary, Status: api.StepSkipped, Detail: "the acting member or another writer changed it first"})
 		}
 	}
-	return drafted
+	return steps
 }

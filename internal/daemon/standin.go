@@ -10,7 +10,7 @@ import (
 // standInAfter is how long the acting member has to write a floor that has risen.
 const standInAfter = 5 * time.Second
 
-// standIn writes a risen floor that the acting member has not. That member may
+// standIn writes a risen floor, or a recovery's epoch, that the acting member has not. That member may
 // reach Kubernetes and none of the others, and would then keep the Lease and its
 // old copy for as long as the partition lasts. The write shows it that it is
 // behind, and it yields.
@@ -34,7 +34,7 @@ func (s *session) standIn(ctx context.Context) {
 	}
 }
 
-// raiseIfOverdue acts if Kubernetes has yet to hear of a rise that an earlier intent already called for.
+// raiseIfOverdue acts if Kubernetes has yet to hear of a rise or an epoch that an earlier intent already held.
 func (s *session) raiseIfOverdue(ctx context.Context, earlier plan.Intent) error {
 	if earlier.Sizing == nil || s.elector.Holder() == s.key.member {
 		return nil

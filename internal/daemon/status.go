@@ -86,7 +86,7 @@ func (s *session) observe(in plan.Intent, status *api.Status) {
 			status.Floor, status.Reason, status.ControlNodes = p.Floor, p.Reason, p.Counts.Control
 		}
 		if trouble == nil {
-			status.Findings = append(p.Findings, plan.Health(seen, p)...)
+			status.Findings = slices.Concat(p.Findings, plan.Health(seen, p))
 			describePods(seen, status)
 		}
 	})
