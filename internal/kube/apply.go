@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,6 +74,9 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 	case plan.ForgetDeployment:
 		patch.annotate(plan.MemoryAnnotation, nil)
 		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
+	case plan.ForgetPause:
+		patch.annotate(plan.PausedAnnotation, nil)
+		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
 	case plan.DisownHPA:
 		return disown(ctx, m.hpas, m.hpaShelf, hpas.Patch, w.Name)
 	case plan.DisownDeployment:
@@ -94,14 +98,11 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 	}
 }
 
-// SetPaused sets or removes the annotation that stops every other write.
+// SetPaused sets the annotation that stops every other write. It resumes with "false": were the
+// annotation removed, the ReplicaSet's copy would stay, and "kubectl rollout undo" would pause again.
 func (m *Mirror) SetPaused(ctx context.Context, paused bool) error {
-	var value *string
-	if paused {
-		value = new("true")
-	}
 	var patch mergePatch
-	patch.annotate(plan.PausedAnnotation, value)
+	patch.annotate(plan.PausedAnnotation, new(strconv.FormatBool(paused)))
 	return m.deployments.wrote(merge(ctx, m.client.Deployments(m.target.Namespace).Patch, m.target.Deployment, patch))
 }
 

@@ -70,6 +70,9 @@ type ForgetHPA struct{ Name string }
 // ForgetDeployment removes the memory from the target.
 type ForgetDeployment struct{}
 
+// ForgetPause removes from the target the annotation that a resume left.
+type ForgetPause struct{}
+
 // CreateHPA creates dnsfloor's own HPA.
 type CreateHPA struct {
 	HPA *autoscalingv2.HorizontalPodAutoscaler
@@ -102,6 +105,7 @@ func (DisownHPA) write()        {}
 func (DisownDeployment) write() {}
 func (ForgetHPA) write()        {}
 func (ForgetDeployment) write() {}
+func (ForgetPause) write()      {}
 func (CreateHPA) write()        {}
 func (DeleteHPA) write()        {}
 func (CreateBudget) write()     {}

@@ -52,6 +52,23 @@ func TestTheBudgetCanBeSwitchedOff(t *testing.T) {
 	assert.Nil(t, w.ownBudget())
 }
 
+func TestTheBudgetStaysUntilTheFloorHasFallen(t *testing.T) {
+	w := sized(t)
+	w.withControl(1).loop()
+	require.NotNil(t, w.ownBudget())
+	w.wait(shrinkDelay)
+	w.loop()
+	assert.Nil(t, w.ownBudget())
+}
+
+func TestABudgetEditedToMaxUnavailableIsMadeAfresh(t *testing.T) {
+	w := sized(t)
+	spec := &w.ownBudget().Spec
+	spec.MinAvailable, spec.MaxUnavailable = nil, spec.MinAvailable
+	w.loop()
+	assert.Nil(t, w.ownBudget().Spec.MaxUnavailable, "Kubernetes refuses a budget with both")
+}
+
 // crowded has three pods on the first of three Nodes.
 func crowded(t *testing.T) *world {
 	w := sized(t).setNodes(1, 3)
@@ -93,8 +110,17 @@ func TestWhenNoPodIsMoved(t *testing.T) {
 		"a rollout is under way":          func(w *world) { w.seen.Pods[1].ReplicaSet = "coredns-2" },
 		"a rollout is about to start":     func(w *world) { w.seen.Deployment.Generation++ },
 		"the budget allows none":          func(w *world) { w.ownBudget().Status.DisruptionsAllowed = 0 },
-		"it is switched off":              func(w *world) { w.withManifest("availability: {rebalance: false}") },
-		"dnsfloor is paused":              func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: "true"} },
+		"two budgets forbid it": func(w *world) {
+			w.addBudget("one", dnsLabels)
+			w.addBudget("other", dnsLabels)
+			w.placePods("n0", "n0", "n0")
+		},
+		"a fight keeps the attempt from being counted": func(w *world) {
+			w.forge(func(m *plan.Memory) { m.Repairs = plan.Repairs{Count: 20, Last: plan.Instant(w.now.UnixMilli())} })
+			w.someoneSets("argocd-controller", 2)
+		},
+		"it is switched off": func(w *world) { w.withManifest("availability: {rebalance: false}") },
+		"dnsfloor is paused": func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: "true"} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := crowded(t)
@@ -104,6 +130,19 @@ func TestWhenNoPodIsMoved(t *testing.T) {
 			assert.Zero(t, w.count(plan.PodEvicted))
 		})
 	}
+}
+
+func TestNoPodIsMovedFromStaleKnowledge(t *testing.T) {
+	w := crowded(t)
+	w.wait(time.Minute)
+	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	assert.Zero(t, w.count(plan.PodEvicted))
+}
+
+func TestAMachineThatIsShutDownDoesNotLowerTheCap(t *testing.T) {
+	w := newWorld(t).withControl(3).setNodes(1, 3).editTemplate(antiAffinity("kubernetes.io/hostname", dnsLabels))
+	w.setNode("n2", notReady, tainted("node.cloudprovider.kubernetes.io/shutdown"))
+	assert.Equal(t, 3, w.resize().Floor)
 }
 
 func TestADrainWhereDNSNeverRunsDelaysNothing(t *testing.T) {

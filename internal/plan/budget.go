@@ -11,7 +11,7 @@ import (
 
 // budget keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
 func (p *planner) budget(s sizing) []Action {
-	floor := min(p.Floor, s.value)
+	floor := min(max(p.Floor, s.memory.Wrote), s.value) // It falls when the floor in force does, and no sooner.
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
 		p.find(SeveralBudgets.Finding(
@@ -29,6 +29,8 @@ func (p *planner) budget(s sizing) []Action {
 		unwanted = "a budget over one replica would block drains"
 	case own != nil && !equality.Semantic.DeepEqual(own.Spec.Selector, p.seen.Deployment.Spec.Selector):
 		unwanted = "the Deployment selects other pods now"
+	case own != nil && own.Spec.MaxUnavailable != nil:
+		unwanted = "someone has given it maxUnavailable, which rules out minAvailable"
 	}
 
 	minAvailable := intstr.FromInt(floor / 2)
@@ -39,7 +41,7 @@ func (p *planner) budget(s sizing) []Action {
 		return p.seen.deleteOwnBudget(unwanted)
 	case own == nil:
 		if !s.moves() {
-			p.confirmed() // It may be gone because of a release that this member has not heard of.
+			p.askToConfirm() // It may be gone because of a release that this member has not heard of.
 		}
 		return []Action{{
 			Kind: BudgetChanged, Summary: "Create " + what + " with " + to, Change: Change{What: what, To: to, Why: why},

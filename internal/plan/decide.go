@@ -18,7 +18,7 @@ type Occasion struct {
 	Command bool
 	// Exact lowers even a floor that someone else set.
 	Exact bool
-	// TakeOver claims a target that another dnsfloor cluster holds, or stands by for an autoscaler.
+	// TakeOver claims a target whatever its memory says, or stands by for an autoscaler.
 	TakeOver bool
 }
 
@@ -74,7 +74,7 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 	s := p.size()
 	budget := p.budget(s)
 	var eviction []Action
-	if !s.moves() && len(budget) == 0 && !p.Command {
+	if !s.moves() && !s.backingOff && len(budget) == 0 && !p.Command {
 		eviction = p.rebalance(&s.memory)
 	}
 	p.write(s)
@@ -102,11 +102,11 @@ func (p *planner) obstacle() (Finding, bool) {
 			fmt.Sprintf("another dnsfloor cluster (%s) manages %s", memory.Cluster, p.seen.Target),
 			`run "dnsfloor release" there, or claim it with "dnsfloor deploy --take-over"`), true
 
-	case remembered && memory.Cluster == p.in.Cluster && p.in.Version.Before(memory.Version):
-		p.NeedsConfirming = !p.Confirmed
+	case remembered && memory.Cluster == p.in.Cluster && p.in.Version.Before(memory.Version) && !p.TakeOver:
+		p.askToConfirm()
 		return MemberBehind.Finding(
 			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", memory.Version, p.in.Version),
-			`let it reach the other members, or join it again if the cluster was recovered`), true
+			`let it reach the other members, or join it again if the cluster was recovered; if no member knows more, run "dnsfloor resize --take-over"`), true
 
 	case len(p.seen.foreignHPAs()) > 1:
 		hpas := p.seen.foreignHPAs()
@@ -203,9 +203,12 @@ func (p *planner) reached(moment time.Time) bool {
 
 // confirmed reports whether knowledge is whole and current, and asks for that if not.
 func (p *planner) confirmed() bool {
-	p.NeedsConfirming = !p.Confirmed
+	p.askToConfirm()
 	return p.Confirmed
 }
+
+// askToConfirm has the plan made again from the database's intent, if that can be had.
+func (p *planner) askToConfirm() { p.NeedsConfirming = !p.Confirmed }
 
 func missingTarget(target Target) Finding {
 	return TargetMissing.Finding(fmt.Sprintf("the Deployment %s does not exist", target),

@@ -6,7 +6,7 @@ import (
 )
 
 // Finding is something that the operator should know.
-type Finding struct {
+type Finding struct { //nolint:errname // Most findings are reports; only a refusal serves as an error.
 	Code     Code     `json:"code"`
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`

@@ -62,13 +62,14 @@ func (p *planner) countControl() int {
 	return len(labelled)
 }
 
-// Overtaken reports whether an intent is newer than dnsfloor's last write, and
-// calls for a floor above both that write and the floor in force.
+// Overtaken reports whether an intent is newer than dnsfloor's last write, and either
+// comes of a recovery or calls for a floor above both that write and the floor in force.
 func Overtaken(in Intent, seen Observation, now time.Time) bool {
-	memory, _ := seen.recall(in)
+	memory, known := seen.recall(in)
 	if !memory.Version.Before(in.Version) {
 		return false
 	}
 	p := Decide(in, seen, Occasion{Now: now})
-	return p.Refusal == nil && p.Floor > max(memory.Wrote, seen.Held())
+	recovered := known && memory.Version.Epoch < in.Version.Epoch
+	return p.Refusal == nil && (recovered || p.Floor > max(memory.Wrote, seen.Held()))
 }

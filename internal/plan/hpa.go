@@ -23,6 +23,23 @@ func (p *planner) createsHPA() bool {
 	return p.wantsHPA() && withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec) == ""
 }
 
+// underHPA reports whether an HPA holds the floor, or is about to.
+func (p *planner) underHPA() bool { return p.seen.HPA() != nil || p.createsHPA() }
+
+// hpaArrives reports whether an HPA is taking over a floor that the Deployment's replicas have held.
+func (p *planner) hpaArrives() bool {
+	if !p.underHPA() {
+		return false
+	}
+	if hpa := p.seen.HPA(); hpa != nil {
+		if _, stamped := MemoryOn(hpa); stamped {
+			return false
+		}
+	}
+	_, stamped := p.seen.deploymentMemory()
+	return stamped
+}
+
 func (p *planner) hpaImpossible() (Finding, bool) {
 	if !p.wantsHPA() || p.createsHPA() {
 		return Finding{}, false

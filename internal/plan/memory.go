@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -13,7 +16,9 @@ type Memory struct {
 	Cluster string  `json:"cluster"`
 	Version Version `json:"version"`
 	// Wrote is the floor that dnsfloor last put in force.
-	Wrote     int       `json:"wrote"`
+	Wrote int `json:"wrote"`
+	// WroteMax is the maxReplicas that dnsfloor last wrote, if it ever had to raise that.
+	WroteMax  int       `json:"wroteMax,omitempty"`
 	Found     Found     `json:"found"`
 	Scaled    Scaled    `json:"scaled,omitzero"`
 	Shrink    Shrink    `json:"shrink,omitzero"`
@@ -68,6 +73,21 @@ func (m Memory) Annotation() string {
 	return string(encoded)
 }
 
+// asOf drops the times that lie ahead, as those of a member with a fast clock do. Nothing is to wait for them.
+func (m Memory) asOf(now time.Time) Memory {
+	present := instantOf(now)
+	if m.Repairs.Last > present {
+		m.Repairs = Repairs{}
+	}
+	if m.Shrink.Since > present {
+		m.Shrink = Shrink{}
+	}
+	if m.Evictions.Last > present {
+		m.Evictions.Last = 0
+	}
+	return m
+}
+
 // MemoryOn reads an object's memory. One that somebody has mangled counts as none.
 func MemoryOn(object metav1.Object) (Memory, bool) {
 	var memory Memory
@@ -83,16 +103,32 @@ func (o Observation) Memory() (Memory, bool) {
 	if o.Deployment == nil {
 		return Memory{}, false
 	}
-	candidates := []metav1.Object{o.holder(), o.Deployment}
-	if own := o.ownHPA(); own != nil {
-		candidates = append(candidates, own)
-	}
-	for _, object := range candidates {
-		if memory, found := MemoryOn(object); found {
+	if hpa := o.HPA(); hpa != nil {
+		if memory, found := MemoryOn(hpa); found {
 			return memory, true
 		}
 	}
+	if memory, found := o.deploymentMemory(); found {
+		return memory, true
+	}
+	if own := o.ownHPA(); own != nil {
+		return MemoryOn(own)
+	}
 	return Memory{}, false
+}
+
+// deploymentMemory reads the Deployment's memory, unless someone else put it there.
+// Kubernetes copies annotations to each ReplicaSet, and "kubectl rollout undo" brings the old ones back.
+func (o Observation) deploymentMemory() (Memory, bool) {
+	memory, found := MemoryOn(o.Deployment)
+	if !found || slices.ContainsFunc(o.Deployment.ManagedFields, setsMemoryForAnother) {
+		return Memory{}, false
+	}
+	return memory, true
+}
+
+func setsMemoryForAnother(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager != Manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+MemoryAnnotation+`"`))
 }
 
 // recall returns the memory in Kubernetes or, failing that, the last one seen of this spell of management.

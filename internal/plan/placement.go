@@ -56,7 +56,9 @@ func (p placement) domain(node *corev1.Node) string {
 func repels(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 
 // passing reports whether Kubernetes set the taint to mirror a cordon or a condition.
-func passing(taint *corev1.Taint) bool { return strings.HasPrefix(taint.Key, "node.kubernetes.io/") }
+func passing(taint *corev1.Taint) bool {
+	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node.cloudprovider.kubernetes.io/shutdown"
+}
 
 func exclusiveLabel(namespace string, template *corev1.PodTemplateSpec) string {
 	exclusive := ""

@@ -43,11 +43,14 @@ func (p *planner) rebalance(memory *Memory) []Action {
 			"see whether the other Nodes have room for the pod, or give the Deployment a topology spread constraint"))
 		return nil
 	}
-	for _, budget := range p.seen.selectingBudgets() {
-		if budget.Status.DisruptionsAllowed < 1 {
-			p.find(RebalanceBlocked.Finding(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", uneven, budget.Name), "loosen that budget"))
-			return nil
-		}
+	switch budgets := p.seen.selectingBudgets(); {
+	case len(budgets) > 1:
+		return nil // Kubernetes would refuse, as the finding several-budgets says.
+	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
+		p.find(RebalanceBlocked.Finding(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", uneven, budgets[0].Name), "loosen that budget"))
+		return nil
+	case !p.confirmed():
+		return nil
 	}
 
 	attempts.Count, attempts.Last = attempts.Count+1, instantOf(p.Now)

@@ -18,7 +18,7 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 	if seen.Deployment != nil && remembered && restore {
 		p.Floor = max(1, memory.Found.Replicas)
 		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Found.Max != 0 {
-			p.Floor = memory.Found.Min
+			p.Floor = max(1, memory.Found.Min)
 		}
 		memory.Version = in.Version // A member that has not heard of the release then leaves the count alone.
 		p.Actions = seen.restore(memory, p.Floor)
@@ -26,6 +26,11 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {
 		p.Actions = append(p.Actions, seen.disown(p.Actions)...)
+		if _, resumed := seen.Deployment.Annotations[PausedAnnotation]; resumed {
+			p.Actions = append(p.Actions, Action{
+				Kind: Bookkeeping, Summary: "Remove the mark of a resume from Deployment " + seen.Target.String(), Change: Change{Why: why}, Write: ForgetPause{},
+			})
+		}
 		p.Actions = append(p.Actions, seen.forgetDeployment(why)...)
 	}
 	for _, hpa := range seen.foreignHPAs() {
@@ -54,7 +59,7 @@ func (o Observation) restore(memory Memory, floor int) []Action {
 
 	var actions []Action
 	high := int(hpa.Spec.MaxReplicas)
-	if memory.Found.Max != 0 && !o.owns(hpa) {
+	if memory.Found.Max != 0 && !o.owns(hpa) && high == memory.WroteMax {
 		high = memory.Found.Max
 	}
 	if high = max(high, floor); o.Held() != floor || high != int(hpa.Spec.MaxReplicas) {

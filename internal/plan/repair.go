@@ -27,16 +27,18 @@ func (p *planner) repair(s *sizing) bool {
 		repairs = Repairs{}
 	}
 
-	inForce := min(p.Floor, s.memory.Wrote)
-	lowered := s.held < inForce || (s.replicasNow < inForce && !p.scalePending(s.memory.Scaled))
+	owed := min(p.Floor, s.memory.Wrote)
+	floorLowered := s.held < owed
+	replicasLowered := !floorLowered && s.replicasNow < owed && !p.scalePending(s.memory.Scaled)
 	_, stamped := p.seen.Memory()
-	undone := lowered || !stamped
-	// A floor that has risen is news, and never waits.
-	allowed := !undone || p.Floor > s.memory.Wrote && s.held < p.Floor || p.reached(repairs.Last.add(backoff(repairs.Count)))
+	undone := floorLowered || replicasLowered || !stamped
+	risen := p.Floor > max(s.memory.Wrote, s.held) // That is news, and never waits.
+
+	allowed := !undone || risen || p.reached(repairs.Last.add(backoff(repairs.Count)))
 	if undone && allowed {
-		repairs = Repairs{Count: repairs.Count + 1, Last: instantOf(p.Now), By: p.writer(), Replicas: lowered && s.held >= inForce}
+		repairs = Repairs{Count: repairs.Count + 1, Last: instantOf(p.Now), By: p.writer(), Replicas: replicasLowered}
 		s.memory.Repairs = repairs
-		if lowered {
+		if floorLowered || replicasLowered {
 			s.kind, s.why = FloorRestored, fmt.Sprintf("%s put it below the floor (%s)", repairs.By, p.Reason)
 		}
 	}

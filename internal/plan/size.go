@@ -19,16 +19,61 @@ type sizing struct {
 	backingOff bool
 }
 
-func (s sizing) moves() bool { return s.value != s.held || s.replicas != s.replicasNow }
+func (s *sizing) moves() bool { return s.value != s.held || s.replicas != s.replicasNow }
+
+// set puts a floor in force as dnsfloor's own.
+func (s *sizing) set(floor int) {
+	s.value, s.memory.Wrote, s.memory.Shrink = floor, floor, Shrink{}
+}
+
+// leave keeps the value in force. A higher one that dnsfloor once wrote is gone,
+// so should it come back, it is someone else's.
+func (s *sizing) leave(floor int) {
+	s.memory.Wrote, s.memory.Shrink = min(s.memory.Wrote, floor), Shrink{}
+}
 
 // size decides the floor to put in force: up at once, down with care.
 func (p *planner) size() sizing {
-	held, replicas := p.seen.Held(), p.seen.Replicas()
 	memory, known := p.seen.recall(p.in)
-	if !known {
-		memory = Memory{Wrote: p.Floor, Found: Found{Replicas: replicas}}
-	}
 	exact := p.Exact || (known && memory.Cluster != p.in.Cluster)
+	if !known {
+		memory = Memory{Wrote: p.Floor, Found: Found{Replicas: p.seen.Replicas()}}
+	}
+	if _, stamped := p.seen.Memory(); !stamped {
+		p.askToConfirm() // The annotation may be gone because of a release that this member has not heard of.
+	}
+
+	s := p.startFrom(memory)
+	if known && !p.Command && !p.repair(&s) {
+		s.backingOff = true
+		return s
+	}
+	switch {
+	case s.held < p.Floor, s.held == p.Floor && exact:
+		s.set(p.Floor)
+	case s.held == p.Floor:
+		s.leave(p.Floor)
+	case s.held == s.memory.Wrote || exact:
+		p.shrink(&s)
+	default:
+		s.leave(p.Floor)
+		p.find(HigherFloor.Finding(
+			fmt.Sprintf("%s set the floor to %d, above the %d that dnsfloor needs, and it stays", p.writer(), s.held, p.Floor),
+			`raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
+	}
+	if p.Command && s.moves() {
+		s.memory.Repairs = Repairs{}
+	}
+	if p.underHPA() {
+		p.scaleBesideHPA(&s)
+	}
+	return s
+}
+
+// startFrom returns the sizing that moves nothing, with the memory brought up to date.
+func (p *planner) startFrom(memory Memory) sizing {
+	held, replicas := p.seen.Held(), p.seen.Replicas()
+	memory = memory.asOf(p.Now)
 	memory.Cluster = p.in.Cluster
 	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Found.Max == 0 {
 		memory.Found.Min, memory.Found.Max = held, int(hpa.Spec.MaxReplicas)
@@ -36,70 +81,43 @@ func (p *planner) size() sizing {
 	if p.Intent.Sizing.Standby {
 		memory.Wrote = held // What the autoscaler left is now dnsfloor's to lower.
 	}
+	if p.hpaArrives() && replicas == memory.Wrote {
+		memory.Scaled = Scaled{To: replicas} // They were the floor, and are still dnsfloor's to take back.
+	}
 	if p.createsHPA() {
 		held = memory.Wrote // The replicas are about to be an HPA's, and say nothing of the floor.
 	}
-	if _, stamped := p.seen.Memory(); !stamped {
-		p.confirmed() // The annotation may be gone because of a release that this member has not heard of.
-	}
-
-	s := sizing{held: held, value: held, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
-	if known && !p.Command && !p.repair(&s) {
-		s.backingOff = true
-		return s
-	}
-	switch {
-	case held < p.Floor, held == p.Floor && exact:
-		s.set(p.Floor)
-	case held == p.Floor:
-		s.memory.Shrink = Shrink{}
-	case held == memory.Wrote || exact:
-		p.shrink(&s)
-	default:
-		s.memory.Shrink = Shrink{}
-		p.find(HigherFloor.Finding(
-			fmt.Sprintf("%s set the floor to %d, above the %d that dnsfloor needs, and it stays", p.writer(), held, p.Floor),
-			`raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
-	}
-	if p.Command && s.moves() {
-		s.memory.Repairs = Repairs{}
-	}
-	if p.seen.HPA() != nil || p.createsHPA() {
-		p.scaleBesideHPA(&s)
-	}
-	return s
-}
-
-func (s *sizing) set(floor int) {
-	s.value, s.memory.Wrote, s.memory.Shrink = floor, floor, Shrink{}
+	return sizing{held: held, value: held, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
 }
 
 // shrink lowers the floor to the highest that it has been for a whole delay.
 func (p *planner) shrink(s *sizing) {
-	pending := &s.memory.Shrink
+	const onceConfirmed = "once the database and Kubernetes confirm it"
 	delay := p.settings.Policy.ShrinkDelay.Duration
 	if p.Command {
 		delay = 0
 	}
-	if pending.To != 0 {
-		pending.To = max(pending.To, p.Floor)
-	}
-	if pending.To == 0 || pending.To >= s.held || p.Command {
-		*pending = Shrink{}
-		if !p.confirmed() {
-			p.findShrink(s.held, p.Floor, "once the database and Kubernetes confirm it")
-			return
-		}
+
+	pending := &s.memory.Shrink
+	switch highest := max(pending.To, p.Floor); {
+	case pending.To != 0 && highest < s.held && !p.Command:
+		pending.To = highest
+	case p.confirmed():
 		*pending = Shrink{To: p.Floor, Since: instantOf(p.Now)}
+	default:
+		*pending = Shrink{}
+		p.findShrink(s.held, p.Floor, onceConfirmed)
+		return
 	}
 
 	switch due := pending.Since.add(delay); {
 	case !p.reached(due):
 		p.findShrink(s.held, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
 	case !p.confirmed():
-		p.findShrink(s.held, pending.To, "once the database and Kubernetes confirm it")
+		p.findShrink(s.held, pending.To, onceConfirmed)
 	default:
-		if s.kind = FloorLowered; pending.To != p.Floor {
+		s.kind = FloorLowered
+		if pending.To != p.Floor {
 			s.why = fmt.Sprintf("the floor has been at most %d for %s", pending.To, delay)
 		}
 		s.set(pending.To)
@@ -112,26 +130,28 @@ func (p *planner) findShrink(from, to int, when string) {
 
 // scaleBesideHPA moves the replicas where the HPA would be slow to, or never would.
 func (p *planner) scaleBesideHPA(s *sizing) {
-	last := s.memory.Scaled
-	ours := last.To == s.replicasNow || p.scalePending(last)
-	hpa := p.seen.HPA()
+	last, hpa := s.memory.Scaled, p.seen.HPA()
+	unfinished := p.scalePending(last)
+	ours := last.To == s.replicasNow || unfinished
+	floorFalls := s.value < s.held
 
+	// base is the count that someone else has asked for, if any.
 	base := last.Base
+	switch {
+	case !ours && s.replicasNow > s.held:
+		base = s.replicasNow
+	case !ours:
+		base = 0
+	}
+
 	switch {
 	case s.replicasNow < p.Floor:
 		s.replicas = s.value
-		if !ours {
-			base = 0
-			if s.replicasNow > s.held {
-				base = s.replicasNow
-			}
-		}
 	case !ours || hpa == nil:
-		return
-	case s.value < s.held && measures(hpa):
+		// They are not dnsfloor's to take back, or no HPA has had the chance to measure them.
+	case floorFalls && measures(hpa):
 		s.memory.Scaled = Scaled{} // The HPA knows the load, and lowers them itself.
-		return
-	case s.value < s.held, p.scalePending(last) && last.To < s.replicasNow && p.confirmed():
+	case floorFalls, unfinished && last.To < s.replicasNow && p.confirmed():
 		s.replicas = min(s.replicasNow, max(s.value, base))
 	}
 	if s.replicas != s.replicasNow {

@@ -243,6 +243,8 @@ func (w *world) apply(write plan.Write) {
 		delete(hpa.Annotations, plan.MemoryAnnotation)
 	case plan.ForgetDeployment:
 		delete(deployment.Annotations, plan.MemoryAnnotation)
+	case plan.ForgetPause:
+		delete(deployment.Annotations, plan.PausedAnnotation)
 	case plan.CreateHPA:
 		w.seen.HPAs = append(w.seen.HPAs, write.HPA)
 	case plan.DeleteHPA:

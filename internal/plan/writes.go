@@ -13,13 +13,12 @@ func (p *planner) write(s sizing) {
 	if s.backingOff {
 		return
 	}
-	stored, _ := MemoryOn(p.seen.holder())
-	if s.memory.Version = stored.Version; s.memory != stored || s.value != s.held || p.createsHPA() {
+	if s.value != s.held || p.createsHPA() || p.outdates(s.memory) {
 		s.memory.Version = p.in.Version
 		p.Actions = append(p.Actions, p.writeFloor(s))
 	}
 
-	if p.seen.HPA() != nil || p.createsHPA() {
+	if p.underHPA() {
 		if s.replicas != s.replicasNow {
 			p.Actions = append(p.Actions, p.writeReplicas(s))
 		}
@@ -31,12 +30,23 @@ func (p *planner) write(s sizing) {
 	p.Actions = append(p.Actions, p.seen.disown(p.Actions)...)
 }
 
+// outdates reports whether a memory must replace the stored one. A newer generation is no reason
+// by itself. A newer epoch is, so that members of the old one stop; and so is a take-over.
+func (p *planner) outdates(memory Memory) bool {
+	stored, _ := MemoryOn(p.seen.holder())
+	memory.Version = stored.Version
+	return memory != stored || stored.Version.Epoch != p.in.Version.Epoch || p.in.Version.Before(stored.Version)
+}
+
 func (p *planner) writeFloor(s sizing) Action {
 	if p.createsHPA() {
 		return p.createHPA(s)
 	}
 	action := p.seen.setReplicas(s.kind, s.value, &s.memory, s.why)
 	if hpa := p.seen.HPA(); hpa != nil {
+		if s.value > int(hpa.Spec.MaxReplicas) {
+			s.memory.WroteMax = s.value
+		}
 		action = p.seen.setBounds(s.kind, s.value, max(s.value, int(hpa.Spec.MaxReplicas)), s.memory, s.why)
 	}
 	if s.value == s.held {

@@ -139,7 +139,7 @@ func TestPauseStopsEveryWrite(t *testing.T) {
 	d.OK(t, "resume")
 	awaitSize(t, site, harness.Settled(3))
 
-	kubectl(t, site, "annotate", "deployment", harness.DNSName, plan.PausedAnnotation+"=true")
+	kubectl(t, site, "annotate", "deployment", harness.DNSName, "--overwrite", plan.PausedAnnotation+"=true")
 	awaitFinding(t, d, plan.Paused)
 }
 
