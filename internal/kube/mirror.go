@@ -31,7 +31,7 @@ type Mirror struct {
 	target  plan.Target
 	changed notify.Signal
 
-	nodes       *feed[*corev1.Node, *plan.Host]
+	nodes       *feed[*client.Node, *plan.Host]
 	deployments *feed[*appsv1.Deployment, *appsv1.Deployment]
 	hpas        *feed[*hpa, *hpa]
 	budgets     *feed[*budget, *budget]
@@ -65,7 +65,7 @@ func NewMirror(kubernetes *client.Client, target plan.Target, autoscalerNamespac
 	})
 	m.budgetShelf = newObjectShelf(func(*budget) bool { return true })
 
-	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), plan.HostOf, nodeShelf{m.census})
+	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), hostOf, nodeShelf{m.census})
 	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaShelf)
 	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetShelf)
 	m.deployments = m.deploymentFeed(target.Namespace)
@@ -126,6 +126,8 @@ func (m *Mirror) watchPods(ctx context.Context) {
 	case <-m.retargeted:
 	}
 }
+
+func hostOf(node *client.Node) *plan.Host { return plan.HostOf(&node.Node) }
 
 func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 	reduced, live := plan.PodOf(pod, m.target.Deployment)

@@ -137,7 +137,7 @@ func (c *comparison) measureOurs(ctx context.Context, peer *harness.Process, f *
 	if f.rest, err = c.measureRest(ctx); err != nil {
 		return err
 	}
-	if f.event, err = c.measureEventCost(ctx); err != nil {
+	if f.event, err = c.measureEventCost(ctx, f.rest); err != nil {
 		return err
 	}
 	ours, err := usageOf(c.acting.Process)

@@ -14,7 +14,7 @@ const (
 	// quietFor outlasts the plan that follows once new pods have settled.
 	quietFor   = 12 * time.Second
 	restFor    = 30 * time.Second
-	costEvents = 1500
+	costEvents = 2500
 	// costPace keeps events apart, so that each has a plan of its own.
 	costPace = 5 * time.Millisecond
 )
@@ -56,8 +56,9 @@ func (c *comparison) measureRest(ctx context.Context) (rest, error) {
 	return r, err
 }
 
-// measureEventCost returns the acting member's CPU time for one change of one Node.
-func (c *comparison) measureEventCost(ctx context.Context) (time.Duration, error) {
+// measureEventCost returns the acting member's CPU time for one change of one Node, over what it uses at rest.
+func (c *comparison) measureEventCost(ctx context.Context, r rest) (time.Duration, error) {
+	start := time.Now()
 	cpu, err := c.cpuDuring(func() error {
 		for i := range costEvents {
 			if err := relabel(ctx, c.ours, i%c.nodes, c.nodes+i); err != nil {
@@ -67,7 +68,8 @@ func (c *comparison) measureEventCost(ctx context.Context) (time.Duration, error
 		}
 		return nil
 	})
-	return cpu / costEvents, err
+	background := time.Duration(float64(time.Since(start)) * r.corePercent / 100)
+	return (cpu - background) / costEvents, err
 }
 
 func (c *comparison) cpuDuring(work func() error) (time.Duration, error) {
