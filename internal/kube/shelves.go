@@ -61,9 +61,21 @@ type replica struct {
 }
 
 // podShelf keeps the live replicas in order, so that a plan need not sort them.
-type podShelf struct{ pods []plan.Pod }
+type podShelf struct {
+	pods []plan.Pod
+	// spread is nil until it is next needed.
+	spread *plan.Spread
+}
+
+func (s *podShelf) currentSpread() plan.Spread {
+	if s.spread == nil {
+		s.spread = new(plan.SpreadOf(s.pods))
+	}
+	return *s.spread
+}
 
 func (s *podShelf) put(r replica) bool {
+	s.spread = nil
 	if !r.live {
 		return s.drop(r.Name)
 	}
@@ -78,6 +90,7 @@ func (s *podShelf) put(r replica) bool {
 }
 
 func (s *podShelf) drop(name string) bool {
+	s.spread = nil
 	at, known := s.find(name)
 	if known {
 		s.pods = slices.Delete(s.pods, at, at+1)

@@ -26,7 +26,9 @@ func (m *Mirror) View(look func(plan.Observation)) error {
 			return ErrNotSynced
 		}
 	}
-	look(m.observation())
+	seen := m.observation()
+	seen.Spread = m.podShelf.currentSpread()
+	look(seen)
 	return nil
 }
 

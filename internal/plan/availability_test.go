@@ -185,7 +185,8 @@ func TestHealth(t *testing.T) {
 	} {
 		w := crowded(t)
 		c.arrange(w)
-		assert.Equal(t, c.want, codes(plan.Health(w.seen, w.decide(plan.Occasion{}))), name)
+		p := w.decide(plan.Occasion{})
+		assert.Equal(t, c.want, codes(plan.Health(w.seen, p)), name)
 	}
 }
 

@@ -116,11 +116,17 @@ func BenchmarkNodeEvent(b *testing.B) {
 	for _, nodes := range []int{500, 5000, 50000} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			w := newWorld(b).withHPA(1, 10).withControl(3).setNodes(0, nodes)
-			w.resize()
+			hosts := make([]string, w.resize().Floor)
+			for i := range hosts {
+				hosts[i] = fmt.Sprint("n", i)
+			}
+			w.placePods(hosts...)
+			w.wait(time.Hour)
+			w.loop()
 			flip := []*corev1.Node{w.node("n1", labelled("a", "b")), w.node("n1")}
 			for i := 0; b.Loop(); i++ {
 				w.seen.Nodes.Set(plan.HostOf(flip[i%2]), w.now)
-				w.decide(plan.Occasion{})
+				plan.Decide(w.intent, w.seen, plan.Occasion{Now: w.now})
 			}
 		})
 	}

@@ -30,7 +30,7 @@ func Health(seen Observation, p Plan) []Finding {
 	}
 
 	if !seen.SurvivesNodeLoss() {
-		node := seen.Pods[slices.IndexFunc(seen.Pods, func(pod Pod) bool { return pod.Ready })].Node
+		node := seen.Spread.fullest
 		if p.Counts.Hosts < 2 {
 			return append(findings, SingleHost.Finding("only "+node+" can host DNS, so DNS stops if it does", "add a Node that the DNS pods can run on"))
 		}

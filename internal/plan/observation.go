@@ -20,8 +20,9 @@ type Observation struct {
 	HPAs []*autoscalingv2.HorizontalPodAutoscaler
 	// Budgets are all those in the target's namespace.
 	Budgets []*policyv1.PodDisruptionBudget
-	// Pods are the target's live replicas.
-	Pods []Pod
+	// Pods are the target's live replicas, and Spread is SpreadOf them.
+	Pods   []Pod
+	Spread Spread
 	// Autoscalers names the running cluster-proportional-autoscalers that size the target.
 	Autoscalers []string
 	Nodes       *Census
@@ -74,17 +75,7 @@ func (o Observation) Ready() int {
 }
 
 // SurvivesNodeLoss reports whether a ready pod would be left if any one Node died.
-func (o Observation) SurvivesNodeLoss() bool { return len(o.readyByNode()) > 1 }
-
-func (o Observation) readyByNode() map[string]int {
-	counts := map[string]int{}
-	for _, pod := range o.Pods {
-		if pod.Ready {
-			counts[pod.Node]++
-		}
-	}
-	return counts
-}
+func (o Observation) SurvivesNodeLoss() bool { return len(o.Spread.ready) > 1 }
 
 // holder returns the object that holds the floor.
 func (o Observation) holder() metav1.Object {

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 )
@@ -22,17 +20,13 @@ func (p *planner) rebalance(memory *Memory) []Action {
 	if !p.settings.Availability.Rebalance || !p.settled(memory.Evictions) {
 		return nil
 	}
-	counts := p.seen.readyByNode()
-	fullest := slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b string) int { return counts[a] - counts[b] })
+	counts, fullest := p.seen.Spread.ready, p.seen.Spread.fullest
 	if counts[fullest] < 2 || !p.hasRoom(counts, counts[fullest]-2) {
 		memory.Evictions = Evictions{}
 		return nil
 	}
 
-	attempts := Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Hosts: p.seen.Nodes.totals.open}
-	for _, count := range counts {
-		attempts.Crowding += count * (count - 1) / 2
-	}
+	attempts := Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Crowding: p.seen.Spread.crowding, Hosts: p.seen.Nodes.totals.open}
 	if last := memory.Evictions; last.ReplicaSet == attempts.ReplicaSet && last.Crowding <= attempts.Crowding && last.Hosts >= attempts.Hosts {
 		attempts = last
 	}
@@ -65,13 +59,11 @@ func (p *planner) rebalance(memory *Memory) []Action {
 // settled reports whether every replica has been ready for a while, with no rollout and no drain.
 func (p *planner) settled(evictions Evictions) bool {
 	deployment, pods := p.seen.Deployment, p.seen.Pods
-	if len(pods) < 2 || len(pods) != p.seen.Replicas() || deployment.Spec.Paused ||
-		deployment.Status.ObservedGeneration < deployment.Generation || int(deployment.Status.UpdatedReplicas) != len(pods) ||
-		slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Ready || pod.ReplicaSet != pods[0].ReplicaSet }) {
+	if len(pods) < 2 || len(pods) != p.seen.Replicas() || p.seen.Spread.unsteady || deployment.Spec.Paused ||
+		deployment.Status.ObservedGeneration < deployment.Generation || int(deployment.Status.UpdatedReplicas) != len(pods) {
 		return false
 	}
-	newest := slices.MaxFunc(pods, func(a, b Pod) int { return cmp.Compare(a.Since.UnixNano(), b.Since.UnixNano()) })
-	return p.reached(newest.Since.Add(settleTime)) && p.reached(evictions.Last.add(settleTime)) &&
+	return p.reached(p.seen.Spread.since.Add(settleTime)) && p.reached(evictions.Last.add(settleTime)) &&
 		p.reached(p.seen.Nodes.lastCordon.Add(drainQuiet))
 }
 

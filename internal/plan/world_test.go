@@ -159,7 +159,7 @@ func (w *world) placePods(nodes ...string) {
 func (w *world) wait(d time.Duration) { w.now = w.now.Add(d) }
 
 func (w *world) decide(occasion plan.Occasion) plan.Plan {
-	occasion.Now = w.now
+	occasion.Now, w.seen.Spread = w.now, plan.SpreadOf(w.seen.Pods)
 	return plan.Decide(w.intent, w.seen, occasion)
 }
 

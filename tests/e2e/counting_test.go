@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,4 +105,24 @@ func TestViaHPA(t *testing.T) {
 
 	d.OK(t, "release", "--restore")
 	awaitSize(t, site, harness.Size{Replicas: 1, Ready: 1})
+}
+
+// Before 1.34, most API servers cannot stream a list, and the Nodes come in pages.
+func TestNodesAreCountedAcrossPages(t *testing.T) {
+	t.Parallel()
+	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Controllers: true, APIServerFlags: []string{"--feature-gates=WatchList=false"}})
+	const nodes = 260
+	addAlike(t, site, nodes, "node")
+	require.NoError(t, site.AddDNS(t.Context()))
+	d := harness.TestDaemon(t, "seed")
+	since := time.Now()
+	deploy(t, d, site, "policy: {nodes: {per-replica: 130}, cores: off}", "--no-wait")
+	assert.Equal(t, nodes, harness.Get[api.Explanation](t, d, "explain").Counts.Nodes)
+
+	requests, err := site.Requests(since, "system:serviceaccount:*")
+	require.NoError(t, err)
+	assert.True(t, slices.ContainsFunc(requests, func(r harness.Request) bool { return strings.Contains(r.URI, "nodes?continue=") }), "no second page")
+
+	addNodes(t, site, "one-more")
+	harness.Eventually(t, func(ctx context.Context) error { return hasMin(ctx, site, 3) })
 }
