@@ -49,7 +49,9 @@ func (c *Cluster) Health(ctx context.Context) (members []Health, quorum bool) {
 // view is how one member's dqlite node sees the cluster.
 type view struct {
 	// Fit is set if the node runs and is not about to stop.
-	Fit    bool              `json:"fit"`
+	Fit bool `json:"fit"`
+	// Full is set if its disk is nearly full.
+	Full   bool              `json:"full,omitempty"`
 	Leader uint64            `json:"leader"`
 	Nodes  []client.NodeInfo `json:"nodes"`
 }
@@ -65,6 +67,12 @@ func (v views) leader() (uint64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// mayServe reports whether the node can keep its role or be given a greater one. With a full disk it
+// would never catch up, and while dqlite waits for that it refuses every other change, even a removal.
+func (v views) mayServe(n client.NodeInfo) bool {
+	return v[n.ID].Fit && (!v[n.ID].Full || n.Role == client.Voter)
 }
 
 // majority reports whether more than half the voters among nodes pass the test.
@@ -125,5 +133,5 @@ func (s *session) view(ctx context.Context) view {
 	if err != nil {
 		return view{}
 	}
-	return view{Fit: !s.stopping.Load() && s.isMember(), Leader: leader.ID, Nodes: nodes}
+	return view{Fit: !s.stopping.Load() && s.isMember(), Full: checkSpace(s.dir) != nil, Leader: leader.ID, Nodes: nodes}
 }

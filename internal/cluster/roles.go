@@ -94,7 +94,7 @@ func (l *leadership) assignRoles(ctx context.Context, without uint64) ([]client.
 		}
 		for _, n := range nodes {
 			roles.State[n] = nil
-			if l.views[n.ID].Fit {
+			if l.views.mayServe(n) {
 				roles.State[n] = &client.NodeMetadata{}
 			}
 		}
@@ -125,9 +125,9 @@ func (l *leadership) abdicate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.ID == l.self.ID || !l.views[n.ID].Fit })
+	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.ID == l.self.ID || !l.views.mayServe(n) })
 	if len(heirs) == 0 {
-		return refuse("%s holds the database, and no other member answers to take it over; start one first", l.self.Name)
+		return refuse("%s holds the database, and no other member answers to take it over; start one first, or make room on its disk", l.self.Name)
 	}
 	heir := slices.MinFunc(heirs, func(a, b client.NodeInfo) int { return int(a.Role - b.Role) }) // Voters come first.
 	if err := l.assign(ctx, heir, client.Voter); err != nil {
