@@ -49,6 +49,9 @@ func (l *NodeList) DeepCopyObject() runtime.Object {
 	return copied
 }
 
+// Reset is what the decoder calls before Unmarshal.
+func (l *NodeList) Reset() { *l = NodeList{} }
+
 // Unmarshal decodes a protobuf message.
 func (l *NodeList) Unmarshal(message []byte) error {
 	var whole corev1.NodeList
