@@ -73,14 +73,29 @@ func (s scenario) prepare(ctx context.Context, l *lab.Lab) ([]*contender, error)
 			return nil, err
 		}
 	}
+	return contenders, s.checkParts(ctx, l)
+}
+
+// checkParts fails if a busy start has moved a lead, which would make the case an easier one.
+func (s scenario) checkParts(ctx context.Context, l *lab.Lab) error {
 	if err := harness.Until(ctx, l.Planes[s.Options.Leader].LeadEtcd); err != nil {
-		return nil, err
+		return err
 	}
+	for _, n := range l.Nodes {
+		log, err := n.Member.Log()
+		if err != nil {
+			return err
+		}
+		if strings.Contains(log, "moved to another API server") {
+			return fmt.Errorf("the member on %s no longer uses the first API server", n.Name)
+		}
+	}
+	victim := l.Nodes[s.Victim]
 	database, lease, err := victim.Leads(ctx)
 	if want := s.Victim == 0; err == nil && (database != want || lease != want) {
 		err = fmt.Errorf("the lead has moved: %s leads dqlite: %t, holds the Lease: %t", victim.Name, database, lease)
 	}
-	return contenders, err
+	return err
 }
 
 func cut(ctx context.Context, l *lab.Lab, victim *lab.Node, contenders []*contender) (m measurement, err error) {
