@@ -53,16 +53,17 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 
 	c.tide.Store(check.Slots)
 	every(6*time.Second, func(_ int, random *rand.Rand) { c.turnTide(random) })
-	perMember := time.Duration(len(members))
+	// The work of the whole cluster is the same whatever its size.
+	shared := func(pause time.Duration) time.Duration { return pause * time.Duration(len(members)) }
 	for _, m := range members {
 		for range 2 {
-			every(perMember*100*time.Millisecond, func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
+			every(shared(100*time.Millisecond), func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
 		}
 		// Where a member is cut off, the others are stuck in writes just when a stale list would show.
-		every(perMember*200*time.Millisecond, func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
-		every(perMember*time.Second, func(_ int, random *rand.Rand) { c.enter(ctx, m, fmt.Sprintf("kept-%x", random.Uint64())) })
+		every(shared(200*time.Millisecond), func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
+		every(shared(time.Second), func(_ int, random *rand.Rand) { c.enter(ctx, m, fmt.Sprintf("kept-%x", random.Uint64())) })
 		// A command is a second writer beside the acting member, and ends its backing off from the edits.
-		every(perMember*8*time.Second, func(int, *rand.Rand) { c.resize(ctx, m) })
+		every(shared(8*time.Second), func(int, *rand.Rand) { c.resize(ctx, m) })
 	}
 	return func() {
 		rest()
