@@ -119,7 +119,7 @@ func means(dns manifest.DNS, target plan.Target) bool {
 }
 
 func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
-	if server.Managed == nil || means(dns, *server.Managed) {
+	if server.Managed == nil || server.Connection == nil || means(dns, *server.Managed) {
 		return nil
 	}
 	wanted := "DNS in " + dns.Namespace

@@ -57,7 +57,10 @@ func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Conn
 	}
 	_, err := d.cluster.Update(r.Context(), d.operator(), "connect", func(in plan.Intent) (plan.Intent, error) {
 		if in.Sizing != nil && in.Sizing.Target != credential.Target {
-			return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+			if in.Credential != nil {
+				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+			}
+			in.Sizing = nil // After a disconnect the old target may be gone for good, and then could never be released.
 		}
 		in.Credential = &credential
 		return in, nil

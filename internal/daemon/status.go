@@ -129,10 +129,14 @@ func memberFindings(status api.Status) []plan.Finding {
 			`bring the members back or, if they are lost, run "dnsfloor cluster recover"`))
 	}
 	for _, member := range status.Members {
-		if member.Status != api.Online {
-			findings = append(findings, plan.MemberUnreachable.Finding(fmt.Sprintf("member %s does not answer at %s", member.Name, member.Address),
-				fmt.Sprintf(`start its daemon or, if it is lost, run "dnsfloor cluster remove %s --force"`, member.Name)))
+		if member.Status == api.Online {
+			continue
 		}
+		remedy := "start its daemon"
+		if status.Quorum {
+			remedy += fmt.Sprintf(` or, if it is lost, run "dnsfloor cluster remove %s --force"`, member.Name)
+		}
+		findings = append(findings, plan.MemberUnreachable.Finding(fmt.Sprintf("member %s does not answer at %s", member.Name, member.Address), remedy))
 	}
 	return findings
 }

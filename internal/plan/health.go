@@ -34,8 +34,11 @@ func Health(seen Observation, p Plan) []Finding {
 		if p.Counts.Hosts < 2 {
 			return append(findings, SingleHost.Finding("only "+node+" can host DNS, so DNS stops if it does", "add a Node that the DNS pods can run on"))
 		}
-		findings = append(findings, SinglePointOfFailure.Finding("every ready DNS pod is on "+node+", so DNS stops if it does",
-			"keep the floor at 2 or more and availability.rebalance on, and see that another Node is ready and has room"))
+		remedy := "keep the floor at 2 or more and availability.rebalance on, and see that another Node is ready and has room"
+		if p.Refusal != nil {
+			remedy = p.Refusal.Remedy
+		}
+		findings = append(findings, SinglePointOfFailure.Finding("every ready DNS pod is on "+node+", so DNS stops if it does", remedy))
 	}
 	return findings
 }

@@ -129,7 +129,7 @@ func TestPauseStopsEveryWrite(t *testing.T) {
 	d.OK(t, "pause")
 	since := time.Now()
 	require.NoError(t, setMin(t.Context(), site, "upgrader", 1))
-	awaitFinding(t, d, plan.BelowFloor)
+	assert.Contains(t, awaitFinding(t, d, plan.BelowFloor).Message, "held at 1")
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
 	assert.Contains(t, d.Fails(t, "resize").Stderr, "dnsfloor resume")
 	assert.Contains(t, d.Fails(t, "release").Stderr, "dnsfloor resume")
@@ -140,7 +140,7 @@ func TestPauseStopsEveryWrite(t *testing.T) {
 	awaitSize(t, site, harness.Settled(3))
 
 	kubectl(t, site, "annotate", "deployment", harness.DNSName, "--overwrite", plan.PausedAnnotation+"=true")
-	awaitFinding(t, d, plan.Paused)
+	assert.Contains(t, awaitFinding(t, d, plan.Paused).Remedy, "dnsfloor resume")
 }
 
 // Without the right to list Nodes, the daemon must not take the cluster for empty.

@@ -43,3 +43,17 @@ func TestReleaseHandsDNSBack(t *testing.T) {
 	d.OK(t, "release", "--restore")
 	assertNoWrites(t, site, start)
 }
+
+// As when the Kubernetes that was managed is gone, and cannot be released.
+func TestAForgottenTargetDoesNotBlockANewOne(t *testing.T) {
+	t.Parallel()
+	old, next := siteWithDNS(t), siteWithDNS(t)
+	d := harness.TestDaemon(t, "seed")
+	deploy(t, d, old, threeControlNodes)
+	assert.Contains(t, deployExits(t, 1, d, next, "policy: {min: 2}").Stderr, "dnsfloor release")
+
+	d.OK(t, "disconnect", "--forget")
+	deploy(t, d, next, "policy: {min: 2}")
+	assert.Equal(t, harness.Settled(2), readDNS(t, next).Size())
+	assert.Equal(t, harness.Settled(3), readDNS(t, old).Size())
+}
