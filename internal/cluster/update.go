@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -36,14 +37,17 @@ func (c *Cluster) Confirm(ctx context.Context) (plan.Intent, error) {
 	return state.Intent, err
 }
 
-// Append adds entries to the history.
+// Append adds to the history those entries that it lacks, so it is safe to call again after ErrOutcomeUnknown.
 func (c *Cluster) Append(ctx context.Context, entries ...store.Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	_, err := c.transact(ctx, func(_ context.Context, tx *store.Tx) error {
-		tx.Record(entries...)
-		return nil
+	_, err := c.transact(ctx, func(ctx context.Context, tx *store.Tx) error {
+		kept, err := tx.History(ctx, 0)
+		tx.Record(slices.DeleteFunc(slices.Clone(entries), func(e store.Entry) bool {
+			return slices.ContainsFunc(kept, func(k store.Entry) bool { return k.Time.Equal(e.Time) && k.Who == e.Who && k.What == e.What })
+		})...)
+		return err
 	})
 	return err
 }

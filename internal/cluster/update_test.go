@@ -45,7 +45,9 @@ func TestUpdate(t *testing.T) {
 	assert.Same(t, refusal, err)
 	assert.False(t, fired(changed))
 
-	require.NoError(t, a.Append(t.Context(), store.Entry{Time: time.Now(), Who: "a", Change: plan.Change{What: "minReplicas"}}))
+	entry := store.Entry{Time: time.Now(), Who: "a", Change: plan.Change{What: "minReplicas"}}
+	require.NoError(t, a.Append(t.Context(), entry))
+	require.NoError(t, a.Append(t.Context(), entry), "a second time, which adds nothing")
 	history, err := a.History(t.Context(), 2)
 	require.NoError(t, err)
 	require.Len(t, history, 2)
