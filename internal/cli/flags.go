@@ -25,7 +25,8 @@ func (v value) String() string        { return v.initial }
 func (v value) Type() string          { return v.kind }
 
 func addFlag(cmd *cobra.Command, name, usage string, v value, complete cobra.CompletionFunc) {
-	cmd.Flags().Var(v, name, usage)
+	kubectlShorthands := map[string]string{"format": "o", "namespace": "n"}
+	cmd.Flags().VarP(v, name, kubectlShorthands[name], usage)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 }
 

@@ -123,10 +123,15 @@ func namedArguments(cmd *cobra.Command, args []string) error {
 
 // flagError leaves out the value, which pflag would repeat before a cause that names it.
 func flagError(_ *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	switch {
+	case !ok:
+		return err
+	case invalid.GetFlag().Value.Type() == "bool":
+		return fmt.Errorf("--%s: cannot use %q; give the flag alone, or with =false", invalid.GetFlag().Name, invalid.GetValue())
+	default:
 		return fmt.Errorf("--%s: %w", invalid.GetFlag().Name, invalid.Unwrap())
 	}
-	return err
 }
 
 func helpTopic(help *cobra.Command, args []string) error {
@@ -143,11 +148,29 @@ func noSuchCommand(cmd *cobra.Command, args []string) error {
 	}
 	// Only the start is shown, in case it is a token.
 	message := fmt.Sprintf("unknown command %.20q", args[0])
-	cmd.SuggestionsMinimumDistance = 2
-	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		message += fmt.Sprintf(" (did you mean \"%s %s\"?)", cmd.CommandPath(), near[0])
+	if meant := guessCommand(cmd, args[0]); meant != "" {
+		message += fmt.Sprintf(" (did you mean %q?)", meant)
 	}
 	return errors.New(message)
+}
+
+// guessCommand takes an unknown word for a flag without its dashes, a command without its group, or a misspelling.
+func guessCommand(cmd *cobra.Command, word string) string {
+	if cmd.Flags().Lookup(word) != nil {
+		return cmd.CommandPath() + " --" + word
+	}
+	for _, child := range cmd.Commands() {
+		for _, nested := range child.Commands() {
+			if nested.Name() == word || slices.Contains(nested.SuggestFor, word) {
+				return nested.CommandPath()
+			}
+		}
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(word); len(near) > 0 {
+		return cmd.CommandPath() + " " + near[0]
+	}
+	return ""
 }
 
 // group returns a command that only holds others.

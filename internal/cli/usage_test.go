@@ -19,6 +19,12 @@ func TestWrongUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"stauts":                               `unknown command "stauts" (did you mean "dnsfloor status"?); see "dnsfloor --help"`,
 		"cluster ls":                           `(did you mean "dnsfloor cluster list"?); see "dnsfloor cluster --help"`,
+		"join":                                 `(did you mean "dnsfloor cluster join"?)`,
+		"init":                                 `(did you mean "dnsfloor cluster bootstrap"?)`,
+		"version":                              `(did you mean "dnsfloor --version"?)`,
+		"deploy --dry-run=client":              `--dry-run: cannot use "client"; give the flag alone`,
+		"status -o wide":                       `--format: cannot use "wide"`,
+		"manifest import -f f -n dns":          "--namespace and --file do not go together",
 		"completion tcsh":                      `unknown command "tcsh"`,
 		"help stauts":                          `unknown command "stauts"`,
 		"status --fromat json":                 "unknown flag: --fromat",
