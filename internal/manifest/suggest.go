@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // longestQuote is how much of a user's text an error repeats.
@@ -15,6 +17,36 @@ func quote(text string) string {
 		return strconv.Quote(strings.ToValidUTF8(text[:longestQuote], "")) + "..."
 	}
 	return strconv.Quote(text)
+}
+
+// remedy says what to do about a key that the mapping v may not hold.
+func (v value) remedy(unknown string, known readers) string {
+	switch unknown {
+	case "apiVersion", "kind":
+		return `this is a Kubernetes object, not a manifest; "dnsfloor manifest import --file" converts an autoscaler's ConfigMap`
+	case "replicas":
+		return "to ask for at least that many, set min under policy"
+	}
+	if section := sectionOf(unknown); section != "" && v.key == "" {
+		return "indent it under " + section
+	}
+	return suggest(unknown, known.names())
+}
+
+// sectionOf returns the top-level key under which key belongs, if there is one.
+func sectionOf(key string) string {
+	var defaults map[string]yaml.Node
+	if yaml.Unmarshal(Default().YAML(), &defaults) != nil {
+		return ""
+	}
+	for section, node := range defaults {
+		for pair := range slices.Chunk(node.Content, 2) {
+			if pair[0].Value == key {
+				return section
+			}
+		}
+	}
+	return ""
 }
 
 // suggest gives the remedy for an unknown word: the known one that it resembles, or else all of them.

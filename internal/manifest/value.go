@@ -114,6 +114,9 @@ func (v value) mapping(keys readers) error {
 
 // merge reads the keys that are not done yet: v's own, and then those of what it merges with <<.
 func (v value) merge(keys readers, done map[string]bool, depth int) error {
+	if name, _, joined := strings.Cut(v.Value, ":"); joined && keys[name] != nil {
+		return v.errorf("%s needs a space after the colon", quote(v.Value))
+	}
 	if v.Kind != yaml.MappingNode {
 		return v.expected("keys such as " + strings.Join(keys.names(), ", "))
 	}
@@ -136,7 +139,7 @@ func (v value) merge(keys readers, done map[string]bool, depth int) error {
 		case key.ShortTag() == "!!merge":
 			merged = item
 		case read == nil:
-			return key.errorf("unknown key %s; %s", quote(key.Value), keys.remedy(key.Value))
+			return key.errorf("unknown key %s; %s", quote(key.Value), v.remedy(key.Value, keys))
 		case !done[key.Value]:
 			done[key.Value] = true
 			item.key = strings.TrimPrefix(v.key+"."+key.Value, ".")
@@ -166,13 +169,6 @@ func (v value) pair(nodes []*yaml.Node) (first, second value, err error) {
 }
 
 func (r readers) names() []string { return slices.Sorted(maps.Keys(r)) }
-
-func (r readers) remedy(unknown string) string {
-	if unknown == "apiVersion" || unknown == "kind" {
-		return `this is a Kubernetes object, not a manifest; "dnsfloor manifest import --file" converts an autoscaler's ConfigMap`
-	}
-	return suggest(unknown, r.names())
-}
 
 func (v value) isText() bool { return v.Kind == yaml.ScalarNode && !isNull(v.Node) }
 
