@@ -101,7 +101,26 @@ func (in Intent) WithMember(name string, own Own) (Intent, error) {
 	if entry >= 0 {
 		member.Roles = entries[entry].Roles
 	}
+	if member.Has(manifest.Control) {
+		in.keepLabelledMembers(nodes)
+	}
 	return in.withNodes(append(nodes, member)), nil
+}
+
+// keepLabelledMembers gives the control role to members that had it only by their label.
+// Labels stop counting when a control node joins, and the member that ran deploy must not drop out.
+func (in Intent) keepLabelledMembers(nodes []Node) {
+	names := indexNodes(nodes)
+	for _, name := range in.Labelled {
+		at, err := names.find(name)
+		if err != nil || at < 0 {
+			continue
+		}
+		if node := &nodes[at]; node.Own.Assumed && len(node.Roles) == 0 && !in.ManifestNames(node.Name) {
+			node.Roles = []manifest.Role{manifest.Control}
+			node.Own.Roles = node.Roles
+		}
+	}
 }
 
 // WithSoleMember keeps every record but makes name the only member, as a recovery does.

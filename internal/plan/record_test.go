@@ -69,7 +69,21 @@ func TestLabelsCountOnlyWhileNothingElseDoes(t *testing.T) {
 	assert.Equal(t, 2, w.intent.ControlNodes())
 
 	w.join("c", byDefault)
-	assert.Equal(t, []string{"a none member", "c control member"}, w.record())
+	assert.Equal(t, []string{"a control member", "c control member"}, w.record())
+}
+
+func TestAJoinLeavesControlOnlyToMembersThatHadItByLabel(t *testing.T) {
+	w := newWorld(t).withManifest(`nodes: [{name: named, roles: []}]`)
+	for _, name := range []string{"deployer", "named", "unlabelled"} {
+		w.join(name, plan.Own{Assumed: true})
+	}
+	w.join("declined", plan.Own{})
+	w.intent = w.intent.WithLabelled([]string{"declined", "deployer", "joiner", "named"})
+
+	w.join("joiner", byDefault).withManifest(`{}`)
+	assert.Equal(t, []string{
+		"declined none member", "deployer control member", "joiner control member", "named none member", "unlabelled none member",
+	}, w.record())
 }
 
 func TestRecoveryKeepsTheOtherMembersAsNodes(t *testing.T) {
