@@ -66,7 +66,9 @@ func TestEveryDistributionIsFoundAndSized(t *testing.T) {
 			}
 			deploy(t, d, site, "")
 
-			assert.Equal(t, "3 3", kubectl(t, site, "get", "deployment", dist.deployment, "-o", "jsonpath={.spec.replicas} {.status.replicas}"))
+			assert.Equal(t, "3", kubectl(t, site, "get", "deployment", dist.deployment, "-o", "jsonpath={.spec.replicas}"))
+			// The Deployment's status lags behind the pods that deploy waited for.
+			kubectl(t, site, "wait", "deployment", dist.deployment, "--for=jsonpath={.status.replicas}=3", "--timeout="+harness.Patience.String())
 			assert.Equal(t, before, kubectl(t, site, "get", "deployments,hpa", "-o", untouchable))
 			bounds := kubectl(t, site, "get", "hpa", "-o", "jsonpath={.items[*].spec['minReplicas','maxReplicas']}")
 			if dist.maxReplicas == 0 {
