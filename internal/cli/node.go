@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -71,7 +72,12 @@ region_controller, or none. Only control counts towards the floor.`,
 		}),
 	}
 	rolesFlag(cmd, &roles, "the node's roles, repeated or with commas (required)")
-	cobra.CheckErr(cmd.MarkFlagRequired("role"))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !cmd.Flags().Changed("role") {
+			return errors.New("give the node's roles, as in --role control, or --role none")
+		}
+		return nil
+	}
 	return cmd
 }
 

@@ -45,7 +45,7 @@ func TestWrongUsage(t *testing.T) {
 		"cluster bootstrap --role contrl":      `unknown role "contrl"`,
 		"cluster bootstrap --name under_score": `"under_score"`,
 		"deploy --dry-run --address ctl01":     `--address: cannot use the address "ctl01"`,
-		"node set ctl01":                       `"role" not set`,
+		"node set ctl01":                       "give the node's roles, as in --role control",
 		"explain --nodes -1":                   "use a whole number from 0",
 		"daemon --log-level loud":              "use one of debug, info, warn, error",
 		"disconnect --forget --kubeconfig k":   "--kubeconfig and --forget do not go together",

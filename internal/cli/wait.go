@@ -37,7 +37,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 	ctx, cancel := context.WithTimeout(ctx, s.flags.timeout)
 	defer cancel()
 
-	tag, state := "", "the daemon does not answer"
+	tag, state := "", "the daemon has not yet said how the pods are"
 	for {
 		rollout, err := client.Rollout(ctx, tag)
 		switch {

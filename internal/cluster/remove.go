@@ -70,7 +70,8 @@ func findMember(state store.State, name string) (Member, error) {
 	}
 	at := slices.IndexFunc(state.Members, func(m Member) bool { return m.Name == meant })
 	if at < 0 {
-		return Member{}, fmt.Errorf(`%w as %q among the members; "dnsfloor cluster list" shows them`, plan.ErrNoSuchNode, name)
+		return Member{}, fmt.Errorf(`%w as %q among the members; "dnsfloor cluster list" shows them, `+
+			`and "dnsfloor node remove" forgets any other node`, plan.ErrNoSuchNode, name)
 	}
 	return state.Members[at], nil
 }

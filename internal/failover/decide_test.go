@@ -108,7 +108,7 @@ func TestCover(t *testing.T) {
 		{"aw", "++", true, "the loss of a would be left to Kubernetes: no member runs on another node"},
 		{"abc", "+++ - -", false, "the loss of a would be left to Kubernetes: too few observers are left without b, c"},
 		{"wx", "?? ?? ??", false, "the loss of w would be left to Kubernetes: " +
-			"only 0 of the 3 observers on other nodes can reach both pod 0 (UDP 127.0.0.1:53) and its kubelet (TCP k:1)"},
+			"too few observers on other nodes (0 of 3) can reach both pod 0 (UDP 127.0.0.1:53) and its kubelet (TCP k:1)"},
 		{"wx", "kk kk kk", false, "the loss of w would be left to Kubernetes: no ready DNS pod on another node answers the observers"},
 		{"wxy", "m++ x++ x++", true, "the loss of w would be left to Kubernetes: its kubelet undid the marking of pod 0, which is still silent"},
 	} {

@@ -60,7 +60,7 @@ func (h hearing) gap(observers []Member, pod Pod) string {
 	case 2*(electors-len(absent)) <= electors:
 		return "too few observers are left without " + strings.Join(absent, ", ")
 	case 2*len(voters) <= electors:
-		return fmt.Sprintf("only %d of the %d observers on other nodes can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
+		return fmt.Sprintf("too few observers on other nodes (%d of %d) can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
 			len(voters), electors, pod.Name, pod.address(), pod.Kubelet)
 	case h.markedBefore(pod):
 		return fmt.Sprintf("its kubelet undid the marking of pod %s, which is still silent", pod.Name)
