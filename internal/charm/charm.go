@@ -17,7 +17,6 @@ type unit struct {
 	hook    juju.Hook
 	options options
 	leader  bool
-	dying   bool
 	// principals are the units of the related applications that are not being removed.
 	principals []string
 	// peers is nil until Juju has made the peer relation.
@@ -39,7 +38,7 @@ func Dispatch(ctx context.Context, hook juju.Hook) error {
 			return err
 		}
 	}
-	if u.dying || !u.stays(hook.Principal) {
+	if u.isLeaving() {
 		return u.leave(ctx)
 	}
 	return u.reconcile(ctx)
@@ -82,10 +81,7 @@ func look(ctx context.Context, hook juju.Hook) (*unit, error) {
 		return nil, err
 	}
 
-	u := &unit{hook: hook, options: config.parse(), leader: leader}
-	u.dying = hook.Name == "stop" || hook.Name == "remove" || !slices.Contains(goal.Units.Staying(), hook.Unit)
-	u.principals = goal.Relations[principalEndpoint].Staying()
-	return u, nil
+	return &unit{hook: hook, options: config.parse(), leader: leader, principals: goal.Relations[principalEndpoint].Staying()}, nil
 }
 
 func (u *unit) stays(principal string) bool { return slices.Contains(u.principals, principal) }

@@ -6,6 +6,16 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
 
+// isLeaving reports whether this unit or its principal is being removed. No
+// tool tells a subordinate its own life, so that is read from the event.
+func (u *unit) isLeaving() bool {
+	switch u.hook.Name {
+	case "stop", "remove", principalEndpoint + "-relation-broken":
+		return true
+	}
+	return u.hook.Departing == u.hook.Unit || !u.stays(u.hook.Principal)
+}
+
 // leave is the reconcile of a unit that is being removed. Nothing here fails
 // the hook, which would hold up the removal: the sponsor prunes what is left.
 func (u *unit) leave(ctx context.Context) error {

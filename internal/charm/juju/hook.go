@@ -20,6 +20,8 @@ type Hook struct {
 	Unit     string
 	// Principal is the unit that this subordinate is attached to.
 	Principal string
+	// Departing is the unit that leaves in a relation-departed hook, which may be this one.
+	Departing string
 }
 
 // Current reads the event being dispatched.
@@ -33,6 +35,7 @@ func Current(getenv func(string) string) (Hook, error) {
 		IsAction:  kind == "actions",
 		Unit:      getenv("JUJU_UNIT_NAME"),
 		Principal: getenv("JUJU_PRINCIPAL_UNIT"),
+		Departing: getenv("JUJU_DEPARTING_UNIT"),
 	}, nil
 }
 

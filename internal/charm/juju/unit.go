@@ -33,13 +33,12 @@ func SetState(ctx context.Context, key, value string) error {
 }
 
 // Goal is what the model is heading for, which the hooks may not have told yet.
+// It tells a subordinate nothing of its own application's units, itself included.
 type Goal struct {
-	// Units holds only this unit, if it is a subordinate.
-	Units     Lives            `json:"units"`
 	Relations map[string]Lives `json:"relations"`
 }
 
-// Lives holds units by name. Those of a relation also hold the related application.
+// Lives holds, by name, the applications at the other end of an endpoint and their units.
 type Lives map[string]struct {
 	Status string `json:"status"`
 }

@@ -6,7 +6,7 @@
 //   - only the leader writes the application's data;
 //   - a secret is read only by its owner and those it was granted to;
 //   - relation-list shows only the peers that the unit has heard of, and
-//     goal-state shows a subordinate none of them.
+//     goal-state shows a subordinate no unit of its own application.
 //
 // Unlike Juju, it runs one hook at a time across all machines.
 package jujusim

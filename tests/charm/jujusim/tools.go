@@ -159,5 +159,6 @@ func (h *hook) goalState(request) (any, error) {
 	if !h.related && !slices.ContainsFunc(h.Units(), func(u *Unit) bool { return !u.heard.left }) {
 		clear(relations)
 	}
-	return map[string]any{"units": lives{h.unit.Name: statuses[h.unit.life]}, "relations": relations}, nil
+	// Juju lists only the subordinates of the unit that asks, so a subordinate is not shown even itself.
+	return map[string]any{"units": lives{}, "relations": relations}, nil
 }
