@@ -25,7 +25,7 @@ resources:
   snap:
     type: file
     filename: dnsfloor.snap
-    description: The dnsfloor snap. Without it, or when it is empty, the snap comes from the store.
+    description: The dnsfloor snap. Without it, or when it is empty, the snap comes from the channel option.
 
 config:
   options:
@@ -52,8 +52,8 @@ config:
       description: Where an administrator's kubeconfig is on the units' machines.
     channel:
       type: string
-      default: latest/stable
-      description: The store channel to follow when there is no snap resource.
+      default: ""
+      description: The store channel to follow when there is no snap resource. While it is empty, the store is not used.
     log-level:
       type: string
       default: info

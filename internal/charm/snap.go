@@ -3,6 +3,7 @@ package charm
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -84,6 +85,9 @@ func (s source) install(ctx context.Context, installed bool) error {
 	switch {
 	case s.file != "":
 		args = []string{"install", "--dangerous", s.file}
+	case s.channel == "":
+		// Whoever holds the name in the store would get root on a control node, and its kubeconfig.
+		return errors.New("attach the snap resource, or set the channel option")
 	case installed:
 		args = []string{"refresh", snapName, "--amend", "--channel=" + s.channel}
 	}

@@ -47,7 +47,7 @@ func newCloud(t *testing.T, seed uint64, options ...harness.DNSOption) *cloud {
 
 func (c *cloud) deploy(seed uint64) {
 	// The default kubeconfig-path could lead to this machine's own cluster.
-	model := jujusim.Deploy(c.t, packed, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig})
+	model := jujusim.Deploy(c.t, packed, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig, "channel": "latest/stable"})
 	c.t.Cleanup(func() {
 		for _, secret := range c.secrets {
 			assert.NotContains(c.t, model.Exposed(), secret)

@@ -105,10 +105,14 @@ func TestSnapFollowsItsSourceAndSettings(t *testing.T) {
 		c.Settle()
 		return path
 	}
+	c.Configure(map[string]any{"channel": ""})
 	u := c.addUnit("ctl1")
 	c.Settle()
-	c.Configure(map[string]any{"channel": "latest/edge"})
-	c.Settle()
+	assert.Equal(t, "blocked: cannot install the snap: attach the snap resource, or set the channel option", statusOf(u))
+	for _, channel := range []string{"latest/stable", "latest/edge"} {
+		c.Configure(map[string]any{"channel": channel})
+		c.Settle()
+	}
 	path := attach("first build")
 	attach("first build")
 	attach("second build")
