@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
@@ -36,8 +37,16 @@ func interruptibly[T any](ctx context.Context, read func() (T, error)) (T, error
 	}
 }
 
+// promptFor keeps a command that is about to read the keyboard from looking stuck.
+func (a *app) promptFor(path string) {
+	if path == stdin && console.IsKeyboard(a.env.Stdin) {
+		a.status.Linef("Reading standard input: paste it, then press Enter and Ctrl-D.")
+	}
+}
+
 // readFile parses the file at path. viaStdin is the command that reads it from standard input.
 func readFile[T any](ctx context.Context, a *app, path, viaStdin string, parse func(io.Reader) (T, error)) (T, error) {
+	a.promptFor(path)
 	result, err := interruptibly(ctx, func() (T, error) {
 		if path == stdin {
 			return parse(a.env.Stdin)
@@ -98,6 +107,7 @@ func (f *kubeconfigFlags) add(cmd *cobra.Command) {
 func (f *kubeconfigFlags) given() bool { return f.path != "" || f.context != "" }
 
 func (f *kubeconfigFlags) load(ctx context.Context, a *app) (*rest.Config, error) {
+	a.promptFor(f.path)
 	config, err := interruptibly(ctx, func() (*rest.Config, error) { return account.Load(f.path, f.context, a.env.Stdin) })
 	if err != nil && a.confined() && f.path != stdin {
 		return nil, fmt.Errorf("%w; the snap sees few of this machine's files, so pipe it in: sudo k8s config | sudo %s --kubeconfig -",

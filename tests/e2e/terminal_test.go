@@ -55,3 +55,31 @@ func TestProgressOnATerminalAndCtrlC(t *testing.T) {
 	assert.Regexp(t, `^✗ failed +Wait for replicas\n(?s:.*)error: interrupted; .*"dnsfloor resize" is safe to run again\n$`,
 		escapes.ReplaceAllString(lastDrawn, ""))
 }
+
+func TestJoinAsksAKeyboardForTheToken(t *testing.T) {
+	t.Parallel()
+	const ctrlD = "\x04"
+	d := harness.TestDaemon(t, "ctl01")
+	args := []string{"cluster", "join", "-", "--address", d.Address, "--state-dir", d.StateDir}
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
+	defer cancel()
+
+	piped, err := exec.CommandContext(ctx, d.Binary, args...).CombinedOutput()
+	require.Error(t, err)
+	assert.NotContains(t, string(piped), "Ctrl-D")
+
+	join := exec.CommandContext(ctx, d.Binary, args...)
+	terminal, err := pty.Start(join)
+	require.NoError(t, err)
+	defer terminal.Close()
+	screen := bufio.NewReader(terminal)
+	prompt, err := screen.ReadString('\n')
+	require.NoError(t, err)
+	assert.Contains(t, prompt, "press Enter and Ctrl-D")
+
+	_, err = terminal.WriteString("half-a-token\n" + ctrlD)
+	require.NoError(t, err)
+	remainder, _ := io.ReadAll(screen) // A terminal that has been closed ends with an error.
+	require.Error(t, join.Wait())
+	assert.Contains(t, string(remainder), "the join token is malformed")
+}

@@ -58,6 +58,12 @@ func New(w io.Writer, getenv func(string) string) *Console {
 	return c
 }
 
+// IsKeyboard reports whether reading r waits for a person to type.
+func IsKeyboard(r io.Reader) bool {
+	file, ok := r.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // Line writes one line.
 func (c *Console) Line(spans ...Span) { c.Raw(c.paint(spans) + "\n") }
 
