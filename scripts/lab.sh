@@ -15,14 +15,7 @@ unpack() {
 	say "Unpacking ${packages[*]} into $prefix"
 	make_scratch
 	cd "$scratch"
-	if ! apt-get -qq download "${packages[@]}" &>/dev/null; then
-		apt-get -qq update || true
-		quietly apt-get -qq download "${packages[@]}" || die "cannot fetch ${packages[*]}"
-	fi
-	local package
-	for package in ./*.deb; do
-		dpkg-deb --extract "$package" unpacked
-	done
+	unpack_packages unpacked "${packages[@]}" || die "cannot fetch ${packages[*]}"
 	[[ -e unpacked/usr/bin/busybox ]] || mv unpacked/bin/busybox unpacked/usr/bin/ # before Debian 13
 	mv unpacked "$prefix"
 }

@@ -74,6 +74,20 @@ install_packages() {
 		die "cannot install ${missing[*]}"
 }
 
+# unpack_packages FOLDER PACKAGE... puts the files of Debian packages in a folder, and installs nothing.
+# It downloads into the working directory.
+unpack_packages() {
+	local folder=$1 file
+	shift
+	if ! apt-get -qq download "$@" &>/dev/null; then
+		apt-get -qq update || true # a new machine has no lists, and an old one stale ones
+		quietly apt-get -qq download "$@" || return
+	fi
+	for file in ./*.deb; do
+		dpkg-deb --extract "$file" "$folder" || return
+	done
+}
+
 # debian_mirror prints where this machine gets Debian's main archive from.
 debian_mirror() {
 	# shellcheck disable=SC2016 # apt expands it

@@ -14,8 +14,7 @@ unpack_snapd() {
 	make_scratch
 	cd "$scratch"
 	say "Unpacking the snap command from the snapd package"
-	quietly apt-get download snapd || die "cannot download snapd: run 'apt-get update' and try again"
-	dpkg-deb --extract snapd_*.deb unpacked
+	unpack_packages unpacked snapd || die "cannot download snapd: run 'apt-get update' and try again"
 	mv unpacked "$DNSFLOOR_CACHE/snap-pack"
 }
 
