@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -64,7 +63,7 @@ func Bench(ctx context.Context, runs int, out io.Writer) (err error) {
 		}
 		slices.Sort(times)
 		median, worst := (times[(runs-1)/2]+times[runs/2])/2, times[runs-1]
-		fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.0f s\t%s\n", t.title, median.Seconds(), worst.Seconds(), t.target.Seconds(), load())
+		fmt.Fprintf(table, "%s\t%.2f s\t%.2f s\t%.0f s\t%s\n", t.title, median.Seconds(), worst.Seconds(), t.target.Seconds(), harness.LoadAverage())
 		if worst > t.target {
 			misses = errors.Join(misses, fmt.Errorf("%s took over %s", t.title, t.target))
 		}
@@ -126,11 +125,4 @@ func (r *rig) repair(ctx context.Context, _ *member) error {
 		return err
 	}
 	return r.awaitMin(ctx, len(r.members))
-}
-
-// load is the machine's load average over the last minute.
-func load() string {
-	averages, _ := os.ReadFile("/proc/loadavg") // The column stays empty.
-	average, _, _ := strings.Cut(string(averages), " ")
-	return average
 }

@@ -16,7 +16,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,36 +33,17 @@ func Isolate(stdout io.Writer, args ...string) (int, error) {
 	if os.Geteuid() != 0 {
 		return 1, errors.New("cannot make network namespaces without root: run this with sudo")
 	}
-	// There is no network to build with inside.
-	binary, err := harness.Binary()
-	if err != nil {
-		return 1, err
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	defer removeCgroups(containerCgroups())
 
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, stdout, os.Stderr
-	cmd.Env = append(os.Environ(), isolatedVariable+"=1", "DNSFLOOR_BINARY="+binary, "TMPDIR=/run")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
-		Unshareflags: syscall.CLONE_NEWNS, // which also stops mounts from propagating
-		Pdeathsig:    syscall.SIGKILL,
-	}
-	runtime.LockOSThread() // Pdeathsig watches the thread.
-	defer runtime.UnlockOSThread()
-	err = cmd.Run()
-	if ctx.Err() != nil {
-		return 1, errors.New("interrupted")
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return exit.ExitCode(), nil
-	}
-	if err != nil {
-		return 1, fmt.Errorf("cannot run in new namespaces: %w", err)
-	}
-	return 0, nil
+	return harness.Rerun{
+		Args: args, Env: []string{isolatedVariable + "=1", "TMPDIR=/run"}, Stdin: os.Stdin, Stdout: stdout, Stop: syscall.SIGKILL,
+		Namespaces: syscall.SysProcAttr{
+			Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWNET,
+			Unshareflags: syscall.CLONE_NEWNS, // which also stops mounts from propagating
+		},
+	}.Run(ctx)
 }
 
 // containerCgroups lists the one kind of thing that a lab makes and that outlives its namespaces.

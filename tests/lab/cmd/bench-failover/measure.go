@@ -137,9 +137,8 @@ func cut(ctx context.Context, l *lab.Lab, victim *lab.Node, contenders []*conten
 		}
 		m.Series = append(m.Series, s)
 	}
-	load, err := os.ReadFile("/proc/loadavg")
-	m.Load, _, _ = strings.Cut(string(load), " ")
-	return m, err
+	m.Load = harness.LoadAverage()
+	return m, nil
 }
 
 func awaitMarking(ctx context.Context, l *lab.Lab, pod *corev1.Pod) error {
