@@ -22,7 +22,12 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 		err = s.mirror.View(func(seen plan.Observation) { p = plan.Release(in, seen, asked.Restore) })
 		return p, err
 	}
-	drafted, err := decide(before)
+	// Storing the release raises the generation, and the draft should show what follows from that.
+	supposed := before
+	if before.Sizing != nil {
+		supposed.Version.Generation++
+	}
+	drafted, err := decide(supposed)
 	if err != nil {
 		return api.Outcome{}, unreachable(err)
 	}

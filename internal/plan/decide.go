@@ -138,6 +138,7 @@ func (p *planner) heldByAutoscaler() Finding {
 // recordSizing notes in the intent that a command has sized the target.
 func (p *planner) recordSizing() {
 	sizing := Sizing{Target: p.seen.Target, Since: p.in.Version}
+	sizing.Since.Generation++ // That of the intent which will hold it.
 	if p.in.Sizing != nil {
 		sizing = *p.in.Sizing
 	}

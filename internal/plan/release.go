@@ -15,13 +15,16 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 	}
 
 	const why = "DNS is released"
+	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
 	if seen.Deployment != nil && remembered && restore {
 		p.Floor = max(1, memory.Found.Replicas)
 		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Found.Max != 0 {
 			p.Floor = max(1, memory.Found.Min)
 		}
-		memory.Version = in.Version // A member that has not heard of the release then leaves the count alone.
 		p.Actions = seen.restore(memory, p.Floor)
+	}
+	if stored, stamped := seen.Memory(); stamped && len(p.Actions) == 0 && stored.Version.Before(in.Version) {
+		p.Actions = append(p.Actions, seen.note(memory, "the release", "so that every member hears of it"))
 	}
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {

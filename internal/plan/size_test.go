@@ -266,12 +266,30 @@ func TestRelease(t *testing.T) {
 	}
 }
 
-func TestAMemberThatMissedTheReleaseLeavesTheRestoredCount(t *testing.T) {
-	w := sized(t)
+// release carries out a whole release, and returns the intent after it. The world keeps the one before.
+func (w *world) release(restore bool) plan.Intent {
 	released := w.intent
 	released.Sizing = nil
 	released.Version.Generation++
-	w.take(plan.Release(released, w.seen, true).Actions[0])
-	assert.Equal(t, plan.MemberBehind, w.settle(plan.Occasion{}).Refusal.Code)
-	assert.Equal(t, 1, w.seen.Held())
+	w.take(plan.Release(released, w.seen, restore).Actions...)
+	return released
+}
+
+func TestAMemberThatMissedTheReleaseWritesNothing(t *testing.T) {
+	for _, restore := range []bool{false, true} {
+		w := sized(t)
+		w.release(restore)
+		taken := len(w.taken)
+		w.settle(plan.Occasion{})
+		assert.Empty(t, w.taken[taken:], "restore %t", restore)
+	}
+}
+
+func TestADeployAfterAReleaseFindsDNSAfresh(t *testing.T) {
+	w := sized(t)
+	w.intent = w.release(true)
+	w.someoneSets("helm", 2)
+	w.resize()
+	memory, _ := w.seen.Memory()
+	assert.Equal(t, 2, memory.Found.Min)
 }

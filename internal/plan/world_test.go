@@ -170,6 +170,9 @@ func (w *world) settle(occasion plan.Occasion) plan.Plan {
 		if p.Amended && (p.Refusal == nil || p.StandsBy()) {
 			w.intent = p.Intent
 			w.intent.Version.Generation++
+			if occasion.Command {
+				continue // A command stores the intent first, and plans again from that.
+			}
 		}
 		if len(p.Actions) == 0 {
 			return p

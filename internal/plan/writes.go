@@ -42,18 +42,30 @@ func (p *planner) writeFloor(s sizing) Action {
 	if p.createsHPA() {
 		return p.createHPA(s)
 	}
-	action := p.seen.setReplicas(s.kind, s.value, &s.memory, s.why)
-	if hpa := p.seen.HPA(); hpa != nil {
-		if s.value > int(hpa.Spec.MaxReplicas) {
-			s.memory.WroteMax = s.value
-		}
-		action = p.seen.setBounds(s.kind, s.value, max(s.value, int(hpa.Spec.MaxReplicas)), s.memory, s.why)
-	}
 	if s.value == s.held {
-		action.Kind, action.Change = Bookkeeping, Change{Why: "any member can then carry on from here"}
-		action.Summary = "Note the floor of " + strconv.Itoa(p.Floor) + " in dnsfloor's annotation"
+		return p.seen.note(s.memory, "the floor of "+strconv.Itoa(p.Floor), "any member can then carry on from here")
 	}
-	return action
+	return p.seen.setFloor(s.kind, s.value, s.memory, s.why)
+}
+
+// setFloor writes a value and the memory to the object that holds the floor.
+func (o Observation) setFloor(kind Kind, value int, memory Memory, why string) Action {
+	hpa := o.HPA()
+	if hpa == nil {
+		return o.setReplicas(kind, value, &memory, why)
+	}
+	if value > int(hpa.Spec.MaxReplicas) {
+		memory.WroteMax = value
+	}
+	return o.setBounds(kind, value, max(value, int(hpa.Spec.MaxReplicas)), memory, why)
+}
+
+// note writes the memory alone.
+func (o Observation) note(memory Memory, what, why string) Action {
+	return Action{
+		Kind: Bookkeeping, Summary: "Note " + what + " in dnsfloor's annotation", Change: Change{Why: why},
+		Write: o.setFloor(Bookkeeping, o.Held(), memory, why).Write,
+	}
 }
 
 func (p *planner) writeReplicas(s sizing) Action {
