@@ -106,9 +106,10 @@ test-snap: snap ## Test the snap and the systemd unit in a virtual machine (root
 
 .PHONY: bench
 bench: build ## Measure beside cluster-proportional-autoscaler at up to 5,000 Nodes; BENCHFLAGS='-parts peer -sizes 500' picks some
+	@scripts/namespaces.sh
 	@scripts/tools.sh $(CONTROL_PLANE) cluster-proportional-autoscaler
 	@go -C tests build -o ../bin/bench ./bench
-	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec unshare --map-root-user --net sh -c 'ip link set lo up && exec bin/bench $(BENCHFLAGS)'
+	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec bin/bench $(BENCHFLAGS)
 
 # Left to minimise, a short run spends all its time shrinking one input.
 .PHONY: fuzz
@@ -118,7 +119,7 @@ fuzz: ## Fuzz the manifest parser for 30 seconds
 .PHONY: chaos-tools chaos chaos-short bench-faults
 
 chaos-tools: build
-	@scripts/chaos.sh
+	@scripts/namespaces.sh
 	@go -C tests build -o ../bin/ ./chaos/cmd/...
 
 chaos chaos-short bench-faults: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor

@@ -7,13 +7,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"net"
 	"os"
-	"os/signal"
-	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -24,19 +20,13 @@ func main() {
 	events := flag.Int("events", 100_000, "the length of the soak")
 	flag.Parse()
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, strings.Split(*parts, ","), strings.Split(*sizes, ","), *events)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
-		os.Exit(1)
-	}
+	// The peer listens on every interface.
+	harness.MainOffline(func(ctx context.Context) error {
+		return run(ctx, strings.Split(*parts, ","), strings.Split(*sizes, ","), *events)
+	})
 }
 
 func run(ctx context.Context, parts, sizeTexts []string, events int) error {
-	if interfaces, err := net.Interfaces(); err != nil || slices.ContainsFunc(interfaces, reachesOut) {
-		return errors.New(`the peer listens on every interface, so this needs a network namespace of its own; run "make bench"`)
-	}
 	sizes := make([]int, len(sizeTexts))
 	for i, text := range sizeTexts {
 		var err error
@@ -68,10 +58,6 @@ func run(ctx context.Context, parts, sizeTexts []string, events int) error {
 		}
 	}
 	return verdict.print()
-}
-
-func reachesOut(i net.Interface) bool {
-	return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "==> "+format+"\n", args...) }

@@ -28,7 +28,7 @@ type network struct {
 type flow struct{ from, to netip.Addr }
 
 func (n *network) start(ctx context.Context) error {
-	if err := n.shell(ctx, nil, `ip link set lo up; echo 1 >/proc/sys/net/ipv4/ip_forward`); err != nil {
+	if err := n.shell(ctx, nil, `echo 1 >/proc/sys/net/ipv4/ip_forward`); err != nil {
 		return errors.Join(harness.ErrNoNamespaces, err)
 	}
 	return nil

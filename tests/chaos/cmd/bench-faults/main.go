@@ -8,12 +8,13 @@ import (
 	"os"
 
 	"github.com/dnsfloor/dnsfloor/tests/chaos"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 func main() {
 	runs := flag.Int("runs", 5, "how often to measure each case")
 	flag.Parse()
-	chaos.Main(func(ctx context.Context) error {
+	harness.MainOffline(func(ctx context.Context) error {
 		if *runs < 1 {
 			return errors.New("it takes at least 1 run")
 		}

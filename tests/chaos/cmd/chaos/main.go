@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/dnsfloor/dnsfloor/tests/chaos"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 func main() {
@@ -21,7 +22,7 @@ func main() {
 	flag.Parse()
 	options.Evidence = filepath.Join("dist", fmt.Sprint("chaos-", options.Seed))
 
-	chaos.Main(func(ctx context.Context) error {
+	harness.MainOffline(func(ctx context.Context) error {
 		if options.Faults < 1 || options.Members < 3 || options.Members > 9 {
 			return errors.New("a storm takes at least 1 fault, and from 3 to 9 members")
 		}

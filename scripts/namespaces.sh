@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Provides what the chaos run and the benchmark of faults need.
+# Provides what the runs in network namespaces need: chaos and the benchmarks.
 set -euo pipefail
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
