@@ -2,6 +2,7 @@ package charm
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
@@ -26,6 +27,15 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 	}
 
 	tokens := u.peers.own.Tokens
+	strays, err := dropStrays(ctx, tokens)
+	if err != nil {
+		return err
+	}
+	// The last grant may have failed because the application is being removed, which
+	// no tool tells. Another would fail this retry too, so the next event makes it.
+	if strays {
+		return nil
+	}
 	for unit, secret := range tokens {
 		// Tokens expire, so the periodic hook replaces them. That also has the unit try again.
 		if slices.Contains(outside, unit) && u.hook.Name != "update-status" {
@@ -51,6 +61,24 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// dropStrays makes the tokens and the unit's secrets agree, and reports whether a secret had no token.
+// Juju stores a hook's secrets before its card, and keeps them if it then fails the hook.
+func dropStrays(ctx context.Context, tokens map[string]juju.Secret) (bool, error) {
+	owned, err := juju.OwnSecrets(ctx)
+	if err != nil {
+		return false, err
+	}
+	maps.DeleteFunc(tokens, func(_ string, secret juju.Secret) bool { return !slices.Contains(owned, secret) })
+	named := slices.Collect(maps.Values(tokens))
+	strays := slices.DeleteFunc(owned, func(secret juju.Secret) bool { return slices.Contains(named, secret) })
+	for _, secret := range strays {
+		if err := secret.Remove(ctx); err != nil {
+			return false, err
+		}
+	}
+	return len(strays) > 0, nil
 }
 
 // pruneMembers removes the machines whose units have gone without leaving the cluster.

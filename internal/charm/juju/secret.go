@@ -5,10 +5,25 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Secret is a secret's ID.
 type Secret string
+
+// parseSecret gives one spelling to an ID, which the tools print bare, with a scheme, or with its model too.
+func parseSecret(text string) Secret {
+	return Secret("secret:" + text[strings.LastIndexAny(text, ":/")+1:])
+}
+
+// OwnSecrets lists the secrets that this unit owns.
+func OwnSecrets(ctx context.Context) ([]Secret, error) {
+	secrets, err := ask[[]Secret](ctx, "secret-ids")
+	for i, secret := range secrets {
+		secrets[i] = parseSecret(string(secret))
+	}
+	return secrets, err
+}
 
 // Share puts a value in a new secret that only this unit and one other can read.
 // The secret is the unit's own, since every peer could read the application's.
@@ -28,7 +43,7 @@ func (r Relation) Share(ctx context.Context, unit, key, value string) (Secret, e
 	if err != nil {
 		return "", err
 	}
-	return Secret(id), tell(ctx, "secret-grant", "--relation", string(r), "--unit", unit, id)
+	return parseSecret(id), tell(ctx, "secret-grant", "--relation", string(r), "--unit", unit, id)
 }
 
 // Get returns one value of the secret's latest revision.

@@ -14,6 +14,8 @@ type heard struct {
 	peers map[*Unit]int
 	// again is the hook that must run next, after a crash or a peer's joining.
 	again *event
+	// refusals counts the hooks in a row whose writes the controller has refused.
+	refusals int
 }
 
 // event is a hook to run.
@@ -179,6 +181,16 @@ func (m *Model) runEvent(u *Unit, e event) {
 		u.heard.created = true
 	}
 	h := m.dispatch(u, "hooks/"+e.name, e, nil)
+
+	// Nothing can be granted in a dying relation, which a hook learns only by failing.
+	if (m.RefuseIf != nil && m.RefuseIf()) || (h.granted && !m.related) {
+		m.note("  its writes are refused, but for the secrets")
+		m.secrets, u.heard.again = h.secrets, &e
+		u.heard.refusals++
+		require.Less(m.t, u.heard.refusals, 3, "%s is stuck in %s", u.Name, e.name)
+		return
+	}
+	u.heard.refusals = 0
 
 	switch luck := m.random.Float64(); {
 	case luck < m.Crashes, m.CrashIf != nil && m.CrashIf():

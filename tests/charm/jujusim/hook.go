@@ -21,6 +21,7 @@ type hook struct {
 
 	unitBag, applicationBag, state map[string]string
 	secrets                        map[string]secret
+	granted                        bool
 	action                         *Action
 }
 

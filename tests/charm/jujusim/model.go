@@ -3,6 +3,7 @@
 //
 //   - each unit sees its events in an order that Juju allows, picked by a seed;
 //   - what a hook writes is seen only once the hook has succeeded;
+//   - secrets are stored before the hook's other writes, which can still be refused;
 //   - only the leader writes the application's data;
 //   - a secret is read only by its owner and those it was granted to;
 //   - relation-list shows only the peers that the unit has heard of, and
@@ -56,6 +57,8 @@ type Model struct {
 	Crashes, Repeats float64
 	// CrashIf, when set, is asked after each hook whether that one's writes are lost.
 	CrashIf func() bool
+	// RefuseIf, when set, is asked after each hook whether all its writes but the secrets are lost.
+	RefuseIf func() bool
 
 	t      testing.TB
 	charm  *Charm

@@ -112,8 +112,20 @@ func (h *hook) secretGrant(r request) (any, error) {
 		}
 	}
 	s.readers = append(slices.Clone(s.readers), reader)
-	h.secrets[r.Arg(0)] = s
+	h.secrets[r.Arg(0)], h.granted = s, true
 	return nil, nil
+}
+
+// secretIDs leaves out the scheme that secret-add prints.
+func (h *hook) secretIDs(request) (any, error) {
+	var ids []string
+	for id := range h.secrets {
+		if _, err := h.ownSecret(id); err == nil {
+			ids = append(ids, strings.TrimPrefix(id, "secret:"))
+		}
+	}
+	slices.Sort(ids)
+	return ids, nil
 }
 
 func (h *hook) secretRemove(r request) (any, error) {

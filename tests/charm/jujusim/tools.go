@@ -36,6 +36,7 @@ var hookTools = map[string]tool{
 	"secret-add":    {[]string{"owner"}, 1, (*hook).secretAdd},
 	"secret-get":    {[]string{"format", "refresh"}, 1, (*hook).secretGet},
 	"secret-grant":  {[]string{"relation", "unit"}, 1, (*hook).secretGrant},
+	"secret-ids":    {[]string{"format"}, 0, (*hook).secretIDs},
 	"secret-remove": {nil, 1, (*hook).secretRemove},
 	"state-get":     {[]string{"format"}, 0, (*hook).stateGet},
 	"state-set":     {nil, -1, (*hook).stateSet},
