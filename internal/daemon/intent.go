@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
@@ -11,6 +12,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
 // recentIntent is the database's intent or, when that is slow to come, this member's copy.
@@ -89,6 +91,8 @@ func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error)
 	d.journal.flush(flushing)
 
 	entries, err := d.cluster.History(r.Context(), limit)
+	// Actions are stored a moment after they are taken, and so can follow later changes.
+	slices.SortStableFunc(entries, func(a, b store.Entry) int { return a.Time.Compare(b.Time) })
 	history := make([]api.HistoryEntry, len(entries))
 	for i, entry := range entries {
 		history[i] = api.HistoryEntry{Time: entry.Time, Who: entry.Who, Change: entry.Change}

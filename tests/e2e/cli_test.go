@@ -126,7 +126,7 @@ func TestFormatsAndCompletion(t *testing.T) {
 	assert.Equal(t, "[]\n", d.OK(t, "node", "list", "--role", "network", "--format", "json").Stdout)
 
 	for typed, want := range map[string]string{
-		"node set ":                     "--role cmp01 ctl01",
+		"node set ":                     "cmp01 ctl01",
 		"node remove ":                  "cmp01",
 		"cluster remove ":               "ctl01",
 		"cluster remove ctl01 ":         "",
