@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +37,10 @@ duties to another member and stops.`,
 			handler := slog.NewTextHandler(a.env.Stderr, &slog.HandlerOptions{Level: level})
 			klog.SetSlogLogger(slog.New(asDebug{handler}))
 			config.StateDir, config.Log = a.resolvedStateDir(), slog.New(handler)
+			if os.Getenv("GOMAXPROCS") == "" {
+				// The daemon's work is many tiny steps, and waking a second thread costs more than most of them.
+				runtime.GOMAXPROCS(1)
+			}
 			return daemon.Run(ctx, config)
 		}),
 	}

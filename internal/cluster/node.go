@@ -19,8 +19,9 @@ import (
 
 const (
 	databaseName = "dnsfloor"
-	// From networkLatency dqlite derives a heartbeat of 75 ms, and an election after 0.75 to 1.5 s of silence.
-	networkLatency = 50 * time.Millisecond
+	// From networkLatency dqlite derives a heartbeat of 105 ms, and an election after 1.05 to 2.1 s of silence.
+	// Less would find a lost leader sooner, but heartbeats are a third of the leader's work at rest.
+	networkLatency = 70 * time.Millisecond
 	// busyTimeout is how long a writer queues for the lock before it asks again. It is well within leaderSilence.
 	busyTimeout = 500 * time.Millisecond
 	// logEntriesKept is far below dqlite's default, since the log is held in memory and the database is small.

@@ -13,7 +13,7 @@ import (
 const (
 	// quietFor outlasts the plan that follows once new pods have settled.
 	quietFor   = 12 * time.Second
-	restFor    = 30 * time.Second
+	restFor    = 45 * time.Second
 	costEvents = 2500
 	// costPace keeps events apart, so that each has a plan of its own.
 	costPace = 5 * time.Millisecond
