@@ -90,7 +90,7 @@ func (m *Mirror) isTarget(d *appsv1.Deployment) bool {
 
 func (m *Mirror) isRunningAutoscaler(d *appsv1.Deployment) bool {
 	flags, found := cpa.FromPod(d.Namespace, d.Spec.Template.Spec)
-	running := ptr.Deref(d.Spec.Replicas, 1) > 0 || d.Status.Replicas > 0
+	running := ptr.Deref(d.Spec.Replicas, 1) > 0 // Not its status, which would refuse a deploy just after it was scaled to 0.
 	return found && running && flags.Sizes(m.target.Namespace, m.target.Deployment)
 }
 
