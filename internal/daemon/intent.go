@@ -9,7 +9,6 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
-	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
@@ -51,31 +50,6 @@ func (d *daemon) showIntent(r *http.Request, _ nothing) (plan.Intent, error) {
 func (d *daemon) showManifest(r *http.Request, _ nothing) (manifest.Manifest, error) {
 	in, err := d.recentIntent(r.Context())
 	return in.Settings(), err
-}
-
-func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Connection, error) {
-	if err := link.Prove(r.Context(), credential); err != nil {
-		return plan.Connection{}, badRequest(err)
-	}
-	_, err := d.cluster.Update(r.Context(), d.operator(), "connect", func(in plan.Intent) (plan.Intent, error) {
-		if in.Sizing != nil && in.Sizing.Target != credential.Target {
-			if in.Credential != nil {
-				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
-			}
-			in.Sizing = nil // After a disconnect the old target may be gone for good, and then could never be released.
-		}
-		in.Credential = &credential
-		return in, nil
-	})
-	return credential.Connection, err
-}
-
-func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
-	_, err := d.cluster.Update(r.Context(), d.operator(), "disconnect", func(in plan.Intent) (plan.Intent, error) {
-		in.Credential = nil
-		return in, nil
-	})
-	return nothing{}, err
 }
 
 func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error) {

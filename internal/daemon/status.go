@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -75,51 +74,6 @@ func (d *daemon) localStatus() api.Status {
 	}
 	status.AtRisk = slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Severity == plan.Critical })
 	return status
-}
-
-func (s *session) observe(in plan.Intent, status *api.Status) {
-	status.Target = new(s.mirror.Target())
-	trouble := s.trouble()
-	err := s.mirror.View(func(seen plan.Observation) {
-		p := plan.Decide(in, seen, plan.Occasion{Now: time.Now()})
-		if seen.Deployment != nil {
-			status.Floor, status.Reason, status.ControlNodes = p.Floor, p.Reason, p.Counts.Control
-		}
-		if trouble == nil {
-			status.Findings = slices.Concat(p.Findings, plan.Health(seen, p))
-			describePods(seen, status)
-		}
-	})
-	if trouble == nil {
-		trouble = err
-	}
-	if trouble != nil {
-		status.Findings = []plan.Finding{unreachable(trouble)}
-		return
-	}
-
-	if failure := s.writeFailure.Load(); failure != nil {
-		status.Findings = append(status.Findings, plan.WriteFailed.Finding((*failure).Error(),
-			`dnsfloor keeps trying; if its rights are gone, run "dnsfloor connect"`))
-	}
-	if status.Managed {
-		if status.ActingMember = s.elector.Holder(); status.ActingMember == "" {
-			status.Findings = append(status.Findings, plan.NoActingMember.Finding("no member holds the Lease, so none is holding the floor",
-				"one should take it within 20 s; if none does, read the members' logs"))
-		}
-	}
-}
-
-func describePods(seen plan.Observation, status *api.Status) {
-	status.Observed, status.Paused = true, seen.Paused()
-	status.Replicas, status.Ready, status.SurvivesNodeLoss = seen.Replicas(), seen.Ready(), seen.SurvivesNodeLoss()
-	if hpa := seen.HPA(); hpa != nil {
-		status.HPA = hpa.Name
-	}
-	for _, pod := range seen.Pods {
-		status.Pods = append(status.Pods, api.Pod{Name: pod.Name, Node: pod.Node, Ready: pod.Ready, Reason: pod.Reason})
-	}
-	slices.SortStableFunc(status.Pods, func(a, b api.Pod) int { return strings.Compare(a.Node, b.Node) })
 }
 
 func memberFindings(status api.Status) []plan.Finding {

@@ -38,6 +38,8 @@ const (
 	BelowFloor            Code = "below-floor"
 	SinglePointOfFailure  Code = "single-point-of-failure"
 	SeveralHPAs           Code = "several-hpas"
+	RecordDiverged        Code = "record-diverged"
+	AccountUnconfined     Code = "account-unconfined"
 
 	NotManaged           Code = "not-managed"
 	Paused               Code = "paused"
@@ -58,6 +60,12 @@ const (
 	SeveralBudgets       Code = "several-budgets"
 	RebalanceBlocked     Code = "rebalance-blocked"
 	RebalanceStopped     Code = "rebalance-stopped"
+	RolloutBlocked       Code = "rollout-blocked"
+	FloorCapped          Code = "floor-capped"
+	ShrinkHeld           Code = "shrink-held"
+	InstallerResets      Code = "installer-resets"
+	AccountOutdated      Code = "account-outdated"
+	CredentialExposed    Code = "credential-exposed"
 
 	HigherFloor   Code = "higher-floor"
 	ShrinkPending Code = "shrink-pending"
@@ -69,11 +77,15 @@ const (
 func Severities() map[Code]Severity {
 	severities := map[Code]Severity{}
 	for severity, codes := range map[Severity][]Code{
-		Critical: {NotConnected, KubernetesUnreachable, TargetMissing, NoReadyReplica, BelowFloor, SinglePointOfFailure, SeveralHPAs},
+		Critical: {
+			NotConnected, KubernetesUnreachable, TargetMissing, NoReadyReplica, BelowFloor, SinglePointOfFailure, SeveralHPAs,
+			RecordDiverged, AccountUnconfined,
+		},
 		Warning: {
 			NotManaged, Paused, HeldByAutoscaler, HeldByOtherCluster, MemberBehind, NoQuorum, MemberUnreachable, MemberTrouble,
 			NoActingMember, WriteFailed, FightingWriter, ReplicasNotReady, NoCPURequest, LadderOutgrown, NoNodesCounted, ControlCountMismatch,
-			SeveralBudgets, RebalanceBlocked, RebalanceStopped,
+			SeveralBudgets, RebalanceBlocked, RebalanceStopped, RolloutBlocked, FloorCapped, ShrinkHeld, InstallerResets,
+			AccountOutdated, CredentialExposed,
 		},
 		Info: {HigherFloor, ShrinkPending, ResizeNeeded, SingleHost},
 	} {

@@ -19,11 +19,20 @@ type Intent struct {
 	// Nodes is sorted by name.
 	Nodes []Node `json:"nodes"`
 	// Labelled names the Kubernetes control-plane Nodes, sorted, while Nodes holds no control node.
-	Labelled   []string           `json:"labelled,omitempty"`
+	Labelled []string `json:"labelled,omitempty"`
+	// Removed lists the machines that an operator took out of the record while their Nodes exist, sorted by name.
+	Removed    []Removal          `json:"removed,omitempty"`
 	Manifest   *manifest.Manifest `json:"manifest,omitempty"`
 	Credential *Credential        `json:"credential,omitempty"`
 	// Sizing is set from the first deploy or resize until release.
 	Sizing *Sizing `json:"sizing,omitempty"`
+}
+
+// Removal is a machine that was taken out of the record.
+type Removal struct {
+	Name string `json:"name"`
+	// At is when a plan first saw the removal. It is zero until then.
+	At Instant `json:"at,omitempty"`
 }
 
 // Version orders intents. Every change raises Generation; a recovery raises Epoch.
@@ -46,28 +55,6 @@ type Target struct {
 }
 
 func (t Target) String() string { return t.Namespace + "/" + t.Deployment }
-
-// Connection describes the daemon's account in Kubernetes, and holds no secret.
-type Connection struct {
-	Target Target `json:"target"`
-	Server string `json:"server"`
-	// Account is the service account's name, in the target's namespace.
-	Account string `json:"account"`
-	// Secret names the Secret whose deletion revokes the token.
-	Secret string `json:"secret"`
-	// AutoscalerNamespaces are the other namespaces where a cluster-proportional-autoscaler for the target was found.
-	AutoscalerNamespaces []string `json:"autoscaler_namespaces,omitempty"`
-}
-
-// Credential lets the daemon size one target.
-type Credential struct {
-	Connection
-	// OtherServers are the API servers that Kubernetes listed when the credential was made.
-	OtherServers  []string `json:"other_servers,omitempty"`
-	TLSServerName string   `json:"tls_server_name,omitempty"`
-	CA            []byte   `json:"ca,omitempty"`
-	Token         string   `json:"token"`
-}
 
 // Sizing records that dnsfloor manages a target.
 type Sizing struct {

@@ -6,6 +6,8 @@ const (
 	AnnotationPrefix = "dnsfloor.github.io/"
 	// MemoryAnnotation holds a Memory, on the object that holds the floor.
 	MemoryAnnotation = AnnotationPrefix + "memory"
+	// FloorAnnotation on the Deployment is the floor in force, as a decimal number, for the mutating admission policy to read.
+	FloorAnnotation = AnnotationPrefix + "floor"
 	// PausedAnnotation on the Deployment stops every write, unless its value is "false".
 	PausedAnnotation = AnnotationPrefix + "paused"
 

@@ -21,6 +21,8 @@ func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version pla
 		switch name {
 		case "labelled":
 			return json.Unmarshal(value, &in.Labelled)
+		case "removed":
+			return json.Unmarshal(value, &in.Removed)
 		case "manifest":
 			return json.Unmarshal(value, &in.Manifest)
 		case "credential":
@@ -55,6 +57,9 @@ func intentWrites(before, after plan.Intent) []statement {
 	}
 	if !slices.Equal(before.Labelled, after.Labelled) {
 		set("labelled", encode(after.Labelled))
+	}
+	if !slices.Equal(before.Removed, after.Removed) {
+		set("removed", encode(after.Removed))
 	}
 	if before.Manifest != after.Manifest {
 		set("manifest", encode(after.Manifest))

@@ -1,0 +1,33 @@
+package daemon
+
+import (
+	"net/http"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/link"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Connection, error) {
+	if err := link.Prove(r.Context(), credential); err != nil {
+		return plan.Connection{}, badRequest(err)
+	}
+	_, err := d.cluster.Update(r.Context(), d.operator(), "connect", func(in plan.Intent) (plan.Intent, error) {
+		if in.Sizing != nil && in.Sizing.Target != credential.Target {
+			if in.Credential != nil {
+				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+			}
+			in.Sizing = nil // After a disconnect the old target may be gone for good, and then could never be released.
+		}
+		in.Credential = &credential
+		return in, nil
+	})
+	return credential.Connection, err
+}
+
+func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
+	_, err := d.cluster.Update(r.Context(), d.operator(), "disconnect", func(in plan.Intent) (plan.Intent, error) {
+		in.Credential = nil
+		return in, nil
+	})
+	return nothing{}, err
+}
