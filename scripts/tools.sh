@@ -14,6 +14,8 @@ bin=$DNSFLOOR_CACHE/bin
 # Each of these has a module to itself in tests/tools, which pins it.
 built=(etcd kwok cluster-proportional-autoscaler golangci-lint)
 fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy helm coredns promtool)
+# Earlier releases of dnsfloor, which upgrades are tested from. Each is named after its commit.
+released=(dnsfloor-f918674)
 
 # on_path NAME prints the machine's own copy of a program, never the cache's.
 on_path() { PATH=${PATH//"$bin:"/} command -v "$1"; }
@@ -96,6 +98,18 @@ build() {
 	mv -f "$scratch/$1" "$bin/$1"
 }
 
+build_released() {
+	local commit=${1#dnsfloor-}
+	git -C "$root" cat-file -e "$commit^{commit}" 2>/dev/null ||
+		die "cannot build $1: this checkout's history lacks commit $commit; run 'git fetch --unshallow', or use a full clone"
+	say "Building $1 from this repository's history, once"
+	make_scratch
+	"$root/scripts/dqlite.sh"
+	git -C "$root" archive "$commit" | tar -x -C "$scratch"
+	quietly make -C "$scratch" build VERSION="$commit" || die "cannot build $1"
+	mv -f "$scratch/bin/dnsfloor" "$bin/$1"
+}
+
 # current NAME PIN
 current() { [[ -x $bin/$1 && $(cat "$DNSFLOOR_CACHE/pins/$1" 2>/dev/null) == "$2" ]]; }
 
@@ -116,13 +130,15 @@ provide() {
 		how=build pin=$(sha256sum <"$root/tests/tools/$1/go.mod")
 	elif [[ " ${fetched[*]} " == *" $1 "* ]]; then
 		how=fetch pin=$kubernetes_version/$helm_version/$coredns_version/$prometheus_version
+	elif [[ " ${released[*]} " == *" $1 "* ]]; then
+		how=build_released pin=$1
 	else
-		die "cannot provide $1: choose from ${built[*]} ${fetched[*]} shellcheck"
+		die "cannot provide $1: choose from ${built[*]} ${fetched[*]} ${released[*]} shellcheck"
 	fi
 	current "$1" "$pin" || locked "$1" renew "$1" "$pin" "$how"
 }
 
-(($#)) || die "name the programs to provide: ${built[*]} ${fetched[*]} shellcheck"
+(($#)) || die "name the programs to provide: ${built[*]} ${fetched[*]} ${released[*]} shellcheck"
 for name; do
 	provide "$name"
 done

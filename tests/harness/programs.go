@@ -44,6 +44,10 @@ func Binary() (string, error) {
 	return buildOnce()
 }
 
+// ReleasedBinary returns the first release of dnsfloor, which every later one
+// must upgrade from. It is built from the checkout's own history.
+func ReleasedBinary(ctx context.Context) (string, error) { return Tool(ctx, "dnsfloor-f918674") }
+
 var buildOnce = sync.OnceValues(func() (string, error) {
 	// go test runs packages side by side, and each comes here.
 	if _, err := inCheckout(context.Background(), "flock", "Makefile", "make", "build"); err != nil {
