@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/canonical/go-dqlite/v3"
@@ -30,6 +31,11 @@ type Enrolment struct {
 
 // Bootstrap starts a cluster with this daemon as its only member.
 func (c *Cluster) Bootstrap(ctx context.Context, who string, e Enrolment) error {
+	return c.startFrom(ctx, who, "cluster bootstrap", e, plan.Intent{}, nil)
+}
+
+// startFrom starts a cluster of one, under a new id, that carries on from an intent without members and its history.
+func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, base plan.Intent, history []store.Entry) error {
 	unlock, err := c.lock(ctx)
 	if err != nil {
 		return err
@@ -46,14 +52,14 @@ func (c *Cluster) Bootstrap(ctx context.Context, who string, e Enrolment) error 
 	if err != nil {
 		return err
 	}
-	blank := plan.Intent{Cluster: newClusterID(), Version: plan.Version{Epoch: 1, Generation: 1}}
-	in, err := blank.WithMember(name, e.Own)
+	base.Cluster, base.Version = newClusterID(), plan.Version{Epoch: 1, Generation: 1}
+	in, err := base.WithMember(name, e.Own)
 	if err != nil {
 		return err
 	}
 
-	const why = "cluster bootstrap"
-	history := entries(c.now(), who, append([]plan.Change{memberChange(name, "", address, why)}, plan.Changes(blank, in, why)...)...)
+	changes := append([]plan.Change{memberChange(name, "", address, why)}, plan.Changes(base, in, why)...)
+	history = slices.Concat(history, entries(c.now(), who, changes...))
 	_, err = c.replace(address, func(dir membershipDir) error {
 		return found(ctx, dir, name, address, store.State{Revision: 1, Intent: in}, history)
 	})
