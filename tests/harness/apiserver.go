@@ -59,6 +59,14 @@ func (cp *ControlPlane) addAPIServer(etcd netip.Addr, flags []string) {
 	})
 }
 
+// MutatingPolicyFlags returns the flags that turn on MutatingAdmissionPolicy.
+func MutatingPolicyFlags() []string {
+	return []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"}
+}
+
+// AddFlags takes effect at the next Start.
+func (a *APIServer) AddFlags(flags ...string) { a.flags = append(a.flags, flags...) }
+
 // URL returns where the server listens.
 func (a *APIServer) URL() string { return "https://" + a.Address.String() }
 

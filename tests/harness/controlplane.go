@@ -45,6 +45,8 @@ type ControlPlaneOptions struct {
 	// Kubelets has kwok start the pods that are bound to a Node.
 	Kubelets        bool
 	SecondAPIServer bool
+	// MutatingPolicies turns on MutatingAdmissionPolicy, which this Kubernetes has as v1beta1.
+	MutatingPolicies bool
 	// These come after the harness's own flags, and so override them.
 	APIServerFlags, ControllerManagerFlags []string
 }
@@ -70,6 +72,9 @@ type ControlPlane struct {
 func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOptions) (*ControlPlane, error) {
 	cp := &ControlPlane{Sandbox: s}
 	etcd := s.NewAddress()
+	if options.MutatingPolicies {
+		options.APIServerFlags = slices.Concat(MutatingPolicyFlags(), options.APIServerFlags)
+	}
 	cp.addAPIServer(etcd, options.APIServerFlags)
 	if options.SecondAPIServer {
 		cp.addAPIServer(etcd, options.APIServerFlags)

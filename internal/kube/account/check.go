@@ -23,7 +23,7 @@ const oldestKubernetes = "1.30"
 // The kubeconfig's proxy-url serves the CLI alone. The daemon dials the API
 // servers directly, and it is the daemon that proves a new credential.
 func Check(ctx context.Context, config *rest.Config, target plan.Target) error {
-	o, err := newOperator(config)
+	o, err := discover(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -33,9 +33,6 @@ func Check(ctx context.Context, config *rest.Config, target plan.Target) error {
 
 // survey makes sure that an account for the target can be made, and returns what shapes it.
 func (o operator) survey(ctx context.Context, target plan.Target) (plan.Connection, *appsv1.Deployment, error) {
-	if err := o.checkVersion(ctx); err != nil {
-		return plan.Connection{}, nil, err
-	}
 	deployment, err := o.deployment(ctx, target)
 	if err != nil {
 		return plan.Connection{}, nil, err
@@ -52,7 +49,7 @@ func (o operator) survey(ctx context.Context, target plan.Target) (plan.Connecti
 	}
 	// RBAC lets nobody grant a right that they do not hold.
 	needed := slices.Concat(
-		rightsOverKinds("get", "list", "create", "patch", "delete"),
+		o.rightsOverKinds("get", "list", "create", "patch", "delete"),
 		rights.ToSize(connection),
 		rights.ToElect(target.Namespace, ""),
 	)

@@ -30,7 +30,7 @@ const (
 func Connect(ctx context.Context, config *rest.Config, cluster string, target plan.Target, store func(plan.Credential) error) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	o, err := newOperator(config)
+	o, err := discover(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func Connect(ctx context.Context, config *rest.Config, cluster string, target pl
 	}
 	connection.Account = accountName(cluster, target)
 	connection.Secret = connection.Account + "-" + rand.String(6)
-	c := connecting{operator: o, before: before, grant: grant{connection, cluster, *deployment.Spec.Selector}}
+	c := connecting{operator: o, before: before, grant: grant{connection, cluster, deployment, o.mutatingVersion}}
 
 	credential, issued, err := c.prepare(ctx)
 	if err != nil {
@@ -78,7 +78,7 @@ func (c connecting) token() ref { return ref{secretKind, c.grant.Target.Namespac
 
 func (c connecting) wanted() []ref {
 	var refs []ref
-	for _, object := range slices.Concat(c.grant.confinement(), c.grant.access()) {
+	for _, object := range slices.Concat(c.grant.confinement(), c.grant.hold(), c.grant.access()) {
 		refs = append(refs, object.ref())
 	}
 	return refs
@@ -86,12 +86,13 @@ func (c connecting) wanted() []ref {
 
 // prepare grants no right until the policy that confines it is in force.
 func (c connecting) prepare(ctx context.Context) (credential plan.Credential, issued time.Time, err error) {
-	if err := c.apply(ctx, c.grant.confinement()); err != nil {
+	if err := c.apply(ctx, slices.Concat(c.grant.confinement(), c.grant.hold())); err != nil {
 		return credential, issued, err
 	}
 	if err := c.awaitConfinement(ctx, c.grant); err != nil {
 		return credential, issued, err
 	}
+	c.grant.MutatingPolicy = c.holds(ctx, c.grant)
 	if err := c.apply(ctx, c.grant.access()); err != nil {
 		return credential, issued, err
 	}
@@ -156,11 +157,11 @@ func notKept(err error) bool {
 // Disconnect revokes every token of the dnsfloor cluster, and removes all that
 // Connect made, and the Lease. The connection may be empty if the daemon has none.
 func Disconnect(ctx context.Context, config *rest.Config, cluster string, connection plan.Connection) error {
-	o, err := newOperator(config)
+	o, err := discover(ctx, config)
 	if err != nil {
 		return err
 	}
-	if err := o.checkRights(ctx, "remove dnsfloor's account", rightsOverKinds("list", "delete")); err != nil {
+	if err := o.checkRights(ctx, "remove dnsfloor's account", o.rightsOverKinds("list", "delete")); err != nil {
 		return err
 	}
 	found, err := o.inventory(ctx, cluster)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +18,10 @@ import (
 // grant describes one dnsfloor cluster's account for one target.
 type grant struct {
 	plan.Connection
-	cluster  string
-	selector metav1.LabelSelector
+	cluster    string
+	deployment *appsv1.Deployment
+	// mutatingVersion is empty where the API server has no mutating policies.
+	mutatingVersion string
 }
 
 // accountName names the account and all that belongs to it. Each target has its
@@ -28,7 +31,13 @@ func accountName(cluster string, target plan.Target) string {
 	return fmt.Sprintf("%s-%s-%x", plan.Manager, cluster, digest[:3])
 }
 
-func (g grant) user() string { return "system:serviceaccount:" + g.Target.Namespace + ":" + g.Account }
+func serviceAccountUser(namespace, name string) string {
+	return "system:serviceaccount:" + namespace + ":" + name
+}
+
+func (g grant) namespaceSelector() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: g.Target.Namespace}}
+}
 
 func (g grant) meta(namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{

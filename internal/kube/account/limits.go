@@ -100,7 +100,7 @@ func (g grant) autoscalerLimit() limit {
 }
 
 func (g grant) budgetLimit() limit {
-	selectsTarget := "variables.new.spec.?selector.orValue({}) == " + selectorLiteral(g.selector)
+	selectsTarget := "variables.new.spec.?selector.orValue({}) == " + selectorLiteral(*g.deployment.Spec.Selector)
 	return limit{
 		version:  policyv1.SchemeGroupVersion,
 		resource: "poddisruptionbudgets",

@@ -38,21 +38,32 @@ var (
 	leaseKind              = kind{"Lease", coordinationv1.SchemeGroupVersion.WithResource("leases")}
 	policyBindingKind      = kind{"ValidatingAdmissionPolicyBinding", admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings")}
 	policyKind             = kind{"ValidatingAdmissionPolicy", admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")}
-
-	// kinds is in the order of removal: a right never outlasts the policy that confines it.
-	kinds = []kind{
-		secretKind, serviceAccountKind, roleBindingKind, clusterRoleBindingKind,
-		roleKind, clusterRoleKind, leaseKind, policyBindingKind, policyKind,
-	}
 )
+
+func mutatingPolicyKind(version string) kind {
+	return kind{"MutatingAdmissionPolicy", schema.GroupVersionResource{Group: admissionv1.GroupName, Version: version, Resource: "mutatingadmissionpolicies"}}
+}
+
+func mutatingBindingKind(version string) kind {
+	return kind{"MutatingAdmissionPolicyBinding", schema.GroupVersionResource{Group: admissionv1.GroupName, Version: version, Resource: "mutatingadmissionpolicybindings"}}
+}
+
+// kinds returns those that the API server has, in the order of removal: a right never outlasts the policy that confines it.
+func (o operator) kinds() []kind {
+	kinds := []kind{secretKind, serviceAccountKind, roleBindingKind, clusterRoleBindingKind, roleKind, clusterRoleKind, leaseKind}
+	if o.mutatingVersion != "" {
+		kinds = append(kinds, mutatingBindingKind(o.mutatingVersion), mutatingPolicyKind(o.mutatingVersion))
+	}
+	return append(kinds, policyBindingKind, policyKind)
+}
 
 func (k kind) typeMeta() metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: k.resource.GroupVersion().String(), Kind: k.name}
 }
 
-func rightsOverKinds(verbs ...string) []rights.Right {
+func (o operator) rightsOverKinds(verbs ...string) []rights.Right {
 	var all []rights.Right
-	for _, k := range kinds {
+	for _, k := range o.kinds() {
 		all = append(all, rights.Right{Verbs: verbs, Group: k.resource.Group, Resource: k.resource.Resource})
 	}
 	return all
@@ -89,7 +100,7 @@ func (o operator) resource(k kind, namespace string) metadata.ResourceInterface 
 
 func (o operator) inventory(ctx context.Context, cluster string) (inventory, error) {
 	found := inventory{}
-	for _, k := range kinds {
+	for _, k := range o.kinds() {
 		options := metav1.ListOptions{LabelSelector: ClusterLabel + "=" + cluster}
 		if k == leaseKind { // the daemon makes it
 			options = metav1.SingleObject(metav1.ObjectMeta{Name: plan.LeaseName(cluster)})
@@ -122,6 +133,7 @@ func (o operator) apply(ctx context.Context, objects []object) error {
 
 // remove deletes objects in the order of kinds, and stops at the first that it cannot.
 func (o operator) remove(ctx context.Context, refs []ref) error {
+	kinds := o.kinds()
 	inOrder := func(a, b ref) int { return slices.Index(kinds, a.kind) - slices.Index(kinds, b.kind) }
 	for _, r := range slices.SortedFunc(slices.Values(refs), inOrder) {
 		err := o.resource(r.kind, r.namespace).Delete(ctx, r.name, metav1.DeleteOptions{})

@@ -23,6 +23,23 @@ type operator struct {
 	client *client.Client
 	// objects lists, applies and deletes objects of any kind without reading their content.
 	objects metadata.Interface
+	// mutatingVersion is set by discover, where the API server has mutating policies.
+	mutatingVersion string
+}
+
+// discover returns an operator that knows which kinds the API server has.
+func discover(ctx context.Context, config *rest.Config) (operator, error) {
+	o, err := newOperator(config)
+	if err != nil {
+		return o, err
+	}
+	if err := o.checkVersion(ctx); err != nil {
+		return o, err
+	}
+	if o.mutatingVersion, err = mutatingVersion(ctx, o.client); err != nil {
+		return o, o.cannot("ask which admission policies Kubernetes has", err)
+	}
+	return o, nil
 }
 
 func newOperator(config *rest.Config) (operator, error) {

@@ -10,7 +10,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -25,11 +24,11 @@ func (g grant) confinement() []object {
 		MatchConstraints: &admissionv1.MatchResources{
 			// A request through another API version is converted, and judged all the same.
 			MatchPolicy:       new(admissionv1.Equivalent),
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: g.Target.Namespace}},
+			NamespaceSelector: g.namespaceSelector(),
 		},
 		MatchConditions: []admissionv1.MatchCondition{{
 			Name:       "dnsfloor",
-			Expression: fmt.Sprintf("request.userInfo.username == %q || (has(request.name) && request.name == %q)", g.user(), g.canary()),
+			Expression: fmt.Sprintf("request.userInfo.username == %q || (has(request.name) && request.name == %q)", serviceAccountUser(g.Target.Namespace, g.Account), g.canary()),
 		}},
 		Variables: variables(),
 	}
