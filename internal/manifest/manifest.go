@@ -17,6 +17,9 @@ type Manifest struct {
 	DNS          DNS          `json:"dns"`
 	Policy       Policy       `json:"policy"`
 	Availability Availability `json:"availability"`
+
+	// newer is the JSON that the manifest was read from, if that has keys which only a later release knows.
+	newer string
 }
 
 // Node gives roles to the machine called Name, or to members whose names fit the pattern Match.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
@@ -19,6 +21,11 @@ var (
 
 // YAML writes every key of the manifest, laid out as a person would, for Parse to read back.
 func (m Manifest) YAML() []byte {
+	if m.newer != "" {
+		// Parse refuses the keys that it does not know, which is better than a deploy that drops them.
+		whole, _ := yaml.Marshal(m) // What was decoded encodes.
+		return append([]byte("# A later release of dnsfloor stored this manifest. It takes that release to deploy it.\n"), whole...)
+	}
 	var out bytes.Buffer
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 
