@@ -38,7 +38,13 @@ func Documents(r io.Reader) ([]*yaml.Node, error) {
 	case estimateValues(text) > maxValues:
 		return nil, fmt.Errorf("the file has more than %d values; check that it is the right one", maxValues)
 	}
+	if documents, isJSON := jsonDocuments(text); isJSON {
+		return documents, nil
+	}
+	return yamlDocuments(text)
+}
 
+func yamlDocuments(text []byte) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
@@ -47,7 +53,7 @@ func Documents(r io.Reader) ([]*yaml.Node, error) {
 			return documents, nil
 		}
 		if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(text, err)
 		}
 		if root := document.Content[0]; !isNull(root) {
 			documents = append(documents, root)
@@ -64,9 +70,13 @@ func estimateValues(text []byte) int {
 	return count
 }
 
-func syntaxError(err error) error {
+func syntaxError(text []byte, err error) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	return fmt.Errorf("%.200s; the file must be YAML or JSON: indent with spaces, close brackets, and quote text that starts with *", cause)
+	// Text that was copied from a web page has these, and nobody can see them.
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
+		return fmt.Errorf("%.200s; line %d has a no-break space, so type a plain one there", cause, 1+bytes.Count(before, []byte("\n")))
+	}
+	return fmt.Errorf("%.200s; the file must be YAML or JSON: indent with spaces, close brackets, begin comments with #, and quote text that starts with *", cause)
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -128,6 +128,7 @@ func refusals() map[string]string {
 		"dns:\n\tvia: hpa":                 "line 2: found character that cannot start any token; the file must be YAML or JSON: indent with spaces",
 		"follow: true\n---\nfollow: false": "line 3: a second YAML document begins; join the two",
 		"apiVersion: v1\nkind: ConfigMap":  `"dnsfloor manifest import --file" converts`,
+		"follow:\u00a0true\ndns: {}":       "line 1 has a no-break space",
 		"\npolcy: {}":                      `line 2: unknown key "polcy"; did you mean "policy"?`,
 		"policy:\n  shrinkDelay: 1m":       `line 2: policy: unknown key "shrinkDelay"; did you mean "shrink-delay"?`,
 		"dns: {service: a}":                `unknown key "service"; use deployment, namespace or via`,

@@ -184,9 +184,9 @@ func (v value) boolean() (bool, error) {
 	return false, v.expected("true or false")
 }
 
-// whole reads a number in decimal, even where YAML would take 010 for eight.
+// whole reads a number in decimal, even where YAML would take 010 for eight. Some encoders write 2 as 2.0.
 func (v value) whole(most int) (int, error) {
-	n, err := strconv.Atoi(v.Value)
+	n, err := strconv.Atoi(strings.TrimSuffix(v.Value, ".0"))
 	if err != nil || n < 0 || n > most {
 		return 0, v.expected(fmt.Sprintf("a whole number from 0 to %d", most))
 	}

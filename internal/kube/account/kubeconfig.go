@@ -5,6 +5,7 @@ package account
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -159,6 +160,10 @@ func decodeKubeconfig(r io.Reader, source, dir string) (*clientcmdapi.Config, er
 	}
 	if len(data) > maxKubeconfigSize {
 		return nil, fmt.Errorf("cannot read the kubeconfig %s: it is larger than %d MiB", source, maxKubeconfigSize>>20)
+	}
+	// client-go reads JSON as YAML, whose parser refuses \/ and surrogate pairs. Formatting writes them out.
+	if plain, err := jsontext.AppendFormat(nil, data); err == nil {
+		data = plain
 	}
 	kubeconfig, err := clientcmd.Load(data)
 	if err != nil {
