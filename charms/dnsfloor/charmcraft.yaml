@@ -50,6 +50,12 @@ config:
       type: string
       default: /etc/kubernetes/admin.conf
       description: Where an administrator's kubeconfig is on the units' machines.
+    restore:
+      type: boolean
+      default: false
+      description: |
+        Deploy with this set to start from a backup. While it is set, the units wait for the
+        restore-backup action and start no cluster of their own, and the manifest option is not applied.
     channel:
       type: string
       default: ""
@@ -84,6 +90,22 @@ actions:
     additionalProperties: false
   resume:
     description: Start writing to Kubernetes again.
+    additionalProperties: false
+  create-backup:
+    description: Write the nodes, the manifest and the history to a new file on this unit. It holds no secret.
+    params:
+      directory:
+        type: string
+        default: /var/backups/dnsfloor
+        description: Where to put the file.
+    additionalProperties: false
+  restore-backup:
+    description: Start the cluster from a backup, in an application that was deployed with restore=true.
+    params:
+      path:
+        type: string
+        description: Where the backup is on this unit.
+    required: [path]
     additionalProperties: false
 
 # The source is outside this folder, so pack with "charmcraft pack --destructive-mode".

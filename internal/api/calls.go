@@ -35,6 +35,16 @@ func (c *Client) Recover(ctx context.Context, r Recovery) (Recovered, error) {
 	return call[Recovered](ctx, c, http.MethodPost, "/cluster/recover", r)
 }
 
+// Backup returns the record as a file to keep.
+func (c *Client) Backup(ctx context.Context) (Backup, error) {
+	return call[Backup](ctx, c, http.MethodGet, "/backup", nothing{})
+}
+
+// Restore starts a cluster of one from a backup.
+func (c *Client) Restore(ctx context.Context, r Restore) (Enrolled, error) {
+	return call[Enrolled](ctx, c, http.MethodPost, "/backup/restore", r)
+}
+
 // Members lists the members and their health.
 func (c *Client) Members(ctx context.Context) ([]Member, error) {
 	return call[[]Member](ctx, c, http.MethodGet, "/cluster/members", nothing{})

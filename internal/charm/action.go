@@ -10,28 +10,33 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
 
-// act runs an action. Each one answers with the state of DNS afterwards.
+// act runs an action.
 func (u *unit) act(ctx context.Context) error {
-	status, err := u.runAction(ctx)
+	results, err := u.runAction(ctx)
 	if err != nil {
 		return juju.Fail(ctx, err.Error())
 	}
-	return juju.SetResults(ctx, status.results())
+	return juju.SetResults(ctx, results)
 }
 
-func (u *unit) runAction(ctx context.Context) (*daemonStatus, error) {
+// runAction answers with the state of DNS afterwards, unless the action has results of its own.
+func (u *unit) runAction(ctx context.Context) (map[string]string, error) {
 	status, err := askDaemon(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Among other things this keeps deploy from bootstrapping a second cluster.
-	if status.Member == "" {
+	if status.Member == "" && u.hook.Name != "restore-backup" {
 		return nil, errors.New("this unit has not joined the cluster yet; run the action on another")
 	}
 
 	switch u.hook.Name {
 	case "status":
-		return status, nil
+		return status.results(), nil
+	case "create-backup":
+		return createBackup(ctx)
+	case "restore-backup":
+		err = u.restoreBackup(ctx, status)
 	case "pause", "resume":
 		_, err = dnsfloor(ctx, "", u.hook.Name)
 	case "resize":
@@ -39,10 +44,13 @@ func (u *unit) runAction(ctx context.Context) (*daemonStatus, error) {
 	default:
 		err = fmt.Errorf("there is no action %q", u.hook.Name)
 	}
+	if err == nil {
+		status, err = askDaemon(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return askDaemon(ctx)
+	return status.results(), nil
 }
 
 // resize deploys the manifest option, since DNS may never have been sized with it.

@@ -3,7 +3,9 @@ package charm
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
@@ -59,6 +61,18 @@ func askDaemon(ctx context.Context) (*daemonStatus, error) {
 	}
 	status.Connection = server.Connection
 	return &status, nil
+}
+
+func storedManifest(ctx context.Context) (manifest.Manifest, error) {
+	text, err := dnsfloor(ctx, "", "manifest", "show")
+	if err != nil {
+		return manifest.Manifest{}, err
+	}
+	stored, err := manifest.Parse(strings.NewReader(text))
+	if err != nil {
+		return stored, fmt.Errorf("cannot read the stored manifest: %w; refresh the charm to match the snap", err)
+	}
+	return stored, nil
 }
 
 func (s *daemonStatus) hasMember(name string) bool { return slices.Contains(s.Members, member{name}) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -38,21 +39,33 @@ func (u *unit) enterCluster(ctx context.Context) error {
 			return nil
 		}
 		return u.enrol(ctx, token, "join", "-")
-	case !u.isMember() && u.peers.charter.Founder == u.hook.Unit && u.peers.firstMember() == "":
+	case u.isMember() || !u.isFounder():
+	case u.options.Restore:
+		u.block("run the restore-backup action on this unit, or set restore=false")
+	default:
 		return u.enrol(ctx, "", "bootstrap")
 	}
 	return nil
 }
 
-func (u *unit) enrol(ctx context.Context, token string, command ...string) error {
+// isFounder reports whether it is for this unit to start the cluster.
+func (u *unit) isFounder() bool {
+	return u.peers != nil && u.peers.charter.Founder == u.hook.Unit && u.peers.firstMember() == ""
+}
+
+func (u *unit) enrolmentFlags(ctx context.Context) ([]string, error) {
 	address, err := juju.Address(ctx, peerEndpoint)
+	return []string{
+		"--name=" + u.peers.charter.Roster[u.hook.Unit].Name, "--address=" + net.JoinHostPort(address, memberPort), "--role=" + u.options.roles,
+	}, err
+}
+
+func (u *unit) enrol(ctx context.Context, token string, command ...string) error {
+	flags, err := u.enrolmentFlags(ctx)
 	if err != nil {
 		return err
 	}
-	args := append([]string{"cluster"}, command...)
-	args = append(args, "--name="+u.peers.charter.Roster[u.hook.Unit].Name,
-		"--address="+net.JoinHostPort(address, memberPort), "--role="+u.options.roles)
-	if _, err := dnsfloor(ctx, token, args...); err != nil {
+	if _, err := dnsfloor(ctx, token, slices.Concat([]string{"cluster"}, command, flags)...); err != nil {
 		u.wait("%v", err)
 		return nil
 	}

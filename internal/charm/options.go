@@ -16,6 +16,7 @@ type config struct {
 	Roles          string      `json:"roles"`
 	Kubeconfig     juju.Secret `json:"kubeconfig"`
 	KubeconfigPath string      `json:"kubeconfig-path"`
+	Restore        bool        `json:"restore"`
 	Channel        string      `json:"channel"`
 	LogLevel       string      `json:"log-level"`
 	MetricsAddress string      `json:"metrics-address"`
@@ -49,10 +50,8 @@ func (c config) parse() options {
 	return o
 }
 
-// manifestDigest changes with the manifest's meaning, and not with its comments or layout.
-func (o options) manifestDigest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(o.manifest.YAML()))
-}
+// digestOf changes with a manifest's meaning, and not with its comments or layout.
+func digestOf(m manifest.Manifest) string { return fmt.Sprintf("%x", sha256.Sum256(m.YAML())) }
 
 // manifestNames reports whether the manifest gives a machine its roles, with or without its domain.
 func (o options) manifestNames(name string) bool {

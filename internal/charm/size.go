@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 // applyRoles gives this machine the roles option, unless the manifest gives it others.
@@ -27,11 +29,18 @@ func (u *unit) applyRoles(ctx context.Context) error {
 // applyManifest has the leader connect, and deploy each new manifest once. In
 // between, the daemon follows the units by itself, as the manifest tells it to.
 func (u *unit) applyManifest(ctx context.Context) error {
-	if u.peers == nil || !u.leader || !u.isMember() || u.options.fault != "" || !u.connect(ctx) {
+	if u.peers == nil || !u.leader || !u.isMember() || u.options.fault != "" {
+		return nil
+	}
+	if u.options.Restore {
+		u.holdRestored(ctx)
+		return nil
+	}
+	if !u.connect(ctx, u.options.manifest.DNS) {
 		return nil
 	}
 	charter := &u.peers.charter
-	if charter.Manifest == u.options.manifestDigest() {
+	if charter.Manifest == digestOf(u.options.manifest) {
 		if !u.daemon.Managed {
 			u.block("DNS has been released; run the resize action to manage it again")
 		}
@@ -47,7 +56,7 @@ func (u *unit) applyManifest(ctx context.Context) error {
 		u.block("%v", err)
 		return nil
 	}
-	charter.Manifest = u.options.manifestDigest()
+	charter.Manifest = digestOf(u.options.manifest)
 	u.observe(ctx)
 	return nil
 }
@@ -68,9 +77,8 @@ func (u *unit) principalsOutside() []string {
 	return outside
 }
 
-// connect gives the daemon a credential for the manifest's target, and reports whether it has one.
-func (u *unit) connect(ctx context.Context) bool {
-	dns := u.options.manifest.DNS
+// connect gives the daemon a credential for a manifest's target, and reports whether it has one.
+func (u *unit) connect(ctx context.Context, dns manifest.DNS) bool {
 	if u.daemon.isConnectedTo(dns) {
 		return true
 	}

@@ -8,13 +8,18 @@ import (
 
 	lxd "github.com/canonical/lxd/shared/api"
 
+	"github.com/dnsfloor/dnsfloor/internal/backup"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// maxBody leaves room for the largest manifest, written out in full and escaped.
-const maxBody = 4 * manifest.MaxSize
+const (
+	// maxBody leaves room for the largest manifest, written out in full and escaped.
+	maxBody = 4 * manifest.MaxSize
+	// maxRestoreBody does the same for the largest backup.
+	maxRestoreBody = 2 * backup.MaxSize
+)
 
 // nothing is the body of a request or of a response that has none.
 type nothing struct{}
@@ -28,6 +33,8 @@ func (d *daemon) routes() http.Handler {
 	mux.Handle("POST /1.0/cluster/recover", endpoint(d.recoverAlone))
 	mux.Handle("GET /1.0/cluster/members", endpoint(d.listMembers))
 	mux.Handle("DELETE /1.0/cluster/members/{name}", endpoint(d.removeMember))
+	mux.Handle("GET /1.0/backup", endpoint(d.createBackup))
+	mux.Handle("POST /1.0/backup/restore", endpointUpTo(maxRestoreBody, d.restoreBackup))
 	mux.Handle("GET /1.0/nodes", endpoint(d.listNodes))
 	mux.Handle("PUT /1.0/nodes/{name}", endpoint(d.setNode))
 	mux.Handle("DELETE /1.0/nodes/{name}", endpoint(d.removeNode))
@@ -51,9 +58,13 @@ func (d *daemon) routes() http.Handler {
 
 // endpoint decodes a handler's request, and puts its result or its error in LXD's envelope.
 func endpoint[Body, Result any](handle func(*http.Request, Body) (Result, error)) http.Handler {
+	return endpointUpTo(maxBody, handle)
+}
+
+func endpointUpTo[Body, Result any](limit int64, handle func(*http.Request, Body) (Result, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body Body
-		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody))
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit))
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
 			respond(w, nil, lxd.StatusErrorf(http.StatusBadRequest, "cannot read the request: %w", err))

@@ -24,7 +24,7 @@ func tier(t *testing.T, path string) int {
 		{"cli", "charm"},
 		{"daemon"},
 		{"api"},
-		{"cluster", "kube", "failover"},
+		{"cluster", "kube", "failover", "backup"},
 		{"store", "trust"},
 		{"plan"},
 		{"manifest"},

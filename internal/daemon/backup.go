@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/backup"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
+)
+
+// createBackup does without the database if it must, since that is when a backup is wanted most.
+func (d *daemon) createBackup(r *http.Request, _ nothing) (api.Backup, error) {
+	var made api.Backup
+	flushing, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	d.journal.flush(flushing)
+
+	in, history, err := d.cluster.Export(r.Context())
+	if err != nil {
+		var member bool
+		if in, member = d.cluster.Intent(); !member {
+			return made, fmt.Errorf("cannot make a backup: %w", cluster.ErrNotMember)
+		}
+		history, made.Incomplete = nil, err.Error()
+	}
+	file, err := backup.Backup{Created: time.Now(), Complete: made.Incomplete == "", Intent: in, History: history}.Encode()
+	if err != nil {
+		return made, fmt.Errorf("cannot make a backup: %w", err)
+	}
+	made.File = string(file)
+	return made, nil
+}
+
+func (d *daemon) restoreBackup(r *http.Request, asked api.Restore) (api.Enrolled, error) {
+	saved, err := backup.Read(strings.NewReader(asked.File))
+	if err != nil {
+		return api.Enrolled{}, badRequest(fmt.Errorf("cannot use the backup: %w", err))
+	}
+	enrolment, err := enrolmentOf(asked.Enrolment)
+	if err == nil {
+		err = d.cluster.Restore(r.Context(), d.operator(), enrolment, saved.Intent, saved.History)
+	}
+	if err != nil {
+		return api.Enrolled{}, badRequest(fmt.Errorf("cannot restore the backup: %w", err))
+	}
+	return d.enrolled(), nil
+}
