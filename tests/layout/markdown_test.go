@@ -34,9 +34,9 @@ var (
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	tree, texts := os.DirFS(checkout), map[string]string{}
-	err := fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case slices.Contains([]string{".git", "bin", "dist"}, name):
+		case slices.Contains([]string{".git", "bin", "dist"}, name) && entry.IsDir(): // In a worktree, .git is a file.
 			return fs.SkipDir
 		case err != nil || path.Ext(name) != ".md":
 			return err
