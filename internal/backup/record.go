@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -60,7 +61,9 @@ func recordOf(b Backup) record {
 		Cluster: in.Cluster, Epoch: in.Version.Epoch, Generation: in.Version.Generation, Labelled: in.Labelled,
 	}
 	if in.Manifest != nil {
-		r.Manifest = string(in.Manifest.YAML())
+		// Its JSON keeps the keys of a later release, so a member that cannot save them is refused and drops nothing.
+		text, _ := json.Marshal(in.Manifest) // It was stored as JSON.
+		r.Manifest = string(text)
 	}
 	if s := in.Sizing; s != nil {
 		r.Managed = &managed{Namespace: s.Target.Namespace, Deployment: s.Target.Deployment, Floor: s.Floor, Standby: s.Standby}
