@@ -8,23 +8,29 @@ package lease
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 const (
 	// duration is how long the others wait for a renewal before they take over.
 	duration = 12 * time.Second
 	// tenure is how long the holder acts on one renewal. The rest of duration is its time to stop.
-	tenure         = 10 * time.Second
-	renewEvery     = 3 * time.Second
-	retryEvery     = time.Second
-	requestTimeout = 3 * time.Second
+	tenure     = 10 * time.Second
+	renewEvery = 3 * time.Second
+	retryEvery = time.Second
+	// requestTimeout is the slowest that an API server can be, for one renewal to follow another within the tenure.
+	requestTimeout = tenure / 2
 	// standBack leaves the others time to take a Lease that was yielded.
 	standBack = 4 * time.Second
 )
@@ -44,11 +50,15 @@ type Elector struct {
 	identity string
 	log      *slog.Logger
 	changed  chan struct{}
+	troubled notify.Signal
+	// breaks counts the times that the Lease did not follow on from what was last seen.
+	breaks atomic.Int64
 
 	mu sync.Mutex
 	// last is the Lease as last seen, and seen is when it was first seen so.
 	last *coordinationv1.Lease
 	seen time.Time
+	err  error
 }
 
 // New returns an elector for a member. No two members may share an identity.
@@ -69,6 +79,7 @@ func (e *Elector) Run(ctx context.Context, lead func(ctx context.Context)) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	watcher.Go(func() { e.watch(ctx) })
+	defer e.setErr(nil)
 
 	for {
 		won, ok := e.campaign(ctx)
@@ -89,10 +100,37 @@ func (e *Elector) Holder() string {
 	return holder
 }
 
+// Err says why this member cannot take or keep the Lease. It is nil while another holds it.
+func (e *Elector) Err() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.err
+}
+
+// ErrChanged returns a channel that is closed when Err next turns to or from nil.
+func (e *Elector) ErrChanged() <-chan struct{} { return e.troubled.Next() }
+
+// Breaks rises whenever the Lease is anything but renewed, or its watch has missed a renewal.
+// A restore of etcd does one or the other on every member, so they notice it with no request of their own.
+func (e *Elector) Breaks() int64 { return e.breaks.Load() }
+
+func (e *Elector) setErr(err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err != nil && e.err == nil {
+		e.log.Warn("no member holds the Lease", "error", err)
+	}
+	if (err == nil) != (e.err == nil) {
+		e.troubled.Fire()
+	}
+	e.err = err
+}
+
 // campaign waits to win the Lease, and returns when the winning request was sent.
 func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
 	for ctx.Err() == nil {
 		if holder, left := e.holder(); holder != "" && holder != e.identity {
+			e.setErr(nil)
 			select {
 			case <-e.changed:
 			case <-time.After(left):
@@ -100,13 +138,16 @@ func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
 			}
 			continue
 		}
-		asked := time.Now()
-		// A claim cut short might still succeed, and then nobody would release it.
-		switch err := e.claim(context.WithoutCancel(ctx)); {
+		// A write cut short might still succeed, and then nobody would release the Lease.
+		switch sent, err := e.claim(ctx, context.WithoutCancel(ctx)); {
 		case err == nil:
-			return asked, true
-		case !errors.Is(err, errTaken):
-			e.log.Debug("cannot claim the Lease", "error", err)
+			e.setErr(nil)
+			return sent, true
+		case errors.Is(err, errTaken), ctx.Err() != nil:
+		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // Another member was quicker.
+			sleep(ctx, retryEvery)
+		default:
+			e.setErr(fmt.Errorf("cannot take the Lease: %w", err))
 			sleep(ctx, retryEvery)
 		}
 	}
@@ -129,18 +170,18 @@ func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Co
 		}
 	}()
 
-	for pause := renewEvery; e.awaitRenewal(renewing, pause); {
-		asked := time.Now()
-		switch err := e.claim(renewing); {
+	// The pauses run from the sending of a request, so that a slow answer does not add to them.
+	for next := won.Add(renewEvery); e.awaitRenewal(renewing, time.Until(next)); {
+		next = time.Now().Add(retryEvery)
+		switch sent, err := e.claim(renewing, renewing); {
 		case err == nil:
-			expiry.Reset(time.Until(asked.Add(tenure)))
-			pause = renewEvery
+			expiry.Reset(time.Until(sent.Add(tenure)))
+			next = sent.Add(renewEvery)
 		case errors.Is(err, errTaken):
 			endTerm()
 			<-renewing.Done()
 		default:
 			e.log.Debug("cannot renew the Lease", "error", err)
-			pause = retryEvery
 		}
 	}
 	return term.Err() != nil && ctx.Err() == nil
@@ -150,10 +191,9 @@ func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Co
 // Lease. It reports false if ctx ends first.
 func (e *Elector) awaitRenewal(ctx context.Context, pause time.Duration) bool {
 	due := time.After(pause)
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-			return false
 		case <-due:
 			return true
 		case <-e.changed:
@@ -162,6 +202,7 @@ func (e *Elector) awaitRenewal(ctx context.Context, pause time.Duration) bool {
 			}
 		}
 	}
+	return false
 }
 
 func sleep(ctx context.Context, d time.Duration) {

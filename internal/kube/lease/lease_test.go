@@ -163,3 +163,54 @@ func TestAHolderStopsWhenTheLeaseNamesAnother(t *testing.T) {
 		assert.Equal(t, "a", e.leaderAfter(duration))
 	})
 }
+
+func TestASlowServerEndsNoTermAndPreventsNoHandover(t *testing.T) {
+	for _, delay := range []time.Duration{3200 * time.Millisecond, 4900 * time.Millisecond} {
+		inElection(t, func(t *testing.T, e *election) {
+			a, b := e.start("a"), e.start("b")
+			a.connection.delay.Store(int64(delay))
+			b.connection.delay.Store(int64(delay))
+			assert.Equal(t, "a", e.leaderAfter(time.Minute))
+			a.stop()
+			assert.Equal(t, "b", e.leaderAfter(duration+delay))
+			assert.Equal(t, "b", e.leaderAfter(time.Minute))
+			assert.EqualValues(t, 2, e.terms.Load())
+		})
+	}
+}
+
+func TestEveryMemberSaysWhyItCannotTakeTheLease(t *testing.T) {
+	inElection(t, func(t *testing.T, e *election) {
+		a, b := e.start("a"), e.start("b")
+		a.connection.forbidden.Store(true)
+		b.connection.forbidden.Store(true)
+		assert.Empty(t, e.leaderAfter(duration))
+		assert.ErrorContains(t, a.Err(), "forbidden")
+		assert.ErrorContains(t, b.Err(), "forbidden")
+
+		b.connection.forbidden.Store(false)
+		assert.Equal(t, "b", e.leaderAfter(2*retryEvery))
+		assert.NoError(t, a.Err(), "another member holds it")
+		assert.NoError(t, b.Err())
+	})
+}
+
+func TestALeaseThatGoesBackIsABreakForEveryMember(t *testing.T) {
+	inElection(t, func(t *testing.T, e *election) {
+		a, b := e.start("a"), e.start("b")
+		e.server.mu.Lock()
+		backup := e.server.lease.DeepCopy()
+		e.server.mu.Unlock()
+		breaksA, breaksB := a.Breaks(), b.Breaks()
+		e.leaderAfter(time.Minute)
+		assert.Equal(t, []int64{breaksA, breaksB}, []int64{a.Breaks(), b.Breaks()}, "renewals are no break")
+
+		e.server.mu.Lock()
+		e.server.lease = backup
+		e.server.mu.Unlock()
+		assert.Equal(t, "a", e.leaderAfter(renewEvery))
+		assert.Greater(t, a.Breaks(), breaksA)
+		assert.Greater(t, b.Breaks(), breaksB)
+		assert.EqualValues(t, 1, e.terms.Load())
+	})
+}

@@ -42,6 +42,9 @@ func (e *Elector) observe(lease *coordinationv1.Lease) {
 	if e.last != nil && e.last.ResourceVersion == lease.ResourceVersion {
 		return
 	}
+	if e.last == nil || !e.last.Spec.AcquireTime.Equal(lease.Spec.AcquireTime) {
+		e.breaks.Add(1)
+	}
 	e.last, e.seen = lease, time.Now()
 	select {
 	case e.changed <- struct{}{}:
@@ -68,42 +71,54 @@ func (e *Elector) holder() (holder string, left time.Duration) {
 	return holder, left
 }
 
-// claim takes or renews the Lease, or returns errTaken.
-func (e *Elector) claim(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-
+// claim takes or renews the Lease, and returns when the write was sent, or errTaken.
+// It sends nothing once ctx has ended, and only the end of writing cuts a write short.
+func (e *Elector) claim(ctx, writing context.Context) (sent time.Time, err error) {
 	// Mostly the Lease is as last seen, and one request does it.
-	if err := e.claimAsSeen(ctx); err == nil || ctx.Err() != nil {
-		return err
+	if sent, err = e.claimAsSeen(writing, false); err == nil || errors.Is(err, context.DeadlineExceeded) {
+		return sent, err
 	}
-	lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return e.create(ctx)
+	e.breaks.Add(1)
+	err = e.send(ctx, func(ctx context.Context) (*coordinationv1.Lease, error) {
+		return e.leases.Get(ctx, e.name, metav1.GetOptions{})
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return e.create(writing)
+	case err != nil:
+		return sent, err
+	default:
+		return e.claimAsSeen(writing, true)
 	}
-	if err != nil {
-		return err
-	}
-	e.observe(lease)
-	return e.claimAsSeen(ctx)
 }
 
-func (e *Elector) claimAsSeen(ctx context.Context) error {
+// claimAsSeen writes the Lease. With anew set it is acquired afresh, which shows the others that there was a break.
+func (e *Elector) claimAsSeen(ctx context.Context, anew bool) (sent time.Time, err error) {
 	lease, holder, _ := e.current()
 	if lease == nil || (holder != "" && holder != e.identity) {
-		return errTaken
+		return sent, errTaken
 	}
-	e.sign(&lease.Spec)
-	return e.record(e.leases.Update(ctx, lease, metav1.UpdateOptions{}))
+	if e.sign(&lease.Spec); anew {
+		lease.Spec.AcquireTime = lease.Spec.RenewTime
+	}
+	return time.Now(), e.update(ctx, lease)
 }
 
-func (e *Elector) create(ctx context.Context) error {
+func (e *Elector) create(ctx context.Context) (sent time.Time, err error) {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name:   e.name,
 		Labels: map[string]string{plan.ManagedByLabel: plan.Manager},
 	}}
 	e.sign(&lease.Spec)
-	return e.record(e.leases.Create(ctx, lease, metav1.CreateOptions{}))
+	return time.Now(), e.send(ctx, func(ctx context.Context) (*coordinationv1.Lease, error) {
+		return e.leases.Create(ctx, lease, metav1.CreateOptions{})
+	})
+}
+
+func (e *Elector) update(ctx context.Context, lease *coordinationv1.Lease) error {
+	return e.send(ctx, func(ctx context.Context) (*coordinationv1.Lease, error) {
+		return e.leases.Update(ctx, lease, metav1.UpdateOptions{})
+	})
 }
 
 func (e *Elector) sign(spec *coordinationv1.LeaseSpec) {
@@ -116,9 +131,13 @@ func (e *Elector) sign(spec *coordinationv1.LeaseSpec) {
 	spec.LeaseDurationSeconds = new(int32(duration / time.Second))
 }
 
-func (e *Elector) record(written *coordinationv1.Lease, err error) error {
+// send bounds one request, and notes the Lease that it returns.
+func (e *Elector) send(ctx context.Context, request func(context.Context) (*coordinationv1.Lease, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	lease, err := request(ctx)
 	if err == nil {
-		e.observe(written)
+		e.observe(lease)
 	}
 	return err
 }
@@ -128,19 +147,15 @@ func (e *Elector) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 
-	for {
-		lease, err := e.leases.Get(ctx, e.name, metav1.GetOptions{})
-		if err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == e.identity {
-			lease.Spec.HolderIdentity = nil
-			err = e.record(e.leases.Update(ctx, lease, metav1.UpdateOptions{}))
-		}
+	var err error
+	for lease, _, _ := e.current(); err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == e.identity; {
+		lease.Spec.HolderIdentity = nil
 		// A conflict is the last renewal, which was cut short here and arrived all the same.
-		if apierrors.IsConflict(err) && ctx.Err() == nil {
-			continue
+		if err = e.update(ctx, lease); apierrors.IsConflict(err) {
+			lease, err = e.leases.Get(ctx, e.name, metav1.GetOptions{})
 		}
-		if err != nil {
-			e.log.Debug("cannot release the Lease", "error", err)
-		}
-		return
+	}
+	if err != nil {
+		e.log.Debug("cannot release the Lease", "error", err)
 	}
 }

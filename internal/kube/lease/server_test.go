@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -51,14 +52,23 @@ func (s *server) delete() {
 type connection struct {
 	server *server
 	cut    atomic.Bool
+	// delay is how long each request takes, and forbidden fails them all.
+	delay     atomic.Int64
+	forbidden atomic.Bool
 }
 
 func (c *connection) request(ctx context.Context, serve func(*server) (*coordinationv1.Lease, error)) (*coordinationv1.Lease, error) {
 	if c.cut.Load() {
 		<-ctx.Done()
 	}
+	if delay := time.Duration(c.delay.Load()); delay > 0 {
+		sleep(ctx, delay)
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
+	}
+	if c.forbidden.Load() {
+		return nil, apierrors.NewForbidden(leases, "lease", errors.New("no right"))
 	}
 	c.server.requests.Add(1)
 	c.server.mu.Lock()
