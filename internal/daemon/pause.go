@@ -14,6 +14,11 @@ import (
 // pause needs neither the database nor the Lease.
 func (d *daemon) pause(r *http.Request, asked api.Pause) (api.Pause, error) {
 	s, err := d.liveSession(r.Context())
+	ctx, cancel := context.WithTimeout(r.Context(), writeTimeout)
+	defer cancel()
+	if s != nil && s.mirror.Stale() {
+		err = s.mirror.Refresh(ctx) // The loop still writes then, and the Deployment can still be seen.
+	}
 	if err != nil {
 		return asked, err
 	}
@@ -21,8 +26,6 @@ func (d *daemon) pause(r *http.Request, asked api.Pause) (api.Pause, error) {
 	if err := s.mirror.View(func(seen plan.Observation) { paused = seen.Paused() }); err != nil || paused == asked.Paused {
 		return asked, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), writeTimeout)
-	defer cancel()
 	if err := s.mirror.SetPaused(ctx, asked.Paused); err != nil {
 		return asked, fmt.Errorf("cannot annotate %s: %w", s.mirror.Target(), err)
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -23,7 +24,7 @@ func (d *daemon) rollout(r *http.Request, _ nothing) (api.Rollout, error) {
 	for {
 		changed := s.mirror.Changed()
 		var rollout api.Rollout
-		if err := s.mirror.View(func(seen plan.Observation) { rollout.Rollout = seen.Rollout() }); err != nil {
+		if err := cmp.Or(s.mirror.View(func(seen plan.Observation) { rollout.Rollout = seen.Rollout() }), s.mirror.Err()); err != nil {
 			return rollout, unreachable(err)
 		}
 		rollout.Tag = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, rollout.Rollout)))

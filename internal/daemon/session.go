@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -118,7 +119,7 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 
 func (s *session) run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.failover.Run, s.announce, s.campaign, s.standIn} {
+	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn} {
 		tasks.Go(func() { task(ctx) })
 	}
 	tasks.Wait()
@@ -172,7 +173,7 @@ func (s *session) catchUp(ctx context.Context) error {
 		err := s.trouble()
 		if err == nil {
 			if err = s.mirror.Await(ctx); err == nil {
-				err = s.mirror.Refresh(ctx)
+				err = cmp.Or(s.mirror.Refresh(ctx), s.mirror.Err())
 			}
 		}
 		if err == nil {
@@ -198,6 +199,9 @@ func (s *session) trouble() error {
 }
 
 func unreachable(cause error) plan.Finding {
-	return plan.KubernetesUnreachable.Finding("cannot see Kubernetes: "+cause.Error(),
-		`check the API server; if it has moved or the account is gone, run "dnsfloor connect"`)
+	remedy := `check the API server; if it has moved or the account is gone, run "dnsfloor connect"`
+	if errors.Is(cause, kube.ErrStaleCache) {
+		remedy = "restart every API server, and then the controller managers and schedulers, which are misled too"
+	}
+	return plan.KubernetesUnreachable.Finding("cannot see Kubernetes: "+cause.Error(), remedy)
 }

@@ -36,10 +36,17 @@ func (s *session) observe(in plan.Intent, status *api.Status) {
 	}
 	if status.Managed {
 		if status.ActingMember = s.elector.Holder(); status.ActingMember == "" {
-			status.Findings = append(status.Findings, plan.NoActingMember.Finding("no member holds the Lease, so none is holding the floor",
-				"one should take it within 20 s; if none does, read the members' logs"))
+			status.Findings = append(status.Findings, noActingMember(s.elector.Err()))
 		}
 	}
+}
+
+func noActingMember(cause error) plan.Finding {
+	if cause == nil {
+		return plan.NoActingMember.Finding("no member holds the Lease, so none is holding the floor", "one should take it within 20 s")
+	}
+	return plan.NoActingMember.Finding("no member holds the Lease: "+cause.Error(),
+		`check the API server; if the account's rights are gone, run "dnsfloor connect"`)
 }
 
 func describePods(seen plan.Observation, status *api.Status) {

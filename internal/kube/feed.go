@@ -5,19 +5,27 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 )
 
-// pageSize bounds the memory of a list on API servers that cannot stream one.
-const pageSize = 250
+const (
+	// pageSize bounds the memory of a list on API servers that cannot stream one.
+	pageSize = 250
+	// timeoutSlack is how long after its timeout a watch may end, and still count as having run its time.
+	timeoutSlack = 5 * time.Second
+)
 
 type object interface {
 	runtime.Object
@@ -28,6 +36,8 @@ type object interface {
 type resource[List runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (List, error)
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+	GetClient() rest.Interface
+	GetNamespace() string
 }
 
 // shelf keeps what is wanted of one kind of object. Its methods report whether anything that matters changed.
@@ -43,7 +53,9 @@ type feedState struct {
 	synced bool
 	// listing and watching say whether changes are arriving now.
 	listing, watching bool
-	err               error
+	// stale is set once etcd has contradicted the API server's cache, and until the next whole list.
+	stale bool
+	err   error
 }
 
 // feed fills a shelf from a client-go Reflector. Objects are reduced to Items
@@ -55,12 +67,20 @@ type feed[Object object, Item any] struct {
 	selector string
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	request  func() *rest.Request
 	reduce   func(Object) Item
 	shelf    shelf[Item]
 	// version is the resource version up to which the shelf is complete.
 	version string
 	// ahead holds the versions of objects that were shelved before their events came.
 	ahead map[string]string
+	// resumable says that the next watch may start from where the last list or watch ended.
+	resumable bool
+	// lists counts the whole lists that have arrived.
+	lists int
+	// sample is the last object whose change mattered, and checksDue is how often it is still to be verified.
+	sample    sample
+	checksDue int
 }
 
 func newFeed[Object object, Item any, List runtime.Object](
@@ -68,6 +88,11 @@ func newFeed[Object object, Item any, List runtime.Object](
 ) *feed[Object, Item] {
 	return &feed[Object, Item]{
 		mirror: m, plural: plural, reduce: reduce, shelf: shelf, watch: client.Watch, ahead: map[string]string{},
+		sample: sample{name: m.target.Deployment},
+		request: func() *rest.Request {
+			namespace := client.GetNamespace()
+			return client.GetClient().Get().NamespaceIfScoped(namespace, namespace != "").Resource(strings.ToLower(plural))
+		},
 		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, options)
 		},
@@ -108,10 +133,20 @@ func (f *feed[Object, Item]) reduceList(list runtime.Object) (*metainternal.List
 	})
 }
 
+// openWatch resumes only after a watch that ran its time. Any other break may hide a restore of etcd, after
+// which the API server would accept the old version, and never mention what differs. So it is followed by a list.
 func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.LabelSelector = f.selector
-	events, err := f.watch(ctx, options)
 	streamsList := options.SendInitialEvents != nil
+	var resumable bool
+	f.mirror.locked(func() { resumable, f.resumable = f.resumable, false })
+	if streamsList {
+		options.ResourceVersion = ""
+	} else if !resumable {
+		return nil, apierrors.NewResourceExpired("the last watch was cut short")
+	}
+	due := time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)) * time.Second)
+	events, err := f.watch(ctx, options)
 	f.mirror.update(func() bool {
 		f.watching, f.listing = err == nil, streamsList
 		if streamsList && err != nil {
@@ -124,10 +159,8 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 		return nil, err
 	}
 	return stopHook{events, func() {
-		f.mirror.update(func() bool {
-			f.watching = false
-			return false
-		})
+		late := time.Since(due)
+		f.mirror.locked(func() { f.watching, f.resumable = false, late >= 0 && late < timeoutSlack && !f.stale })
 	}}, nil
 }
 

@@ -38,20 +38,21 @@ func (f *feed[Object, Item]) Add(value any) error { return f.Update(value) }
 
 func (f *feed[Object, Item]) Update(value any) error {
 	r := f.reduced(value)
-	f.mirror.update(func() bool { return f.advance(r.version) && f.current(r) && f.shelf.put(r.item) })
+	f.mirror.update(func() bool { return f.advance(r.version) && f.put(r) })
 	return nil
 }
 
 func (f *feed[Object, Item]) Delete(value any) error {
 	r := f.reduced(value)
-	f.mirror.update(func() bool { return f.advance(r.version) && f.current(r) && f.shelf.drop(r.name) })
+	f.mirror.update(func() bool { return f.advance(r.version) && f.drop(r.name, r.version) })
 	return nil
 }
 
 // Replace trusts the list even if it is older than the shelf, as it is after etcd was restored.
 func (f *feed[Object, Item]) Replace(values []any, version string) error {
 	f.mirror.update(func() bool {
-		f.version, f.synced, f.listing = version, true, false
+		f.version, f.synced, f.listing, f.stale, f.resumable = version, true, false, false, true
+		f.lists++
 		clear(f.ahead)
 		restock(f, values)
 		return true
@@ -61,7 +62,12 @@ func (f *feed[Object, Item]) Replace(values []any, version string) error {
 
 func (f *feed[Object, Item]) Resync() error { return nil }
 
-// refresh reads the objects now, in case the watch is behind.
+// UpdateResourceVersion follows the watch's bookmarks.
+func (f *feed[Object, Item]) UpdateResourceVersion(version string) {
+	f.mirror.locked(func() { f.advance(version) })
+}
+
+// refresh lists the objects now, in case the watch is behind.
 func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector})
 	if err != nil {
@@ -77,7 +83,7 @@ func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 				return false // A write has overtaken the list.
 			}
 		}
-		return f.advance(page.ResourceVersion) && restock(f, page.Items)
+		return !f.mirror.stale() && f.advance(page.ResourceVersion) && restock(f, page.Items)
 	})
 	return nil
 }
@@ -87,7 +93,10 @@ func (f *feed[Object, Item]) wrote(result Object, err error) error {
 	if err == nil {
 		r := f.reduced(result)
 		f.mirror.update(func() bool {
-			if !newer(r.version, f.version) || !f.current(r) {
+			if f.mirror.stale() {
+				return f.shelf.put(r.item) // Versions from before a restore cannot be compared with this one.
+			}
+			if !newer(r.version, f.version) || !f.current(r.name, r.version) {
 				return false
 			}
 			f.ahead[r.name] = r.version
@@ -97,12 +106,20 @@ func (f *feed[Object, Item]) wrote(result Object, err error) error {
 	return err
 }
 
+func (f *feed[Object, Item]) put(r *reduced[Item]) bool {
+	return f.sampled(sample{r.name, r.version}, f.current(r.name, r.version) && f.shelf.put(r.item))
+}
+
+func (f *feed[Object, Item]) drop(name, version string) bool {
+	return f.sampled(sample{name: name}, f.current(name, version) && f.shelf.drop(name))
+}
+
 // current reports whether an event is at least as new as the last write to its object.
-func (f *feed[Object, Item]) current(r *reduced[Item]) bool {
-	if written, ahead := f.ahead[r.name]; ahead && older(r.version, written) {
+func (f *feed[Object, Item]) current(name, version string) bool {
+	if written, ahead := f.ahead[name]; ahead && older(version, written) {
 		return false
 	}
-	delete(f.ahead, r.name)
+	delete(f.ahead, name)
 	return true
 }
 
@@ -116,14 +133,15 @@ func (f *feed[Object, Item]) advance(version string) bool {
 
 func restock[Object object, Item, Value any](f *feed[Object, Item], values []Value) (changed bool) {
 	listed := make(map[string]bool, len(values))
+	f.sample.version = "" // It is gone, unless it is listed.
 	for _, value := range values {
 		r := f.reduced(value)
 		listed[r.name] = true
-		changed = f.shelf.put(r.item) || changed
+		changed = f.put(r) || changed
 	}
 	for name := range f.shelf.names() {
 		if !listed[name] {
-			changed = f.shelf.drop(name) || changed
+			changed = f.drop(name, f.version) || changed
 		}
 	}
 	return changed

@@ -55,6 +55,7 @@ type Mirror struct {
 type runner interface {
 	run(context.Context)
 	state() feedState
+	verify(ctx context.Context, evenIfUnchanged bool) error
 }
 
 // NewMirror returns a Mirror that is empty until it runs.
@@ -139,6 +140,12 @@ func (m *Mirror) Target() plan.Target { return m.target }
 
 // Changed returns a channel that is closed at the next change that could matter to a plan.
 func (m *Mirror) Changed() <-chan struct{} { return m.changed.Next() }
+
+func (m *Mirror) locked(do func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	do()
+}
 
 // update runs change under the lock, and announces it if it says that something changed.
 func (m *Mirror) update(change func() bool) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -51,10 +49,10 @@ func (m *Mirror) Await(ctx context.Context) error {
 func (m *Mirror) Live() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return !slices.ContainsFunc(m.states(), func(s feedState) bool { return !s.synced || !s.watching || s.listing })
+	return !slices.ContainsFunc(m.states(), func(s feedState) bool { return !s.synced || !s.watching || s.listing || s.stale })
 }
 
-// Err returns why a watch cannot be opened, if one cannot.
+// Err returns why a watch cannot be opened or believed, if one cannot.
 func (m *Mirror) Err() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -67,28 +65,26 @@ func (m *Mirror) failure() error {
 			return state.err
 		}
 	}
+	if m.stale() {
+		return ErrStaleCache
+	}
 	return nil
 }
 
 func (m *Mirror) states() []feedState {
-	states := make([]feedState, 0, len(m.fixed)+1)
-	for _, f := range m.fixed {
+	var states []feedState
+	for _, f := range m.feeds() {
 		states = append(states, f.state())
 	}
-	switch {
-	case m.pods != nil:
-		states = append(states, m.pods.state())
-	case m.selector != "":
+	if m.pods == nil && m.selector != "" {
 		states = append(states, feedState{})
 	}
 	return states
 }
 
-// Refresh reads the objects that plans write, in case their watches are behind.
-func (m *Mirror) Refresh(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return m.deployments.refresh(ctx) })
-	group.Go(func() error { return m.hpas.refresh(ctx) })
-	group.Go(func() error { return m.budgets.refresh(ctx) })
-	return group.Wait()
+func (m *Mirror) feeds() []runner {
+	if m.pods == nil {
+		return m.fixed
+	}
+	return append(slices.Clip(m.fixed), m.pods)
 }

@@ -13,21 +13,23 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/google/renameio/v2"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// maxServers bounds how many servers are remembered beside the credential's own.
-const maxServers = 16
+const (
+	// maxServers bounds how many servers are remembered beside the credential's own.
+	maxServers   = 16
+	rewatchAfter = 2 * time.Second
+)
 
 // directory knows the API servers. One that Kubernetes stops listing is kept
 // until newer ones crowd it out, since it may only be down for an upgrade.
@@ -35,6 +37,8 @@ type directory struct {
 	first string
 	file  string
 	log   *slog.Logger
+	// saving keeps the file's writes in order, with no wait for those who only read.
+	saving sync.Mutex
 
 	mu    sync.Mutex
 	saved remembered
@@ -94,6 +98,8 @@ func (d *directory) servers() []string {
 }
 
 func (d *directory) learn(listed []string) {
+	d.saving.Lock()
+	defer d.saving.Unlock()
 	d.mu.Lock()
 	before := d.saved.Servers
 	d.saved.Servers = d.merge(listed, before)
@@ -111,21 +117,32 @@ func (d *directory) learn(listed []string) {
 	}
 }
 
-// follow learns what Kubernetes lists, until ctx ends.
+// follow learns what Kubernetes lists, until ctx ends. Each watch starts afresh: one
+// that resumed from a resource version would miss what a restore of etcd had changed.
 func (d *directory) follow(ctx context.Context, kubernetes *client.Client) {
-	learn := func(object any) {
-		if slice, ok := object.(*discoveryv1.EndpointSlice); ok {
-			d.learn(Servers(slice))
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		events, err := kubernetes.EndpointSlices(metav1.NamespaceDefault).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: rights.APIServers}))
+		if err != nil {
+			d.log.Debug("cannot watch the API servers", "error", err) // The health check reports an outage.
+			return
 		}
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			if slice, ok := event.Object.(*discoveryv1.EndpointSlice); ok {
+				d.learn(Servers(slice))
+			}
+		}
+	}, rewatchAfter)
+}
+
+// Relearn reads the API servers from etcd, for when watches cannot be believed.
+func (l *Link) Relearn(ctx context.Context) error {
+	slice, err := l.client.EndpointSlices(metav1.NamespaceDefault).Get(ctx, rights.APIServers, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("cannot learn the API servers: %w", err)
 	}
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(kubernetes.EndpointSlices(metav1.NamespaceDefault).GetClient(), "endpointslices",
-			metav1.NamespaceDefault, fields.OneTermEqualSelector(metav1.ObjectNameField, rights.APIServers)),
-		ObjectType: &discoveryv1.EndpointSlice{},
-		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: learn, UpdateFunc: func(_, object any) { learn(object) }},
-	})
-	// The health check reports an outage once; the informer would do so at every retry.
-	informer.RunWithContext(logr.NewContext(ctx, logr.Discard()))
+	l.known.learn(Servers(slice))
+	return nil
 }
 
 // Servers returns the URLs of the API servers in the kubernetes EndpointSlice.

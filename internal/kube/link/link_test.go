@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -147,6 +148,25 @@ func TestListedServersAreRememberedAcrossRestarts(t *testing.T) {
 	other := credentialFor(first)
 	assert.Equal(t, []string{first.URL}, openDirectory(other, file, slog.New(slog.DiscardHandler)).servers(),
 		"another cluster's servers are not tried")
+}
+
+func TestServersThatNoEventToldOfAreLearnt(t *testing.T) {
+	t.Parallel()
+	first, second, third, fourth := newServer(t, loopback), newServer(t, loopback), newServer(t, loopback), newServer(t, loopback)
+	first.listed.Store(second)
+	l, _ := run(t, credentialFor(first), "")
+	awaitKnown := func(s *server) {
+		require.Eventually(t, func() bool { return slices.Contains(l.known.servers(), s.URL) }, deadline, 10*time.Millisecond)
+	}
+	awaitKnown(second)
+
+	first.listed.Store(third)
+	require.NoError(t, l.Relearn(t.Context()))
+	assert.Contains(t, l.known.servers(), third.URL)
+
+	first.listed.Store(fourth)
+	first.CloseClientConnections()
+	awaitKnown(fourth)
 }
 
 func TestUnlistedServersStayUntilCrowdedOut(t *testing.T) {

@@ -26,6 +26,7 @@ import (
 	"github.com/stretchr/testify/require"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -95,29 +96,29 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if handler := s.readyz.Load(); handler != nil {
 			(*handler)(w, r)
 		}
-	case query.Has("sendInitialEvents"):
-		w.WriteHeader(http.StatusBadRequest)
 	case query.Has("watch"):
+		// A watch that resumes hears nothing, as after a restore of etcd.
+		if strings.HasSuffix(r.URL.Path, "/endpointslices") && !query.Has("resourceVersion") {
+			_ = json.NewEncoder(w).Encode(metav1.WatchEvent{Type: "ADDED", Object: runtime.RawExtension{Object: s.endpoints()}})
+		}
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
-	case strings.HasSuffix(r.URL.Path, "/endpointslices"):
+	case strings.HasSuffix(r.URL.Path, "/endpointslices/kubernetes"):
 		_ = json.NewEncoder(w).Encode(s.endpoints())
 	default:
 		fmt.Fprint(w, s.URL, r.URL.Path)
 	}
 }
 
-func (s *server) endpoints() discoveryv1.EndpointSliceList {
-	list := discoveryv1.EndpointSliceList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}}
-	list.APIVersion, list.Kind = "discovery.k8s.io/v1", "EndpointSliceList"
+func (s *server) endpoints() *discoveryv1.EndpointSlice {
+	slice := &discoveryv1.EndpointSlice{TypeMeta: metav1.TypeMeta{APIVersion: "discovery.k8s.io/v1", Kind: "EndpointSlice"}}
+	slice.ResourceVersion = "1"
 	if listed := s.listed.Load(); listed != nil {
 		address := netip.MustParseAddrPort(listed.Listener.Addr().String())
-		list.Items = []discoveryv1.EndpointSlice{{
-			Endpoints: []discoveryv1.Endpoint{{Addresses: []string{address.Addr().String()}}},
-			Ports:     []discoveryv1.EndpointPort{{Port: new(int32(address.Port()))}},
-		}}
+		slice.Endpoints = []discoveryv1.Endpoint{{Addresses: []string{address.Addr().String()}}}
+		slice.Ports = []discoveryv1.EndpointPort{{Port: new(int32(address.Port()))}}
 	}
-	return list
+	return slice
 }
 
 // credentialFor trusts all the servers, and names the first.
