@@ -22,7 +22,7 @@ const ambushDelay = 7 * time.Second
 // wait for the cut to heal.
 func (s *storm) ambush(ctx context.Context) error {
 	promote := func(slot int) check.Op { return check.Op{Kind: check.Set, Slot: slot, Roles: check.Control} }
-	if err := errors.Join(s.insist(ctx, s.members[0], promote(0)), s.awaitMin(ctx, s.Members+1)); err != nil {
+	if err := errors.Join(s.insist(ctx, s.members[0], promote(0)), s.awaitMin(ctx, fixed+1)); err != nil {
 		return err
 	}
 	victim, err := s.holderOf(ctx, theActingMember)
@@ -47,7 +47,7 @@ func (s *storm) ambush(ctx context.Context) error {
 	defer listing.Wait()
 	listing.Go(func() { s.clients.do(ctx, victim, check.Op{Client: 1, Kind: check.List}) })
 	sleep(ctx, time.Until(due))
-	if err := errors.Join(s.insist(ctx, other, promote(1)), s.awaitMin(ctx, s.Members+2)); err != nil {
+	if err := errors.Join(s.insist(ctx, other, promote(1)), s.awaitMin(ctx, fixed+2)); err != nil {
 		return fmt.Errorf("cannot raise the floor while the acting member is cut off: %w", err)
 	}
 	sleep(ctx, calm)

@@ -113,7 +113,7 @@ func (r *rig) raise(ctx context.Context, through *member) error {
 	if _, err := through.client.SetNode(ctx, "passing", []manifest.Role{manifest.Control}); err != nil {
 		return err
 	}
-	if err := r.awaitMin(ctx, len(r.members)+1); err != nil {
+	if err := r.awaitMin(ctx, fixed+1); err != nil {
 		return err
 	}
 	_, err := through.client.RemoveNode(ctx, "passing")
@@ -124,5 +124,5 @@ func (r *rig) repair(ctx context.Context, _ *member) error {
 	if err := r.editHPA(ctx, `{"spec": {"minReplicas": 1}}`); err != nil {
 		return err
 	}
-	return r.awaitMin(ctx, len(r.members))
+	return r.awaitMin(ctx, fixed)
 }

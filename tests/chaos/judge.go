@@ -29,7 +29,7 @@ func (s *storm) judge(ctx context.Context) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	floor := check.Floor{Members: s.Members, History: s.clients.history, Stalls: s.stalls, Foreign: foreignFloor}
+	floor := check.Floor{Fixed: fixed, History: s.clients.history, Stalls: s.stalls, Foreign: foreignFloor}
 
 	failed := 0
 	verdict := func(claim string, objection error) {
@@ -139,7 +139,7 @@ func (s *storm) agreed(ctx context.Context) error {
 	if err = errors.Join(intentErr, err); err != nil {
 		return err
 	}
-	healed.Floor, healed.Version = s.Members+final.Listed.Controls(), intent.Version
+	healed.Floor, healed.Version = fixed+final.Listed.Controls(), intent.Version
 	healed.MinReplicas, healed.Replicas = int(dns.Size().Min), int(dns.Size().Replicas)
 	return healed.Agreed()
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -20,6 +21,13 @@ import (
 //
 //go:embed audit-policy.yaml
 var auditPolicy []byte
+
+const (
+	// fixed is how many control nodes are recorded throughout.
+	fixed = 3
+	// memberRole calls for no replica, so the floor is the same however many members there are.
+	memberRole = "--role=compute"
+)
 
 // rig is a cluster of dnsfloor that manages DNS in a Kubernetes with an HPA controller, and no pods.
 type rig struct {
@@ -47,13 +55,18 @@ func startRig(ctx context.Context, sandbox *harness.Sandbox, size int, shrinkDel
 			return nil, err
 		}
 	}
+	for i := range fixed {
+		if _, err := r.members[0].client.SetNode(ctx, fmt.Sprint("fixed", i), []manifest.Role{manifest.Control}); err != nil {
+			return nil, err
+		}
+	}
 	return r, r.deploy(ctx, shrinkDelay)
 }
 
 // deploy stores a manifest under which the floor is the number of control nodes.
 func (r *rig) deploy(ctx context.Context, shrinkDelay time.Duration) error {
-	manifest := fmt.Sprintf("policy: {control: {per-replica: 1}, shrink-delay: %s}", shrinkDelay)
-	deploy, err := r.members[0].Deploy(r.Site, manifest, "--no-wait")
+	policy := fmt.Sprintf("policy: {control: {per-replica: 1}, shrink-delay: %s}", shrinkDelay)
+	deploy, err := r.members[0].Deploy(r.Site, policy, "--no-wait")
 	if err != nil {
 		return err
 	}
@@ -76,7 +89,8 @@ func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) err
 	if r.Site, err = plane.WholeSite(); err != nil {
 		return err
 	}
-	return errors.Join(r.AddNode(ctx, "node1"), r.AddDNS(ctx))
+	// The Node is large enough that no floor of a storm meets the ceiling.
+	return errors.Join(r.AddNode(ctx, "node1", harness.WithCPU("16")), r.AddDNS(ctx))
 }
 
 func (r *rig) addMember(ctx context.Context, name string) (err error) {
@@ -92,9 +106,9 @@ func (r *rig) addMember(ctx context.Context, name string) (err error) {
 		return err
 	}
 	if r.members = append(r.members, m); len(r.members) == 1 {
-		return m.Bootstrap(ctx)
+		return m.Bootstrap(ctx, memberRole)
 	}
-	return m.Join(ctx, r.members[0].Daemon)
+	return m.Join(ctx, r.members[0].Daemon, memberRole)
 }
 
 // duties returns the dqlite leader and the acting member, as the first member sees them. Either may be nil.

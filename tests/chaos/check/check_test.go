@@ -92,7 +92,7 @@ func TestFloor(t *testing.T) {
 	}{
 		"to the floor":                {History{promoted}, nil, change(20, 5, 4), ""},
 		"below the floor":             {History{promoted}, nil, change(20, 5, 3), tooLow},
-		"below the members":           {nil, nil, change(20, 3, 2), "at least 3"},
+		"below the fixed nodes":       {nil, nil, change(20, 3, 2), "at least 3"},
 		"raised from an old copy":     {History{promoted}, nil, change(20, 1, 3), ""},
 		"in flight":                   {History{promoted}, nil, change(13, 5, 3), ""},
 		"too long in flight":          {History{promoted}, nil, change(15, 5, 3), tooLow},
@@ -113,7 +113,7 @@ func TestFloor(t *testing.T) {
 		"an erased generation":        {nil, nil, stamp(0, 6), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			floor := Floor{Members: 3, History: c.history, Stalls: c.stalls, Foreign: 30}
+			floor := Floor{Fixed: 3, History: c.history, Stalls: c.stalls, Foreign: 30}
 			assertVerdict(t, c.objection, floor.Held([]Change{c.change}))
 		})
 	}

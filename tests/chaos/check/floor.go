@@ -67,8 +67,8 @@ type Stall struct {
 
 // Floor holds what dnsfloor's writes to Kubernetes are judged by.
 type Floor struct {
-	// Members are control nodes throughout, and each control node calls for one replica.
-	Members int
+	// Fixed nodes are control nodes throughout, and each control node calls for one replica.
+	Fixed   int
 	History History
 	Stalls  []Stall
 	// Foreign is a minReplicas that only someone else sets, and that dnsfloor must leave.
@@ -92,7 +92,7 @@ func (f Floor) Held(changes []Change) error {
 			continue
 		}
 		flight := f.flight(c.After)
-		if least := f.Members + ops.fewestControls(flight); c.After.Count < least {
+		if least := f.Fixed + ops.fewestControls(flight); c.After.Count < least {
 			faults = append(faults, fmt.Errorf("%s: the acknowledged floor had been at least %d since %s", c, least, clock(flight.From)))
 		}
 		if c.Before.Count == f.Foreign {
