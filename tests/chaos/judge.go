@@ -20,7 +20,7 @@ func (s *storm) judge(ctx context.Context) error {
 	healing := time.Now()
 	s.log.Print("all healed")
 	exercised := s.exercised()
-	agreed := s.awaitAgreement(ctx)
+	agreed := s.awaitAgreement(ctx, s.allowShrink)
 	took := time.Since(healing)
 	if agreed == nil {
 		agreed = s.stillFollows(ctx)
@@ -94,16 +94,18 @@ func (s *storm) exercised() error {
 	}
 }
 
-func (s *storm) awaitAgreement(ctx context.Context) (err error) {
+func (s *storm) awaitAgreement(ctx context.Context, meanwhile func(context.Context)) (err error) {
 	for deadline := time.Now().Add(longestBackoff + time.Minute); time.Now().Before(deadline) && sleep(ctx, 250*time.Millisecond); {
 		if err = s.agreed(ctx); err == nil {
 			break
 		}
+		meanwhile(ctx)
 	}
 	return err
 }
 
 // stillFollows records every contended node and then none, since a floor that is stuck may be right by chance.
+// Nobody else has written since the members agreed, so the loop must get there unaided.
 func (s *storm) stillFollows(ctx context.Context) error {
 	for _, op := range []check.Op{{Kind: check.Set, Roles: check.Control}, {Kind: check.Remove}} {
 		for op.Slot = range check.Slots {
@@ -111,7 +113,7 @@ func (s *storm) stillFollows(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := s.awaitAgreement(ctx); err != nil {
+		if err := s.awaitAgreement(ctx, func(context.Context) {}); err != nil {
 			return fmt.Errorf("after a last change of the record: %w", err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -136,6 +137,15 @@ func (r *rig) holderOf(ctx context.Context, duty aim) (victim *member, err error
 		return err
 	})
 	return victim, err
+}
+
+// allowShrink follows the remedy of higher-floor. Once the HPA has been edited or
+// replaced, dnsfloor may rightly take a count for someone else's, and keep it.
+func (r *rig) allowShrink(ctx context.Context) {
+	status, _ := r.members[0].client.Status(ctx)
+	if slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Code == plan.HigherFloor }) {
+		_, _ = r.members[0].client.Resize(ctx, api.Resize{AllowShrink: true}) // If it fails, the finding stays for the next time.
+	}
 }
 
 // awaitMin looks more often than harness.Until, whose pauses would be measured too.

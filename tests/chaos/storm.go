@@ -100,6 +100,7 @@ func (s *storm) rage(ctx context.Context) (err error) {
 		if !sleep(ctx, calm) {
 			return ctx.Err()
 		}
+		s.allowShrink(ctx)
 		if err := s.round(ctx, schedule.round(s.Faults-s.inflicted%s.Faults)); err != nil {
 			return err
 		}
