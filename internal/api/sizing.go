@@ -24,8 +24,9 @@ type Deploy struct {
 
 // Release stops managing DNS.
 type Release struct {
-	DryRun  bool `json:"dry_run,omitempty"`
-	Restore bool `json:"restore,omitempty"`
+	DryRun      bool `json:"dry_run,omitempty"`
+	Restore     bool `json:"restore,omitempty"`
+	AllowShrink bool `json:"allow_shrink,omitempty"`
 }
 
 // Outcome is what a deploy, a resize or a release did or, in a dry run, would do.

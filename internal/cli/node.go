@@ -57,7 +57,8 @@ func (a *app) setNodeCommand() *cobra.Command {
 		Short:      "Record a node, or change its roles",
 		Long: `Give a node its roles in place of those it had, recording it if it is new. It
 need not run the daemon. The roles are control, compute, storage, network and
-region_controller, or none. Only control counts towards the floor.`,
+region_controller, or none. Only control and region_controller count towards the
+floor.`,
 		Example: `  dnsfloor node set ctl02 --role control
   dnsfloor node set cmp01 --role compute,storage`,
 		ValidArgsFunction: a.completeNodes(plan.FromMember, plan.FromManifest, plan.FromOperator, plan.FromLabel),
@@ -83,12 +84,13 @@ region_controller, or none. Only control counts towards the floor.`,
 
 func (a *app) removeNodeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:               "remove NAME",
-		SuggestFor:        []string{"rm", "delete"},
-		Short:             "Forget a node",
-		Long:              `Take a node out of the record. For a member, use "dnsfloor cluster remove".`,
+		Use:        "remove NAME",
+		SuggestFor: []string{"rm", "delete"},
+		Short:      "Forget a node",
+		Long: `Take a node out of the record, even one that is there by its control-plane label.
+For a member, use "dnsfloor cluster remove".`,
 		Example:           "  dnsfloor node remove ctl03",
-		ValidArgsFunction: a.completeNodes(plan.FromManifest, plan.FromOperator),
+		ValidArgsFunction: a.completeNodes(plan.FromManifest, plan.FromOperator, plan.FromLabel),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			removed, err := tell(ctx, a, (*api.Client).RemoveNode, args[0])
 			if err == nil {

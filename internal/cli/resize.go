@@ -10,6 +10,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 )
 
+const allowShrinkHelp = "lower the count even if someone else set it, the cluster is in trouble, or the policy would take away more than half"
+
 // sizingFlags are the flags that deploy and resize share.
 type sizingFlags struct {
 	stepFlags
@@ -22,7 +24,7 @@ func (f *sizingFlags) add(cmd *cobra.Command) {
 	f.stepFlags.add(cmd)
 	cmd.Flags().BoolVar(&f.follow, "follow", false,
 		"follow the cluster from now on; with --follow=false the floor changes only at deploy and resize (default as in the manifest)")
-	cmd.Flags().BoolVar(&f.allowShrink, "allow-shrink", false, "lower a count that someone else raised")
+	cmd.Flags().BoolVar(&f.allowShrink, "allow-shrink", false, allowShrinkHelp)
 	cmd.Flags().BoolVar(&f.takeOver, "take-over", false,
 		"claim DNS from another dnsfloor cluster, or stand by until cluster-proportional-autoscaler stops")
 }
@@ -70,7 +72,8 @@ func (a *app) resizeCommand() *cobra.Command {
 		Short:      "Size DNS now for the recorded nodes",
 		Long: `Size DNS now for the nodes recorded now, and wait until the replicas are ready.
 It takes no count: the floor comes from the policy, as "dnsfloor explain" shows.
-A lower floor applies at once, without the shrink delay. A repeat writes nothing.`,
+A lower floor applies at once, without the shrink delay, unless someone else set
+the count or the cluster is in trouble. A repeat writes nothing.`,
 		Example: `  dnsfloor resize
   dnsfloor resize --follow=false   # and change the floor only on request`,
 		Args: flags.noArguments(`"dnsfloor resize" takes no count; to ask for more replicas, set policy.min in a manifest`),
@@ -87,7 +90,7 @@ A lower floor applies at once, without the shrink delay. A repeat writes nothing
 func (a *app) releaseCommand() *cobra.Command {
 	var (
 		flags   stepFlags
-		restore bool
+		request api.Release
 	)
 	cmd := &cobra.Command{
 		Use:        "release",
@@ -99,13 +102,15 @@ the record and the credential stay too; "dnsfloor disconnect" removes the last.`
 		Example: `  dnsfloor release
   dnsfloor release --restore --dry-run`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
+			request.DryRun = flags.dryRun
 			return a.runSteps(ctx, flags, func(s *steps) error {
-				return delegate(ctx, s, "Release DNS", (*api.Client).Release, api.Release{DryRun: flags.dryRun, Restore: restore})
+				return delegate(ctx, s, "Release DNS", (*api.Client).Release, request)
 			}, released)
 		}),
 	}
 	flags.add(cmd)
-	cmd.Flags().BoolVar(&restore, "restore", false, "put back the count that dnsfloor first found")
+	cmd.Flags().BoolVar(&request.Restore, "restore", false, "put back the count that dnsfloor first found")
+	cmd.Flags().BoolVar(&request.AllowShrink, "allow-shrink", false, "restore a lower count even if someone else set this one, or the cluster is in trouble")
 	return cmd
 }
 

@@ -32,7 +32,7 @@ func (e *actionError) Error() string { return fmt.Sprintf("%s: %v", e.action.Sum
 func (e *actionError) Unwrap() error { return e.cause }
 
 // converge plans and acts until a plan has nothing left to do. It returns that
-// plan and the actions taken. The caller holds s.acting.
+// plan and the actions taken.
 func (s *session) converge(ctx context.Context, who string, decide func() (plan.Plan, error)) (last plan.Plan, taken []plan.Action, err error) {
 	for range maxPasses {
 		decided := time.Now()

@@ -40,7 +40,7 @@ func (d *daemon) explain(r *http.Request, q api.Question) (api.Explanation, erro
 	var leftOut []plan.LeftOut
 	if err := s.mirror.View(func(seen plan.Observation) {
 		now := time.Now()
-		p, leftOut = plan.Decide(in, seen, plan.Occasion{Now: now}), seen.Nodes.LeftOut(now)
+		p, leftOut = plan.Decide(in, seen, plan.Occasion{Now: now}), seen.Nodes.LeftOut(in, now)
 	}); err != nil {
 		return api.Explanation{}, unreachable(err)
 	}
@@ -50,6 +50,9 @@ func (d *daemon) explain(r *http.Request, q api.Question) (api.Explanation, erro
 
 	counts := p.Counts
 	counts.Control, counts.Cores = ptr.Deref(q.Control, counts.Control), ptr.Deref(q.Cores, counts.Cores)
+	if q.Nodes != nil || q.Cores != nil {
+		counts.Ceiling = 0 // That of the real Nodes says nothing about imagined ones.
+	}
 	if q.Nodes != nil {
 		counts.Nodes, counts.Hosts, leftOut = *q.Nodes, *q.Nodes, []plan.LeftOut{}
 		if counts.Cap != 0 {

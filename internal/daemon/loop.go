@@ -74,8 +74,6 @@ func (s *session) lead(ctx context.Context) {
 }
 
 func (l *loop) pass(ctx context.Context) (plan.Plan, error) {
-	l.acting.Lock()
-	defer l.acting.Unlock()
 	last, _, err := l.converge(ctx, l.who, func() (plan.Plan, error) { return l.decide(ctx) })
 	if last.Amended {
 		l.withDatabase(ctx, func(ctx context.Context) error {
@@ -93,6 +91,7 @@ func (l *loop) pass(ctx context.Context) (plan.Plan, error) {
 
 // decide plans from this member's own copy of the intent, and asks the database only when the plan needs it.
 func (l *loop) decide(ctx context.Context) (plan.Plan, error) {
+	l.commands.yield(ctx)
 	l.actions.plans.Inc()
 	in, _ := l.cluster.Intent()
 	p, err := decide(l.mirror, in, plan.Occasion{})

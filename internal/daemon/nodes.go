@@ -56,11 +56,8 @@ func (d *daemon) removeNode(r *http.Request, _ nothing) (api.Removed, error) {
 	name := strings.ToLower(r.PathValue("name"))
 	var removed api.Removed
 	_, err := d.cluster.Update(r.Context(), d.operator(), "node remove", func(in plan.Intent) (plan.Intent, error) {
-		node, err := in.Find(name)
+		node, err := plan.Intent{Nodes: in.Record()}.Find(name)
 		switch {
-		case err != nil && slices.Contains(in.Labelled, name):
-			return in, conflict(`cannot remove node %q: it is recorded for its control-plane label in Kubernetes; `+
-				`to stop following labels, record the control nodes with "dnsfloor node set"`, name)
 		case err != nil:
 			return in, badRequest(fmt.Errorf("cannot remove the node: %w", err))
 		case node.Source == plan.FromMember:

@@ -58,13 +58,17 @@ func (o order) name() string {
 func (o order) draft(mirror *kube.Mirror, before plan.Intent) (draft, error) {
 	d := draft{
 		target:   mirror.Target(),
-		occasion: plan.Occasion{Command: true, Confirmed: true, TakeOver: o.TakeOver, Exact: o.AllowShrink || before.Sizing == nil},
+		occasion: plan.Occasion{Command: true, Confirmed: true, TakeOver: o.TakeOver, AllowShrink: o.AllowShrink},
 	}
 	after, err := o.amend(before, d.target)
 	if err != nil {
 		return d, badRequest(fmt.Errorf("cannot %s: %w", o.name(), err))
 	}
-	if d.plan, err = decide(mirror, after, d.occasion); err != nil {
+	checked := d.occasion
+	if o.deploys {
+		checked.PolicyBefore = new(before.Settings().Policy)
+	}
+	if d.plan, err = decide(mirror, after, checked); err != nil {
 		return d, unreachable(err)
 	}
 	if d.plan.Refusal != nil && !d.plan.StandsBy() {

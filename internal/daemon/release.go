@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -16,10 +17,10 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	s.acting.Lock()
-	defer s.acting.Unlock()
+	defer s.commands.begin()()
 	decide := func(in plan.Intent) (p plan.Plan, err error) {
-		err = s.mirror.View(func(seen plan.Observation) { p = plan.Release(in, seen, asked.Restore) })
+		occasion := plan.Occasion{Now: time.Now(), Command: true, Confirmed: true, AllowShrink: asked.AllowShrink}
+		err = s.mirror.View(func(seen plan.Observation) { p = plan.Release(in, seen, occasion, asked.Restore) })
 		return p, err
 	}
 	// Storing the release raises the generation, and the draft should show what follows from that.
@@ -53,7 +54,7 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 		if in.Sizing != nil {
 			return plan.Plan{}, errors.New("DNS was deployed again meanwhile")
 		}
-		in.Sizing = before.Sizing // A lost annotation is recalled only within its spell of management.
+		in.Sizing = before.Sizing // Without it, the memory last seen could not stand in for a lost annotation.
 		return decide(in)
 	})
 	if err != nil {

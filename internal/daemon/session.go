@@ -39,8 +39,7 @@ type session struct {
 	failover *failover.Watcher
 	events   chan kube.Event
 
-	// acting lets one plan at a time be carried out on this member.
-	acting sync.Mutex
+	commands commands
 	// writeFailure is the loop's last error, while this member acts.
 	writeFailure atomic.Pointer[error]
 }

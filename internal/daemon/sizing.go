@@ -43,8 +43,7 @@ func (d *daemon) size(ctx context.Context, o order) (api.Outcome, error) {
 		return planned(drafted.outcome()), err
 	}
 
-	s.acting.Lock()
-	defer s.acting.Unlock()
+	defer s.commands.begin()()
 	var drafted draft
 	if _, err := d.cluster.Update(ctx, d.operator(), o.name(), func(in plan.Intent) (_ plan.Intent, err error) {
 		drafted, err = o.draft(s.mirror, in)

@@ -42,9 +42,8 @@ func (s *session) raiseIfOverdue(ctx context.Context, earlier plan.Intent) error
 	if err := s.trouble(); err != nil {
 		return err
 	}
-	s.acting.Lock()
-	defer s.acting.Unlock()
 	_, _, err := s.converge(ctx, s.automatic(), func() (p plan.Plan, err error) {
+		s.commands.yield(ctx)
 		in, _ := s.cluster.Intent()
 		err = s.mirror.View(func(seen plan.Observation) {
 			if now := time.Now(); plan.Overtaken(earlier, seen, now) && plan.Overtaken(in, seen, now) {

@@ -26,15 +26,20 @@ type mergePatch struct {
 		Annotations map[string]*string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
-		Replicas     int `json:"replicas,omitempty"`
-		MinReplicas  int `json:"minReplicas,omitempty"`
-		MaxReplicas  int `json:"maxReplicas,omitempty"`
-		MinAvailable int `json:"minAvailable,omitempty"`
+		Replicas    int `json:"replicas,omitempty"`
+		MinReplicas int `json:"minReplicas,omitempty"`
+		MaxReplicas int `json:"maxReplicas,omitempty"`
+		// MinAvailable is only ever removed.
+		MinAvailable   json.RawMessage `json:"minAvailable,omitempty"`
+		MaxUnavailable string          `json:"maxUnavailable,omitempty"`
 	} `json:"spec,omitzero"`
 }
 
 func (p *mergePatch) annotate(key string, value *string) {
-	p.Metadata.Annotations = map[string]*string{key: value}
+	if p.Metadata.Annotations == nil {
+		p.Metadata.Annotations = map[string]*string{}
+	}
+	p.Metadata.Annotations[key] = value
 }
 
 // Apply carries out one write.
@@ -60,22 +65,24 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
 	case plan.PatchDeployment:
 		patch.Metadata.ResourceVersion, patch.Spec.Replicas = w.ResourceVersion, w.Replicas
+		if w.Floor != 0 {
+			patch.annotate(plan.FloorAnnotation, new(strconv.Itoa(w.Floor)))
+		}
 		if w.Memory != nil {
 			patch.annotate(plan.MemoryAnnotation, new(w.Memory.Annotation()))
 		}
 		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
 	case plan.PatchBudget:
-		patch.Metadata.ResourceVersion, patch.Spec.MinAvailable = w.ResourceVersion, w.MinAvailable
+		patch.Metadata.ResourceVersion, patch.Spec.MinAvailable, patch.Spec.MaxUnavailable = w.ResourceVersion, json.RawMessage("null"), plan.MaxUnavailable
 		return m.budgets.wrote(merge(ctx, budgets.Patch, m.target.OwnName(), patch))
 
 	case plan.ForgetHPA:
 		patch.annotate(plan.MemoryAnnotation, nil)
 		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
 	case plan.ForgetDeployment:
-		patch.annotate(plan.MemoryAnnotation, nil)
-		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
-	case plan.ForgetPause:
-		patch.annotate(plan.PausedAnnotation, nil)
+		for _, key := range w.Annotations {
+			patch.annotate(key, nil)
+		}
 		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
 	case plan.DisownHPA:
 		return disown(ctx, m.hpas, m.hpaShelf, hpas.Patch, w.Name)

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Role is what a node does in a Sunbeam deployment. Only Control counts towards the floor.
+// Role is what a node does in a Sunbeam deployment. Only Control and RegionController count towards the floor.
 type Role string
 
 // Sunbeam's roles.

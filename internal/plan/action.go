@@ -13,7 +13,7 @@ type Action struct {
 	// Change holds the reason and, unless the action is bookkeeping, its line in the history.
 	Change
 	Write Write
-	// Lowers is set when a count falls, which is safe only while the plan is fresh.
+	// Lowers is set when a count falls or a pod is evicted, which is safe only while the plan is fresh.
 	Lowers bool
 }
 
@@ -51,10 +51,10 @@ type PatchHPA struct {
 	Memory                Memory
 }
 
-// PatchDeployment sets the target's replicas and, if it holds the floor, its memory.
+// PatchDeployment sets the target's replicas, its FloorAnnotation and its memory. What is zero stays as it is.
 type PatchDeployment struct {
 	ResourceVersion string
-	Replicas        int
+	Replicas, Floor int
 	Memory          *Memory
 }
 
@@ -67,11 +67,8 @@ type DisownDeployment struct{}
 // ForgetHPA removes the memory from an HPA.
 type ForgetHPA struct{ Name string }
 
-// ForgetDeployment removes the memory from the target.
-type ForgetDeployment struct{}
-
-// ForgetPause removes from the target the annotation that a resume left.
-type ForgetPause struct{}
+// ForgetDeployment removes annotations from the target.
+type ForgetDeployment struct{ Annotations []string }
 
 // CreateHPA creates dnsfloor's own HPA.
 type CreateHPA struct {
@@ -84,11 +81,8 @@ type DeleteHPA struct{ UID types.UID }
 // CreateBudget creates dnsfloor's own PodDisruptionBudget.
 type CreateBudget struct{ Budget *policyv1.PodDisruptionBudget }
 
-// PatchBudget changes dnsfloor's own PodDisruptionBudget.
-type PatchBudget struct {
-	ResourceVersion string
-	MinAvailable    int
-}
+// PatchBudget gives dnsfloor's own PodDisruptionBudget MaxUnavailable, in place of what it has.
+type PatchBudget struct{ ResourceVersion string }
 
 // DeleteBudget deletes dnsfloor's own PodDisruptionBudget.
 type DeleteBudget struct{ UID types.UID }
@@ -105,7 +99,6 @@ func (DisownHPA) write()        {}
 func (DisownDeployment) write() {}
 func (ForgetHPA) write()        {}
 func (ForgetDeployment) write() {}
-func (ForgetPause) write()      {}
 func (CreateHPA) write()        {}
 func (DeleteHPA) write()        {}
 func (CreateBudget) write()     {}

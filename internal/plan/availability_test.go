@@ -19,17 +19,17 @@ func (w *world) addBudget(name string, labels map[string]string) {
 	})
 }
 
-func TestTheBudgetIsHalfTheFloor(t *testing.T) {
+func TestTheBudgetIsHalfThePodsFromAFloorOfTwo(t *testing.T) {
 	w := newWorld(t).withManifest("policy: {control: {per-replica: 1}}")
-	for _, step := range [][2]int{{1, 0}, {2, 1}, {3, 1}, {7, 3}, {4, 2}, {1, 0}} {
-		w.withControl(step[0]).resize()
-		if step[1] == 0 {
+	for _, floor := range []int{1, 2, 3, 7, 4, 1} {
+		if w.withControl(floor).resize(); floor == 1 {
 			require.Nil(t, w.ownBudget())
 			continue
 		}
-		require.Equal(t, step[1], w.ownBudget().Spec.MinAvailable.IntValue())
+		require.Equal(t, "50%", w.ownBudget().Spec.MaxUnavailable.String())
 		require.Equal(t, policyv1.AlwaysAllow, *w.ownBudget().Spec.UnhealthyPodEvictionPolicy)
 	}
+	assert.Equal(t, 2, w.count(plan.BudgetChanged), "made once, and deleted once")
 }
 
 func TestThereIsNeverASecondBudget(t *testing.T) {
@@ -61,12 +61,13 @@ func TestTheBudgetStaysUntilTheFloorHasFallen(t *testing.T) {
 	assert.Nil(t, w.ownBudget())
 }
 
-func TestABudgetEditedToMaxUnavailableIsMadeAfresh(t *testing.T) {
+func TestABudgetWithMinAvailableIsChangedInPlace(t *testing.T) {
 	w := sized(t)
 	spec := &w.ownBudget().Spec
-	spec.MinAvailable, spec.MaxUnavailable = nil, spec.MinAvailable
+	spec.MinAvailable, spec.MaxUnavailable = spec.MaxUnavailable, nil
 	w.loop()
-	assert.Nil(t, w.ownBudget().Spec.MaxUnavailable, "Kubernetes refuses a budget with both")
+	assert.Nil(t, spec.MinAvailable, "Kubernetes refuses a budget with both")
+	assert.Equal(t, "50%", spec.MaxUnavailable.String())
 }
 
 // crowded has three pods on the first of three Nodes.

@@ -9,9 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// MaxUnavailable is the budget. A share follows the real replicas, and Kubernetes
+// rounds it up, so it blocks no drain even when it is left behind over one replica.
+const MaxUnavailable = "50%"
+
 // budget keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
 func (p *planner) budget(s sizing) []Action {
-	floor := min(max(p.Floor, s.memory.Wrote), s.value) // It falls when the floor in force does, and no sooner.
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
 		p.find(SeveralBudgets.Finding(
@@ -25,17 +28,14 @@ func (p *planner) budget(s sizing) []Action {
 		unwanted = "availability.disruption-budget is off"
 	case len(others) > 0:
 		unwanted = others[0].Name + " selects the same pods"
-	case floor < 2:
-		unwanted = "a budget over one replica would block drains"
+	case p.defended(s) < 2:
+		unwanted = "a floor of one replica needs none"
 	case own != nil && !equality.Semantic.DeepEqual(own.Spec.Selector, p.seen.Deployment.Spec.Selector):
 		unwanted = "the Deployment selects other pods now"
-	case own != nil && own.Spec.MaxUnavailable != nil:
-		unwanted = "someone has given it maxUnavailable, which rules out minAvailable"
 	}
 
-	minAvailable := intstr.FromInt(floor / 2)
-	what, to := p.seen.budgetName(), "minAvailable "+minAvailable.String()
-	why := fmt.Sprintf("half the floor of %d", floor)
+	const to, why = "maxUnavailable " + MaxUnavailable, "so that a drain leaves half the pods"
+	what, share := p.seen.budgetName(), intstr.FromString(MaxUnavailable)
 	switch {
 	case unwanted != "":
 		return p.seen.deleteOwnBudget(unwanted)
@@ -49,16 +49,16 @@ func (p *planner) budget(s sizing) []Action {
 				ObjectMeta: p.seen.ownMeta(),
 				Spec: policyv1.PodDisruptionBudgetSpec{
 					Selector:                   p.seen.Deployment.Spec.Selector,
-					MinAvailable:               &minAvailable,
+					MaxUnavailable:             &share,
 					UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 				},
 			}},
 		}}
-	case own.Spec.MinAvailable == nil || *own.Spec.MinAvailable != minAvailable:
+	case own.Spec.MaxUnavailable == nil || *own.Spec.MaxUnavailable != share:
 		return []Action{{
 			Kind: BudgetChanged, Summary: "Give " + what + " " + to,
-			Change: Change{What: what, From: "minAvailable " + own.Spec.MinAvailable.String(), To: to, Why: why},
-			Write:  PatchBudget{ResourceVersion: own.ResourceVersion, MinAvailable: floor / 2},
+			Change: Change{What: what, From: limitOf(own), To: to, Why: why},
+			Write:  PatchBudget{ResourceVersion: own.ResourceVersion},
 		}}
 	}
 	return nil
@@ -71,8 +71,15 @@ func (o Observation) deleteOwnBudget(why string) []Action {
 	}
 	return []Action{{
 		Kind: BudgetChanged, Summary: "Delete " + o.budgetName(), Write: DeleteBudget{UID: own.UID},
-		Change: Change{What: o.budgetName(), From: "minAvailable " + own.Spec.MinAvailable.String(), Why: why},
+		Change: Change{What: o.budgetName(), From: limitOf(own), Why: why},
 	}}
+}
+
+func limitOf(budget *policyv1.PodDisruptionBudget) string {
+	if budget.Spec.MaxUnavailable != nil {
+		return "maxUnavailable " + budget.Spec.MaxUnavailable.String()
+	}
+	return "minAvailable " + budget.Spec.MinAvailable.String()
 }
 
 func (o Observation) budgetName() string {

@@ -1,20 +1,15 @@
 package plan
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 )
-
-// notReadyGrace is how long a Node that is not ready still counts.
-const notReadyGrace = 15 * time.Minute
 
 // Census keeps running totals of Kubernetes' Nodes, so that neither one Node's
 // change nor one plan costs more as the cluster grows. It is not safe for
@@ -24,6 +19,8 @@ type Census struct {
 	notReady     map[string]struct{}
 	controlPlane map[string]struct{}
 	byIP         map[string]string
+	// byShortName holds the names that have a domain, by their first label.
+	byShortName map[string]string
 
 	// What the totals were counted for.
 	selectorText string
@@ -45,14 +42,9 @@ type entry struct {
 }
 
 type totals struct {
-	nodes, hosts, open int
-	milliCPU           int64
-}
-
-// LeftOut is a Kubernetes Node that the floor does not count.
-type LeftOut struct {
-	Name   string `json:"name"`
-	Reason string `json:"reason"`
+	// relevant counts the Nodes that are selected or can host DNS.
+	nodes, hosts, open, relevant int
+	milliCPU, hostMilliCPU       int64
 }
 
 // NewCensus returns a census of no Nodes.
@@ -62,6 +54,7 @@ func NewCensus() *Census {
 		notReady:     map[string]struct{}{},
 		controlPlane: map[string]struct{}{},
 		byIP:         map[string]string{},
+		byShortName:  map[string]string{},
 		domains:      map[string]int{},
 		selector:     labels.Everything(),
 	}
@@ -92,6 +85,9 @@ func (c *Census) Delete(name string) {
 		if c.byIP[old.ip()] == name {
 			delete(c.byIP, old.ip())
 		}
+		if c.byShortName[shortName(name)] == name {
+			delete(c.byShortName, shortName(name))
+		}
 	}
 }
 
@@ -101,17 +97,24 @@ func (c *Census) Names() iter.Seq[string] { return maps.Keys(c.entries) }
 // Host returns the named Node, or nil.
 func (c *Census) Host(name string) *Host { return c.entries[name].Host }
 
-// Locate returns the Node that a machine is, going by its address or else by its name.
+// Locate returns the Node that a machine is, going by its address or else by its name. It guesses at no domain.
 func (c *Census) Locate(name, ip string) (string, bool) {
 	if node, found := c.byIP[ip]; found {
 		return node, true
 	}
+	node, found := c.named(name)
+	return node, found && len(node) <= len(name)
+}
+
+// named returns the Node that a machine's name means: ctl01 may be ctl01.maas, or the other way round.
+func (c *Census) named(name string) (string, bool) {
 	for _, candidate := range []string{name, shortName(name)} {
 		if _, found := c.entries[candidate]; found {
 			return candidate, true
 		}
 	}
-	return "", false
+	node, found := c.byShortName[name]
+	return node, found
 }
 
 // ControlPlane returns the sorted names of the Nodes labelled as control plane.
@@ -126,6 +129,9 @@ func (c *Census) add(host *Host, cordonChanged time.Time) {
 	}
 	c.entries[host.Name] = e
 	c.byIP[host.ip()] = host.Name
+	if short := shortName(host.Name); short != host.Name {
+		c.byShortName[short] = host.Name
+	}
 	c.count(e, 1)
 	if e.canHost && cordonChanged.After(c.lastCordon) {
 		c.lastCordon = cordonChanged
@@ -154,6 +160,10 @@ func (t *totals) add(e entry, sign int) {
 	}
 	if e.canHost {
 		t.hosts += sign
+		t.hostMilliCPU += int64(sign) * e.milliCPU
+	}
+	if e.selected || e.canHost {
+		t.relevant += sign
 	}
 	if e.open {
 		t.open += sign
@@ -174,48 +184,10 @@ func (c *Census) aim(selector string, deployment *appsv1.Deployment) {
 	}
 	c.selectorText, c.selector = selector, parsed
 	c.placement = placementOf(deployment.Namespace, &deployment.Spec.Template)
-	c.totals, c.domains, c.lastCordon = totals{}, map[string]int{}, time.Time{}
+	c.totals, c.domains = totals{}, map[string]int{}
 	for _, e := range c.entries {
 		c.add(e.Host, e.cordonChanged)
 	}
-}
-
-// present returns the totals without the Nodes that are long gone, and when the next will be.
-func (c *Census) present(now time.Time) (present totals, next time.Time) {
-	present = c.totals
-	for name := range c.notReady {
-		if e := c.entries[name]; e.gone(now) {
-			present.add(e, -1)
-		} else {
-			next = earliest(next, e.since.Add(notReadyGrace))
-		}
-	}
-	return present, next
-}
-
-// capacity is the most pods that can ever run, or zero if nothing limits them.
-func (c *Census) capacity() int {
-	if c.placement.exclusive == "" {
-		return 0
-	}
-	return max(1, len(c.domains))
-}
-
-func (e entry) gone(now time.Time) bool { return !e.ready && !now.Before(e.since.Add(notReadyGrace)) }
-
-// LeftOut lists the Nodes that the last plan did not count, by name.
-func (c *Census) LeftOut(now time.Time) []LeftOut {
-	left := []LeftOut{}
-	for name, e := range c.entries {
-		switch {
-		case !e.selected:
-			left = append(left, LeftOut{name, fmt.Sprintf("does not match node-selector %q", c.selectorText)})
-		case e.gone(now):
-			left = append(left, LeftOut{name, fmt.Sprintf("NotReady for over %.0f minutes", notReadyGrace.Minutes())})
-		}
-	}
-	slices.SortFunc(left, func(a, b LeftOut) int { return strings.Compare(a.Name, b.Name) })
-	return left
 }
 
 // earliest treats the zero time as never.

@@ -56,7 +56,7 @@ func Changes(before, after Intent, why string) []Change {
 // Same reports whether two intents ask for the same, whatever their versions.
 func Same(a, b Intent) bool {
 	return slices.EqualFunc(a.Nodes, b.Nodes, Node.Equal) &&
-		slices.Equal(a.Labelled, b.Labelled) && slices.Equal(a.Removed, b.Removed) &&
+		sameNodesFollowed(a, b) &&
 		(a.Manifest == b.Manifest || digest(a.Manifest) == digest(b.Manifest)) &&
 		digest(a.Credential) == digest(b.Credential) &&
 		digest(a.Sizing) == digest(b.Sizing)

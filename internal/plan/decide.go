@@ -16,8 +16,10 @@ type Occasion struct {
 	Confirmed bool
 	// Command is set for deploy and resize, which skip every delay and ignore follow.
 	Command bool
-	// Exact lowers even a floor that someone else set.
-	Exact bool
+	// PolicyBefore is set for a deploy, to the policy that it replaces.
+	PolicyBefore *manifest.Policy
+	// AllowShrink overrides the rules for lowering.
+	AllowShrink bool
 	// TakeOver claims a target whatever its memory says, or stands by for an autoscaler.
 	TakeOver bool
 }
@@ -36,8 +38,9 @@ type Plan struct {
 	// Refusal is the finding that forbids every write, if there is one.
 	Refusal *Finding
 
-	// Intent is the intent as it should be stored. Amended says whether that differs from the one given.
-	Intent  Intent
+	// Intent is the intent as it should be stored.
+	Intent Intent
+	// Amended says whether Intent differs from the one given.
 	Amended bool
 
 	// NeedsConfirming is set when the plan might differ with a confirmed intent.
@@ -53,18 +56,38 @@ type planner struct {
 	in       Intent
 	settings manifest.Manifest
 	seen     Observation
+
+	// memory is the last that was written. Unless ownsMemory is set, what it says was written is not this cluster's to lower.
+	memory     Memory
+	ownsMemory bool
+	nodes      tally
+	control    int
+}
+
+func newPlanner(in Intent, seen Observation, occasion Occasion) *planner {
+	p := &planner{Plan: Plan{Intent: in}, Occasion: occasion, in: in, settings: in.Settings(), seen: seen}
+	memory, known := seen.recall(in)
+	if !known {
+		memory.Found.Replicas = seen.Replicas()
+	}
+	takesOver := memory.Cluster != in.Cluster || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
+	p.memory, p.ownsMemory = memory, known && !takesOver
+	if !p.ownsMemory {
+		p.memory.Wrote = 0
+	}
+	return p
 }
 
 // Decide is the one way from intent to cluster.
 func Decide(in Intent, seen Observation, occasion Occasion) Plan {
-	p := planner{Plan: Plan{Intent: in}, Occasion: occasion, in: in, settings: in.Settings(), seen: seen}
+	p := newPlanner(in, seen, occasion)
 	if seen.Deployment == nil {
 		p.refuse(missingTarget(seen.Target))
 		return p.Plan
 	}
 	p.deriveFloor()
 	if p.Command {
-		p.recordSizing()
+		p.recordSizing(p.Floor)
 	}
 	if refusal, refused := p.obstacle(); refused {
 		p.refuse(refusal)
@@ -72,10 +95,13 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 	}
 
 	s := p.size()
+	if p.Command {
+		p.recordSizing(p.defended(s)) // Under follow: false, a fall that was held must not come about later.
+	}
 	budget := p.budget(s)
 	var eviction []Action
 	if !s.moves() && !s.backingOff && len(budget) == 0 && !p.Command {
-		eviction = p.rebalance(&s.memory)
+		eviction = append(p.rebalance(&s.memory), p.unblockRollout(&s)...)
 	}
 	p.write(s)
 	p.Actions = append(p.Actions, budget...)
@@ -86,7 +112,10 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 
 // obstacle returns the reason why nothing may be written.
 func (p *planner) obstacle() (Finding, bool) {
-	memory, remembered := p.seen.recall(p.in)
+	if slip, slipped := p.slip(); slipped {
+		return slip, true
+	}
+	memory, remembered := p.memory, p.memory.Cluster != ""
 	switch {
 	case p.in.Sizing == nil && !p.Command:
 		return NotManaged.Finding("dnsfloor does not manage "+p.seen.Target.String(), `run "dnsfloor deploy" or "dnsfloor resize"`), true
@@ -136,13 +165,13 @@ func (p *planner) heldByAutoscaler() Finding {
 }
 
 // recordSizing notes in the intent that a command has sized the target.
-func (p *planner) recordSizing() {
+func (p *planner) recordSizing(floor int) {
 	sizing := Sizing{Target: p.seen.Target, Since: p.in.Version}
 	sizing.Since.Generation++ // That of the intent which will hold it.
 	if p.in.Sizing != nil {
 		sizing = *p.in.Sizing
 	}
-	sizing.Floor = p.Floor
+	sizing.Floor = floor
 	sizing.Standby = sizing.Standby || (p.TakeOver && len(p.seen.Autoscalers) > 0)
 	p.amendSizing(sizing)
 }
@@ -156,9 +185,10 @@ func (p *planner) endStandby() {
 }
 
 func (p *planner) amendSizing(sizing Sizing) {
-	if p.in.Sizing == nil || sizing != *p.in.Sizing {
-		p.Intent.Sizing, p.Amended = &sizing, true
+	if p.Intent.Sizing = &sizing; p.in.Sizing != nil && sizing == *p.in.Sizing {
+		p.Intent.Sizing = p.in.Sizing
 	}
+	p.Amended = p.Intent.Sizing != p.in.Sizing || !sameNodesFollowed(p.Intent, p.in)
 }
 
 // StandsBy reports whether the plan's only obstacle is an autoscaler that dnsfloor was told to outwait.

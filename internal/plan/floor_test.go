@@ -76,8 +76,8 @@ func TestLongGoneNodesAreLeftOutByNameAndOnTime(t *testing.T) {
 	w := newWorld(t).setNodes(0, 5).setNodes(5, 100, notReady)
 	wake := w.decide(plan.Occasion{}).Wake
 	require.Equal(t, w.now.Add(15*time.Minute), wake)
-	assert.Empty(t, w.seen.Nodes.LeftOut(w.now))
-	left := w.seen.Nodes.LeftOut(wake)
+	assert.Empty(t, w.seen.Nodes.LeftOut(w.intent, w.now))
+	left := w.seen.Nodes.LeftOut(w.intent, wake)
 	require.Len(t, left, 95)
 	assert.Equal(t, plan.LeftOut{Name: "n10", Reason: "NotReady for over 15 minutes"}, left[0])
 }
@@ -97,8 +97,8 @@ func TestControlPlaneLabelsStandInForARecord(t *testing.T) {
 	assert.Equal(t, []string{"n0", "n1", "n2"}, w.intent.Labelled)
 	assert.Equal(t, 3, w.seen.Held())
 
-	p := w.withControl(2).loop()
-	assert.Equal(t, 2, p.Counts.Control)
+	p := w.withControl(4).loop()
+	assert.Equal(t, 4, p.Counts.Control)
 	assert.Equal(t, []plan.Code{plan.ControlCountMismatch}, codes(p.Findings))
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -52,24 +53,37 @@ func (p *planner) hpaImpossible() (Finding, bool) {
 
 // withoutCPURequest names a container that an HPA could not measure.
 func withoutCPURequest(spec *corev1.PodSpec) string {
-	// A pod takes a limit as its request where it has none.
-	requests := func(r *corev1.ResourceRequirements) bool {
-		return r != nil && (!r.Requests.Cpu().IsZero() || !r.Limits.Cpu().IsZero())
-	}
-	if requests(spec.Resources) {
+	if milliCPU(spec.Resources) > 0 {
 		return ""
 	}
-	for _, container := range spec.Containers {
-		if !requests(&container.Resources) {
-			return container.Name
-		}
-	}
-	for _, container := range spec.InitContainers {
-		if sidecar := container.RestartPolicy != nil; sidecar && !requests(&container.Resources) {
+	for _, container := range runningContainers(spec) {
+		if milliCPU(&container.Resources) == 0 {
 			return container.Name
 		}
 	}
 	return ""
+}
+
+// runningContainers are those that run for as long as the pod does.
+func runningContainers(spec *corev1.PodSpec) []*corev1.Container {
+	var running []*corev1.Container
+	for i := range spec.Containers {
+		running = append(running, &spec.Containers[i])
+	}
+	for i, container := range spec.InitContainers {
+		if sidecar := container.RestartPolicy != nil; sidecar {
+			running = append(running, &spec.InitContainers[i])
+		}
+	}
+	return running
+}
+
+// milliCPU is the request or, where there is none, the limit, which a pod takes as its request.
+func milliCPU(r *corev1.ResourceRequirements) int64 {
+	if r == nil {
+		return 0
+	}
+	return cmp.Or(r.Requests.Cpu().MilliValue(), r.Limits.Cpu().MilliValue())
 }
 
 func (p *planner) createHPA(s sizing) Action {
@@ -78,7 +92,7 @@ func (p *planner) createHPA(s sizing) Action {
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
 			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: p.seen.Target.Deployment},
 			MinReplicas:    new(int32(s.value)),
-			MaxReplicas:    int32(max(s.value, ownMaxReplicas)),
+			MaxReplicas:    int32(max(s.value, s.replicasNow, ownMaxReplicas)),
 			Metrics: []autoscalingv2.MetricSpec{{
 				Type: autoscalingv2.ResourceMetricSourceType,
 				Resource: &autoscalingv2.ResourceMetricSource{
@@ -91,7 +105,7 @@ func (p *planner) createHPA(s sizing) Action {
 	hpa.Annotations = map[string]string{MemoryAnnotation: s.memory.Annotation()}
 	what, to := "HPA "+hpa.Namespace+"/"+hpa.Name, fmt.Sprintf("minReplicas %d", s.value)
 	return Action{
-		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa},
+		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa}, Lowers: s.value < s.held,
 		Change: Change{What: what, To: to, Why: p.Reason},
 	}
 }

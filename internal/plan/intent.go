@@ -18,7 +18,7 @@ type Intent struct {
 	Version Version `json:"version"`
 	// Nodes is sorted by name.
 	Nodes []Node `json:"nodes"`
-	// Labelled names the Kubernetes control-plane Nodes, sorted, while Nodes holds no control node.
+	// Labelled names the Nodes that Kubernetes labels as control plane and that count as control nodes, sorted.
 	Labelled []string `json:"labelled,omitempty"`
 	// Removed lists the machines that an operator took out of the record while their Nodes exist, sorted by name.
 	Removed    []Removal          `json:"removed,omitempty"`

@@ -17,6 +17,8 @@ type Memory struct {
 	Version Version `json:"version"`
 	// Wrote is the floor that dnsfloor last put in force.
 	Wrote int `json:"wrote"`
+	// Kept is a count that someone else had set. The floor does not fall below it, even after it has risen above it.
+	Kept int `json:"kept,omitempty"`
 	// WroteMax is the maxReplicas that dnsfloor last wrote, if it ever had to raise that.
 	WroteMax  int       `json:"wroteMax,omitempty"`
 	Found     Found     `json:"found"`
@@ -58,7 +60,8 @@ type Repairs struct {
 	Replicas bool `json:"replicas,omitempty"`
 }
 
-// Evictions counts the attempts to rebalance one ReplicaSet that have not improved on Crowding.
+// Evictions counts the evictions for one ReplicaSet that have not improved on Crowding: the pairs
+// of pods that share a Node or, during a rollout, the old pods that are in the way.
 type Evictions struct {
 	ReplicaSet string  `json:"replicaSet"`
 	Count      int     `json:"count"`
@@ -71,6 +74,30 @@ type Evictions struct {
 func (m Memory) Annotation() string {
 	encoded, _ := json.Marshal(m) // A Memory always encodes.
 	return string(encoded)
+}
+
+// usualReplicas is the most that an installer sets without anyone having thought about it.
+const usualReplicas = 3
+
+// keep notes the count in force, if someone else has set it.
+func (m *Memory) keep(held, floor int) {
+	if held == m.Wrote {
+		return
+	}
+	if m.Kept > max(held, floor) {
+		m.Kept = 0 // Whoever set that has taken it back.
+	}
+	if held > usualReplicas && held != floor {
+		m.Kept = max(m.Kept, held)
+	}
+}
+
+// theirs is the count that someone else has asked for, given the one in force.
+func (m Memory) theirs(held int) int {
+	if held != m.Wrote {
+		return held
+	}
+	return m.Kept
 }
 
 // asOf drops the times that lie ahead, as those of a member with a fast clock do. Nothing is to wait for them.
@@ -104,34 +131,46 @@ func (o Observation) Memory() (Memory, bool) {
 		return Memory{}, false
 	}
 	if hpa := o.HPA(); hpa != nil {
-		if memory, found := MemoryOn(hpa); found {
-			return memory, true
+		if memory, found := ownMemoryOn(hpa); found {
+			return o.withLastRepair(memory), true
 		}
 	}
 	if memory, found := o.deploymentMemory(); found {
 		return memory, true
 	}
 	if own := o.ownHPA(); own != nil {
-		return MemoryOn(own)
+		return ownMemoryOn(own)
 	}
 	return Memory{}, false
 }
 
-// deploymentMemory reads the Deployment's memory, unless someone else put it there.
-// Kubernetes copies annotations to each ReplicaSet, and "kubectl rollout undo" brings the old ones back.
-func (o Observation) deploymentMemory() (Memory, bool) {
-	memory, found := MemoryOn(o.Deployment)
-	if !found || slices.ContainsFunc(o.Deployment.ManagedFields, setsMemoryForAnother) {
+// withLastRepair adds to an HPA's memory a later repair of the Deployment, which is noted on the Deployment alone.
+func (o Observation) withLastRepair(memory Memory) Memory {
+	if later, found := o.deploymentMemory(); found && later.Cluster == memory.Cluster && later.Repairs.Last > memory.Repairs.Last {
+		memory.Repairs, memory.Scaled = later.Repairs, later.Scaled
+	}
+	return memory
+}
+
+func (o Observation) deploymentMemory() (Memory, bool) { return ownMemoryOn(o.Deployment) }
+
+// ownMemoryOn reads an object's memory, unless someone else put it there. That is an old one,
+// from a saved copy of the object or, after "kubectl rollout undo", from a ReplicaSet.
+func ownMemoryOn(object metav1.Object) (Memory, bool) {
+	memory, found := MemoryOn(object)
+	if !found || setByAnother(object, MemoryAnnotation) {
 		return Memory{}, false
 	}
 	return memory, true
 }
 
-func setsMemoryForAnother(entry metav1.ManagedFieldsEntry) bool {
-	return entry.Manager != Manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+MemoryAnnotation+`"`))
+func setByAnother(object metav1.Object, annotation string) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager != Manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+annotation+`"`))
+	})
 }
 
-// recall returns the memory in Kubernetes or, failing that, the last one seen of this spell of management.
+// recall returns the memory in Kubernetes or, failing that, the last one seen since management began.
 func (o Observation) recall(in Intent) (Memory, bool) {
 	if memory, found := o.Memory(); found {
 		return memory, true

@@ -111,7 +111,7 @@ func TestRestoreLowersOnlyAMaxReplicasThatItRaised(t *testing.T) {
 		if c.edited != 0 {
 			w.seen.HPA().Spec.MaxReplicas = c.edited
 		}
-		w.take(plan.Release(w.intent, w.seen, true).Actions...)
+		w.take(w.planRelease(w.intent, true).Actions...)
 		assert.Equal(t, c.want, w.seen.HPA().Spec.MaxReplicas, name)
 	}
 }
@@ -119,6 +119,6 @@ func TestRestoreLowersOnlyAMaxReplicasThatItRaised(t *testing.T) {
 func TestRestoreNeverLetsAnHPAScaleToZero(t *testing.T) {
 	w := newWorld(t).withHPA(0, 10).withControl(3)
 	w.resize()
-	w.take(plan.Release(w.intent, w.seen, true).Actions...)
+	w.take(w.planRelease(w.intent, true).Actions...)
 	assert.Equal(t, [2]int{1, 1}, w.size())
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -51,6 +52,19 @@ func (x nameIndex) find(name string) (int, error) {
 		return -1, ambiguous(name, candidates[0], candidates[1])
 	}
 }
+
+// search finds a name, with or without its domain, among items that are sorted by name. It builds no index, so a plan can afford it.
+func search[T any](sorted []T, name string, nameOf func(T) string) (item T, found bool) {
+	for _, key := range []string{name, shortName(name), name + "."} {
+		at, _ := slices.BinarySearchFunc(sorted, key, func(item T, key string) int { return strings.Compare(nameOf(item), key) })
+		if at < len(sorted) && sameMachine(nameOf(sorted[at]), name) {
+			return sorted[at], true
+		}
+	}
+	return item, false
+}
+
+func sameMachine(a, b string) bool { return a == b || a == shortName(b) || shortName(a) == b }
 
 func ambiguous(name, one, other string) error {
 	return fmt.Errorf("%q could be %q or %q; use full names", name, one, other)

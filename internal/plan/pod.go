@@ -21,7 +21,7 @@ type Pod struct {
 	// Port is where the pod answers queries.
 	Port  int
 	Ready bool
-	// Since is when the pod last became ready, or stopped being so.
+	// Since is when the pod last became ready, or stopped being so, or found no Node.
 	Since time.Time
 	// Reason says why the pod is not ready.
 	Reason        string
@@ -41,6 +41,7 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 			reduced.Reason = cmp.Or(reduced.Reason, sentence(condition.Reason, condition.Message))
 		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
 			reduced.Unschedulable, reduced.Reason = true, sentence(condition.Reason, condition.Message)
+			reduced.Since = condition.LastTransitionTime.Time
 		}
 	}
 	if !reduced.Ready {

@@ -6,16 +6,10 @@ import (
 	"time"
 )
 
-const (
-	// settleTime is how long pods and Nodes have been ready before one is moved, or moved to.
-	settleTime = 10 * time.Second
-	// drainQuiet is how long after any cordon or uncordon nothing is moved.
-	drainQuiet = 3 * time.Minute
-	// maxEvictions is the number of attempts in a row that may leave the spread no better.
-	maxEvictions = 3
-)
+// drainQuiet is how long after any cordon or uncordon nothing is moved.
+const drainQuiet = 3 * time.Minute
 
-// rebalance evicts one pod from a Node that holds two more than another could, and counts the attempt in memory.
+// rebalance evicts one pod from a Node that holds two more than another could.
 func (p *planner) rebalance(memory *Memory) []Action {
 	if !p.settings.Availability.Rebalance || !p.settled(memory.Evictions) {
 		return nil
@@ -26,34 +20,14 @@ func (p *planner) rebalance(memory *Memory) []Action {
 		return nil
 	}
 
-	attempts := Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Crowding: p.seen.Spread.crowding, Hosts: p.seen.Nodes.totals.open}
-	if last := memory.Evictions; last.ReplicaSet == attempts.ReplicaSet && last.Crowding <= attempts.Crowding && last.Hosts >= attempts.Hosts {
-		attempts = last
-	}
-	uneven := fmt.Sprintf("%s holds %d of the %d pods", fullest, counts[fullest], len(p.seen.Pods))
-	if attempts.Count >= maxEvictions {
-		p.find(RebalanceStopped.Finding(
-			fmt.Sprintf("%s, and after %d evictions the scheduler has spread them no better", uneven, attempts.Count),
-			"see whether the other Nodes have room for the pod, or give the Deployment a topology spread constraint"))
-		return nil
-	}
-	switch budgets := p.seen.selectingBudgets(); {
-	case len(budgets) > 1:
-		return nil // Kubernetes would refuse, as the finding several-budgets says.
-	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
-		p.find(RebalanceBlocked.Finding(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", uneven, budgets[0].Name), "loosen that budget"))
-		return nil
-	case !p.confirmed():
-		return nil
-	}
-
-	attempts.Count, attempts.Last = attempts.Count+1, instantOf(p.Now)
-	memory.Evictions = attempts
-	victim := p.seen.Pods[slices.IndexFunc(p.seen.Pods, func(pod Pod) bool { return pod.Node == fullest })]
-	return []Action{{
-		Kind: PodEvicted, Summary: "Evict pod " + victim.Name + " from " + fullest, Write: Evict{Pod: victim.Name, UID: victim.UID},
-		Change: Change{What: "pod " + victim.Name, From: "on " + fullest, To: "evicted", Why: uneven + ", and another Node could take one"},
-	}}
+	return p.evict(eviction{
+		victim:   p.seen.Pods[slices.IndexFunc(p.seen.Pods, func(pod Pod) bool { return pod.Node == fullest })],
+		attempts: Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Crowding: p.seen.Spread.crowding},
+		problem:  fmt.Sprintf("%s holds %d of the %d pods", fullest, counts[fullest], len(p.seen.Pods)),
+		hope:     "another Node could take one",
+		blocked:  RebalanceBlocked, stopped: RebalanceStopped,
+		advice: "see whether the other Nodes have room for the pod, or give the Deployment a topology spread constraint",
+	}, memory)
 }
 
 // settled reports whether every replica has been ready for a while, with no rollout and no drain.
@@ -63,8 +37,7 @@ func (p *planner) settled(evictions Evictions) bool {
 		deployment.Status.ObservedGeneration < deployment.Generation || int(deployment.Status.UpdatedReplicas) != len(pods) {
 		return false
 	}
-	return p.reached(p.seen.Spread.since.Add(settleTime)) && p.reached(evictions.Last.add(settleTime)) &&
-		p.reached(p.seen.Nodes.lastCordon.Add(drainQuiet))
+	return p.quietSince(p.seen.Spread.since, evictions.Last.add(0)) && p.reached(p.seen.Nodes.lastCordon.Add(drainQuiet))
 }
 
 // hasRoom reports whether a Node with at most that many pods could take another.

@@ -58,20 +58,17 @@ func (in Intent) Find(name string) (Node, error) {
 // Record returns every recorded node, including those known only by their control-plane label.
 func (in Intent) Record() []Node {
 	nodes := slices.Clone(in.Nodes)
-	names := indexNodes(in.Nodes)
 	control := []manifest.Role{manifest.Control}
 	for _, name := range in.Labelled {
-		if at, err := names.find(name); err == nil && at >= 0 && !nodes[at].Has(manifest.Control) {
-			nodes[at].Roles = slices.Concat(control, nodes[at].Roles)
-			continue
+		switch node, recorded := in.recordOf(name); {
+		case !recorded:
+			nodes = append(nodes, Node{Name: name, Roles: control, Source: FromLabel})
+		case !node.IsControl():
+			nodes[slices.IndexFunc(in.Nodes, node.Equal)].Roles = control
 		}
-		nodes = append(nodes, Node{Name: name, Roles: control, Source: FromLabel})
 	}
 	return sortedByName(nodes)
 }
-
-// ControlNodes counts the recorded control nodes, up or down.
-func (in Intent) ControlNodes() int { return countControl(in.Nodes) + len(in.Labelled) }
 
 // WithMember records a machine that bootstrapped or joined, in place of any earlier record of it.
 func (in Intent) WithMember(name string, own Own) (Intent, error) {
@@ -101,26 +98,7 @@ func (in Intent) WithMember(name string, own Own) (Intent, error) {
 	if entry >= 0 {
 		member.Roles = entries[entry].Roles
 	}
-	if member.Has(manifest.Control) {
-		in.keepLabelledMembers(nodes)
-	}
 	return in.withNodes(append(nodes, member)), nil
-}
-
-// keepLabelledMembers gives the control role to members that had it only by their label.
-// Labels stop counting when a control node joins, and the member that ran deploy must not drop out.
-func (in Intent) keepLabelledMembers(nodes []Node) {
-	names := indexNodes(nodes)
-	for _, name := range in.Labelled {
-		at, err := names.find(name)
-		if err != nil || at < 0 {
-			continue
-		}
-		if node := &nodes[at]; node.Own.Assumed && len(node.Roles) == 0 && !in.ManifestNames(node.Name) {
-			node.Roles = []manifest.Role{manifest.Control}
-			node.Own.Roles = node.Roles
-		}
-	}
 }
 
 // WithSoleMember keeps every record but makes name the only member, as a recovery does.
@@ -151,8 +129,9 @@ func (in Intent) WithNode(name string, roles []manifest.Role) (Intent, error) {
 	return in.withNodes(nodes), nil
 }
 
-// WithoutNode forgets the node with exactly this name.
+// WithoutNode takes the node with exactly this name out of the record, whether it is there by its label or otherwise.
 func (in Intent) WithoutNode(name string) Intent {
+	in.Removed = append(slices.Clone(in.Removed), Removal{Name: name})
 	return in.withNodes(slices.DeleteFunc(slices.Clone(in.Nodes), func(n Node) bool { return n.Name == name }))
 }
 
@@ -182,28 +161,39 @@ func (in Intent) WithManifest(m manifest.Manifest) (Intent, error) {
 			nodes[at].Roles, namedBy[at] = entry.Roles, entry.Name
 		}
 	}
+	before := in.Record()
 	in.Manifest = &m
-	return in.withNodes(nodes), nil
-}
-
-// WithLabelled records Kubernetes' control-plane Nodes, unless a control node is recorded otherwise.
-func (in Intent) WithLabelled(names []string) Intent {
-	in.Labelled = names
-	return in.withNodes(slices.Clone(in.Nodes))
+	in = in.withNodes(nodes)
+	if len(namedBy) == 0 && len(nodes) == len(kept.exact) {
+		return in, nil // A manifest that lists no node leaves none out.
+	}
+	after := indexNodes(in.Record())
+	for _, node := range before {
+		if at, err := after.find(node.Name); err == nil && at < 0 {
+			in.Removed = append(in.Removed, Removal{Name: node.Name})
+		}
+	}
+	return in.withNodes(in.Nodes), nil
 }
 
 // ManifestNames reports whether the stored manifest names the node, so that a deploy would record it again.
 func (in Intent) ManifestNames(name string) bool {
-	at, err := indexEntries(in.Settings().Nodes).find(name)
-	return err != nil || at >= 0
+	return slices.ContainsFunc(in.Settings().Nodes, func(e manifest.Node) bool { return sameMachine(e.Name, name) })
 }
 
+// withNodes replaces the nodes. One that is recorded again is no longer removed.
 func (in Intent) withNodes(nodes []Node) Intent {
 	in.Nodes = sortedByName(nodes)
-	if countControl(nodes) > 0 {
-		in.Labelled = nil
+	removed := in.Removed
+	in.Removed = nil
+	for _, removal := range removed {
+		if _, back := in.recordOf(removal.Name); !back {
+			in.Removed = append(in.Removed, removal)
+		}
 	}
-	return in
+	slices.SortStableFunc(in.Removed, func(a, b Removal) int { return strings.Compare(a.Name, b.Name) })
+	in.Removed = slices.CompactFunc(in.Removed, func(a, b Removal) bool { return a.Name == b.Name })
+	return in.WithLabelled(in.Labelled)
 }
 
 func ownRoles(node Node, patterns []manifest.Node) []manifest.Role {
@@ -224,16 +214,6 @@ func fits(pattern, name string) bool {
 
 func patternsOf(entries []manifest.Node) []manifest.Node {
 	return slices.DeleteFunc(slices.Clone(entries), func(e manifest.Node) bool { return e.Match == "" })
-}
-
-func countControl(nodes []Node) int {
-	count := 0
-	for _, node := range nodes {
-		if node.Has(manifest.Control) {
-			count++
-		}
-	}
-	return count
 }
 
 func sortedByName(nodes []Node) []Node {

@@ -62,28 +62,47 @@ func TestAmbiguousNamesAreRefused(t *testing.T) {
 	require.ErrorContains(t, err, "would mean the member")
 }
 
-func TestLabelsCountOnlyWhileNothingElseDoes(t *testing.T) {
-	w := newWorld(t).join("a", plan.Own{Assumed: true})
-	w.intent = w.intent.WithLabelled([]string{"a.maas", "b"})
-	assert.Equal(t, []string{"a control member", "b control label"}, w.record())
-	assert.Equal(t, 2, w.intent.ControlNodes())
-
-	w.join("c", byDefault)
-	assert.Equal(t, []string{"a control member", "c control member"}, w.record())
+func TestALabelledNodeCountsUntilTheOperatorSaysOtherwise(t *testing.T) {
+	labels := []string{"cp1.maas", "cp2.maas", "cp3.maas"}
+	set := func(name string, roles ...manifest.Role) func(*world) {
+		return func(w *world) {
+			var err error
+			w.intent, err = w.intent.WithNode(name, roles)
+			require.NoError(t, err)
+		}
+	}
+	for name, c := range map[string]struct {
+		change  func(*world)
+		control int
+	}{
+		"nothing":                      {func(*world) {}, 3},
+		"a labelled machine joins":     {func(w *world) { w.join("cp2", byDefault) }, 3},
+		"one joins under another name": {func(w *world) { w.join("second", byDefault) }, 3},
+		"more join than are labelled":  {func(w *world) { w.join("cp2", byDefault).join("cp3", byDefault).join("cp4", byDefault) }, 4},
+		"a manifest lists no node":     {func(w *world) { w.withManifest(`nodes: [{match: "cmp*", roles: [compute]}]`) }, 3},
+		"a manifest lists other nodes": {func(w *world) { w.withManifest(`nodes: [{name: cmp1, roles: [compute]}]`) }, 3},
+		"a manifest's list is dropped": {func(w *world) {
+			w.withManifest(`nodes: [{name: cp1, roles: [control]}, {name: cp2, roles: [control]}, {name: cp3, roles: [control]}]`).withManifest("{}")
+		}, 3},
+		"it becomes a region controller": {set("cp2", manifest.RegionController), 3},
+		"it is given other roles":        {set("cp2", manifest.Compute), 2},
+		"it is given none":               {set("cp1"), 2},
+		"it is removed":                  {func(w *world) { w.intent = w.intent.WithoutNode("cp3.maas") }, 2},
+		"it is removed as a member":      {func(w *world) { w.intent = w.join("cp2", byDefault).intent.WithoutNode("cp2") }, 2},
+		"it is removed, and joins again": {func(w *world) { w.intent = w.intent.WithoutNode("cp2.maas"); w.join("cp2", byDefault) }, 3},
+		"it is left out of a list":       {func(w *world) { w.withManifest(`nodes: [{name: cp1, roles: [control]}]`) }, 1},
+	} {
+		w := newWorld(t).join("cp1", plan.Own{Assumed: true})
+		w.intent = w.intent.WithLabelled(labels)
+		c.change(w)
+		assert.Equal(t, c.control, w.intent.WithLabelled(labels).ControlNodes(), name)
+	}
 }
 
-func TestAJoinLeavesControlOnlyToMembersThatHadItByLabel(t *testing.T) {
-	w := newWorld(t).withManifest(`nodes: [{name: named, roles: []}]`)
-	for _, name := range []string{"deployer", "named", "unlabelled"} {
-		w.join(name, plan.Own{Assumed: true})
-	}
-	w.join("declined", plan.Own{})
-	w.intent = w.intent.WithLabelled([]string{"declined", "deployer", "joiner", "named"})
-
-	w.join("joiner", byDefault).withManifest(`{}`)
-	assert.Equal(t, []string{
-		"declined none member", "deployer control member", "joiner control member", "named none member", "unlabelled none member",
-	}, w.record())
+func TestTheRecordShowsLabelledNodes(t *testing.T) {
+	w := newWorld(t).join("a", plan.Own{Assumed: true}).join("c", byDefault)
+	w.intent = w.intent.WithLabelled([]string{"a.maas", "b", "c"})
+	assert.Equal(t, []string{"a control member", "b control label", "c control member"}, w.record())
 }
 
 func TestRecoveryKeepsTheOtherMembersAsNodes(t *testing.T) {

@@ -1,17 +1,24 @@
 package plan
 
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 // Release plans the end of management: what dnsfloor created goes, and its
 // memory goes last, so that a release that was cut short can be run again.
-func Release(in Intent, seen Observation, restore bool) Plan {
-	p := Plan{Intent: in, Floor: seen.Held(), Amended: in.Sizing != nil}
-	p.Intent.Sizing = nil
+func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan {
+	p := newPlanner(in, seen, occasion)
+	p.Floor, p.Amended, p.Intent.Sizing = seen.Held(), in.Sizing != nil, nil
 	if seen.Paused() {
 		p.refuse(paused(seen.Target))
-		return p
+		return p.Plan
 	}
 	memory, remembered := seen.recall(in)
 	if remembered && memory.Cluster != in.Cluster {
-		return p // Another cluster has taken over, and what is there is its own.
+		return p.Plan // Another cluster has taken over, and what is there is its own.
 	}
 
 	const why = "DNS is released"
@@ -21,7 +28,12 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Found.Max != 0 {
 			p.Floor = max(1, memory.Found.Min)
 		}
-		p.Actions = seen.restore(memory, p.Floor)
+		actions := seen.restore(memory, p.Floor)
+		if refusal, refused := p.refusesRestore(actions, memory); refused {
+			p.refuse(refusal)
+			return p.Plan
+		}
+		p.Actions = actions
 	}
 	if stored, stamped := seen.Memory(); stamped && len(p.Actions) == 0 && stored.Version.Before(in.Version) {
 		p.Actions = append(p.Actions, seen.note(memory, "the release", "so that every member hears of it"))
@@ -29,20 +41,35 @@ func Release(in Intent, seen Observation, restore bool) Plan {
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {
 		p.Actions = append(p.Actions, seen.disown(p.Actions)...)
-		if _, resumed := seen.Deployment.Annotations[PausedAnnotation]; resumed {
-			p.Actions = append(p.Actions, Action{
-				Kind: Bookkeeping, Summary: "Remove the mark of a resume from Deployment " + seen.Target.String(), Change: Change{Why: why}, Write: ForgetPause{},
-			})
-		}
-		p.Actions = append(p.Actions, seen.forgetDeployment(why)...)
+		p.Actions = append(p.Actions, seen.forgetDeployment(why, FloorAnnotation, PausedAnnotation, MemoryAnnotation)...)
 	}
 	for _, hpa := range seen.foreignHPAs() {
-		p.Actions = append(p.Actions, forgetting(hpa, "HPA", ForgetHPA{Name: hpa.Name}, why)...)
+		if metav1.HasAnnotation(hpa.ObjectMeta, MemoryAnnotation) {
+			p.Actions = append(p.Actions, forgetting(hpa, "HPA", ForgetHPA{Name: hpa.Name}, why))
+		}
 	}
 	if seen.ownHPA() != nil {
 		p.Actions = append(p.Actions, seen.deleteOwnHPA(why))
 	}
-	return p
+	return p.Plan
+}
+
+// refusesRestore asks the rules for lowering. It refuses the whole release, after which the count first found would be forgotten.
+func (p *planner) refusesRestore(actions []Action, memory Memory) (Finding, bool) {
+	if !slices.ContainsFunc(actions, func(a Action) bool { return a.Lowers }) {
+		return Finding{}, false
+	}
+	p.nodes = p.countNodes(p.settings.Policy, notReadyGrace)
+	l := lowering{from: p.seen.Replicas(), to: p.Floor}
+	if held := p.seen.Held(); held > p.Floor {
+		l.from, l.theirs = held, memory.theirs(held)
+	}
+	allowed := p.permit(l)
+	if allowed.to == l.to {
+		return Finding{}, false
+	}
+	return allowed.rule.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed),
+		"release without --restore or, if you mean it, add --allow-shrink"), true
 }
 
 // restore puts back the counts first found, though never zero replicas.

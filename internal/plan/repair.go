@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
-	// fightAfter repairs, with no quietSpell between them, are a fight.
-	fightAfter = 3
-	quietSpell = 15 * time.Minute
+	// fightAfter repairs, with no quietPeriod between them, are a fight.
+	fightAfter  = 3
+	quietPeriod = 15 * time.Minute
 	// Past freeRepairs, each waits twice as long after the one before, up to maxBackoff.
 	freeRepairs  = 5
 	firstBackoff = 2 * time.Second
@@ -22,7 +23,7 @@ const (
 // repair counts a write that someone has undone, and reports whether dnsfloor may write now.
 func (p *planner) repair(s *sizing) bool {
 	repairs := s.memory.Repairs
-	if !p.Now.Before(repairs.Last.add(quietSpell)) {
+	if !p.Now.Before(repairs.Last.add(quietPeriod)) {
 		repairs = Repairs{}
 	}
 
@@ -30,25 +31,35 @@ func (p *planner) repair(s *sizing) bool {
 	floorLowered := s.held < owed
 	replicasLowered := !floorLowered && s.replicasNow < owed && !p.scalePending(s.memory.Scaled)
 	_, stamped := p.seen.Memory()
-	undone := floorLowered || replicasLowered || !stamped
+	undone := floorLowered || replicasLowered || !stamped || p.floorMarkUndone(*s)
 	risen := p.Floor > max(s.memory.Wrote, s.held) // That is news, and never waits.
 
 	allowed := !undone || risen || p.reached(repairs.Last.add(backoff(repairs.Count)))
 	if undone && allowed {
 		repairs = Repairs{Count: repairs.Count + 1, Last: instantOf(p.Now), By: p.writer(), Replicas: replicasLowered}
-		s.memory.Repairs = repairs
+		s.memory.Repairs, s.repairsDeployment = repairs, stamped && !floorLowered
 		if floorLowered || replicasLowered {
 			s.kind, s.why = FloorRestored, fmt.Sprintf("%s put it below the floor (%s)", repairs.By, p.Reason)
 		}
 	}
 
 	if repairs.Count >= fightAfter {
-		p.reached(repairs.Last.add(quietSpell))
+		p.reached(repairs.Last.add(quietPeriod))
 		p.find(FightingWriter.Finding(
 			fmt.Sprintf("%s has undone dnsfloor's write %d times, so dnsfloor waits longer and longer before it writes again", repairs.By, repairs.Count),
 			p.truce(repairs)))
 	}
 	return allowed
+}
+
+// floorMarkUndone reports whether FloorAnnotation is missing, or someone else has changed it.
+func (p *planner) floorMarkUndone(s sizing) bool {
+	mark, marked := p.seen.Deployment.Annotations[FloorAnnotation]
+	if !marked {
+		p.askToConfirm() // It may be gone because of a release that this member has not heard of.
+		return !p.scalePending(s.memory.Scaled)
+	}
+	return mark != strconv.Itoa(p.defended(s)) && setByAnother(p.seen.Deployment, FloorAnnotation)
 }
 
 func backoff(repairs int) time.Duration {

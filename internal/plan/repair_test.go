@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -42,6 +43,15 @@ func TestAFightIsBoundedAndNamed(t *testing.T) {
 		},
 		"replicas in git": {
 			func(w *world) { w.someoneScales("kustomize-controller", 1) }, "kustomize-controller", "remove spec.replicas from the Deployment coredns",
+		},
+		"a saved HPA, with an old memory": {
+			func(w *world) {
+				w.someoneSets("kubectl", 1)
+				hpa := w.seen.HPA()
+				hpa.Annotations[plan.MemoryAnnotation] = plan.Memory{Cluster: w.intent.Cluster, Version: w.intent.Version, Wrote: 1}.Annotation()
+				hpa.ManagedFields[1].FieldsV1 = metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + plan.MemoryAnnotation + `":{}}},"f:spec":{"f:minReplicas":{}}}`)
+			},
+			"kubectl", "minReplicas",
 		},
 		"a replace that drops the memory": {
 			func(w *world) { w.someoneSets("kubectl-replace", 1); w.seen.HPA().Annotations = nil }, "kubectl-replace", "remove spec.minReplicas",
@@ -94,4 +104,37 @@ func TestARisenFloorAndACommandSkipTheBackoff(t *testing.T) {
 	fight()
 	assert.Empty(t, w.resize().Findings)
 	assert.Equal(t, 4, w.seen.Held())
+}
+
+// Helm replaces the Deployment and then the HPA, and fails if the HPA changes while it does.
+func TestARepairOfTheDeploymentLeavesTheHPAAlone(t *testing.T) {
+	w := sized(t)
+	hpa := w.seen.HPA().DeepCopy()
+	for range 3 {
+		w.wait(time.Second)
+		w.someoneScales("helm", 1)
+		w.seen.Deployment.Annotations = nil
+		w.loop()
+		require.Equal(t, [2]int{3, 3}, w.size())
+		require.Equal(t, "3", w.seen.Deployment.Annotations[plan.FloorAnnotation])
+		require.Equal(t, hpa, w.seen.HPA())
+	}
+}
+
+func TestTheDeploymentShowsTheFloorInForce(t *testing.T) {
+	for holder, start := range holders {
+		w := start(t).withControl(3)
+		shown := func() string { return w.seen.Deployment.Annotations[plan.FloorAnnotation] }
+		w.resize()
+		assert.Equal(t, "3", shown(), holder)
+		w.withControl(1).loop()
+		assert.Equal(t, "3", shown(), "%s, until it has fallen", holder)
+		w.outwait()
+		assert.Equal(t, "1", shown(), holder)
+		w.setByHand(9)
+		w.loop()
+		assert.Equal(t, "1", shown(), "%s, and not someone else's count", holder)
+		w.release(false)
+		assert.Empty(t, w.seen.Deployment.Annotations, holder)
+	}
 }

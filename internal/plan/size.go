@@ -17,6 +17,8 @@ type sizing struct {
 	why  string
 	// backingOff forbids even bookkeeping, which the other writer may be undoing too.
 	backingOff bool
+	// repairsDeployment is set when the Deployment, and nothing else, needs a repair.
+	repairsDeployment bool
 }
 
 func (s *sizing) moves() bool { return s.value != s.held || s.replicas != s.replicasNow }
@@ -32,34 +34,29 @@ func (s *sizing) leave(floor int) {
 	s.memory.Wrote, s.memory.Shrink = min(s.memory.Wrote, floor), Shrink{}
 }
 
+// defended is the count that dnsfloor stands behind. It falls when the floor in force does, and no sooner.
+func (p *planner) defended(s sizing) int { return min(max(p.Floor, s.memory.Wrote), s.value) }
+
 // size decides the floor to put in force: up at once, down with care.
 func (p *planner) size() sizing {
-	memory, known := p.seen.recall(p.in)
-	exact := p.Exact || (known && memory.Cluster != p.in.Cluster)
-	if !known {
-		memory = Memory{Wrote: p.Floor, Found: Found{Replicas: p.seen.Replicas()}}
-	}
 	if _, stamped := p.seen.Memory(); !stamped {
 		p.askToConfirm() // The annotation may be gone because of a release that this member has not heard of.
 	}
-
-	s := p.startFrom(memory)
-	if known && !p.Command && !p.repair(&s) {
+	s := p.startSizing()
+	if p.ownsMemory && !p.Command && !p.repair(&s) {
 		s.backingOff = true
 		return s
 	}
+	if s.memory.keep(s.held, p.Floor); p.AllowShrink {
+		s.memory.Kept = 0
+	}
 	switch {
-	case s.held < p.Floor, s.held == p.Floor && exact:
-		s.set(p.Floor)
-	case s.held == p.Floor:
-		s.leave(p.Floor)
-	case s.held == s.memory.Wrote || exact:
+	case s.held > p.Floor:
 		p.shrink(&s)
+	case s.held < p.Floor, p.AllowShrink:
+		s.set(p.Floor)
 	default:
 		s.leave(p.Floor)
-		p.find(HigherFloor.Finding(
-			fmt.Sprintf("%s set the floor to %d, above the %d that dnsfloor needs, and it stays", p.writer(), s.held, p.Floor),
-			`raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
 	}
 	if p.Command && s.moves() {
 		s.memory.Repairs = Repairs{}
@@ -70,28 +67,54 @@ func (p *planner) size() sizing {
 	return s
 }
 
-// startFrom returns the sizing that moves nothing, with the memory brought up to date.
-func (p *planner) startFrom(memory Memory) sizing {
-	held, replicas := p.seen.Held(), p.seen.Replicas()
-	memory = memory.asOf(p.Now)
+// heldBefore is the floor in force before this plan.
+func (p *planner) heldBefore() int {
+	if _, byReplicas := p.seen.deploymentMemory(); p.createsHPA() && p.ownsMemory && !byReplicas {
+		return max(p.memory.Wrote, p.memory.Kept) // The replicas are those of an HPA that is gone, and say nothing of the floor.
+	}
+	return p.seen.Held()
+}
+
+// startSizing returns the sizing that moves nothing, with the memory brought up to date.
+func (p *planner) startSizing() sizing {
+	held, replicas := p.heldBefore(), p.seen.Replicas()
+	memory := p.memory.asOf(p.Now)
 	memory.Cluster = p.in.Cluster
+	if !p.ownsMemory {
+		memory.Wrote = p.Floor // So a count that equals the floor is adopted, and any other is someone else's.
+	}
 	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Found.Max == 0 {
 		memory.Found.Min, memory.Found.Max = held, int(hpa.Spec.MaxReplicas)
 	}
-	if p.Intent.Sizing.Standby {
-		memory.Wrote = held // What the autoscaler left is now dnsfloor's to lower.
-	}
-	if p.hpaArrives() && replicas == memory.Wrote {
-		memory.Scaled = Scaled{To: replicas} // They were the floor, and are still dnsfloor's to take back.
-	}
-	if p.createsHPA() {
-		held = memory.Wrote // The replicas are about to be an HPA's, and say nothing of the floor.
+	adopted := !p.ownsMemory && p.underHPA() && held == replicas
+	if (adopted || p.hpaArrives()) && replicas == memory.Wrote && replicas != memory.Scaled.To {
+		memory.Scaled = Scaled{To: replicas} // They are there for the floor, and are dnsfloor's to take back.
 	}
 	return sizing{held: held, value: held, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
 }
 
-// shrink lowers the floor to the highest that it has been for a whole delay.
+// shrink lowers the floor as far as the rules allow, to the highest that it has been for a whole delay.
 func (p *planner) shrink(s *sizing) {
+	allowed := p.permit(lowering{from: s.held, to: p.Floor, theirs: s.memory.theirs(s.held)})
+	if allowed.to < s.held {
+		p.shrinkAfterDelay(s, allowed.to)
+	}
+	if allowed.to != s.value {
+		return
+	}
+	message := fmt.Sprintf("DNS stays at %d, above the floor of %d, because %s", s.value, p.Floor, allowed)
+	switch allowed.rule.code {
+	case HigherFloor:
+		s.leave(p.Floor)
+		p.find(HigherFloor.Finding(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
+	case ShrinkHeld:
+		s.memory.Shrink = Shrink{} // The delay starts when the trouble is over.
+		p.find(ShrinkHeld.Finding(message, `mend that, or run "dnsfloor resize --allow-shrink"`))
+	default:
+	}
+}
+
+func (p *planner) shrinkAfterDelay(s *sizing, to int) {
 	const onceConfirmed = "once the database and Kubernetes confirm it"
 	delay := p.settings.Policy.ShrinkDelay.Duration
 	if p.Command {
@@ -99,14 +122,14 @@ func (p *planner) shrink(s *sizing) {
 	}
 
 	pending := &s.memory.Shrink
-	switch highest := max(pending.To, p.Floor); {
+	switch highest := max(pending.To, to); {
 	case pending.To != 0 && highest < s.held && !p.Command:
 		pending.To = highest
 	case p.confirmed():
-		*pending = Shrink{To: p.Floor, Since: instantOf(p.Now)}
+		*pending = Shrink{To: to, Since: instantOf(p.Now)}
 	default:
 		*pending = Shrink{}
-		p.findShrink(s.held, p.Floor, onceConfirmed)
+		p.findShrink(s.held, to, onceConfirmed)
 		return
 	}
 
@@ -118,7 +141,7 @@ func (p *planner) shrink(s *sizing) {
 	default:
 		s.kind = FloorLowered
 		if pending.To != p.Floor {
-			s.why = fmt.Sprintf("the floor has been at most %d for %s", pending.To, delay)
+			s.why = fmt.Sprintf("on the way to the floor of %d (%s)", p.Floor, p.Reason)
 		}
 		s.set(pending.To)
 	}
@@ -132,15 +155,15 @@ func (p *planner) findShrink(from, to int, when string) {
 func (p *planner) scaleBesideHPA(s *sizing) {
 	last, hpa := s.memory.Scaled, p.seen.HPA()
 	unfinished := p.scalePending(last)
-	ours := last.To == s.replicasNow || unfinished
 	floorFalls := s.value < s.held
+	ours := last.To == s.replicasNow || unfinished || (p.AllowShrink && floorFalls && s.replicasNow == s.held)
 
 	// base is the count that someone else has asked for, if any.
 	base := last.Base
 	switch {
 	case !ours && s.replicasNow > s.held:
 		base = s.replicasNow
-	case !ours:
+	case !ours, p.AllowShrink:
 		base = 0
 	}
 
@@ -151,8 +174,9 @@ func (p *planner) scaleBesideHPA(s *sizing) {
 		// They are not dnsfloor's to take back, or no HPA has had the chance to measure them.
 	case floorFalls && measures(hpa):
 		s.memory.Scaled = Scaled{} // The HPA knows the load, and lowers them itself.
+	case s.replicasNow <= s.value:
 	case floorFalls, unfinished && last.To < s.replicasNow && p.confirmed():
-		s.replicas = min(s.replicasNow, max(s.value, base))
+		s.replicas = p.permit(lowering{from: s.replicasNow, to: s.value, theirs: base}).to
 	}
 	if s.replicas != s.replicasNow {
 		s.memory.Scaled = Scaled{Generation: p.seen.Deployment.Generation, From: s.replicasNow, To: s.replicas, Base: base}

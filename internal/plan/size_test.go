@@ -25,7 +25,7 @@ func sized(t *testing.T) *world {
 func TestAResizeIsOnePlanAndItsRepeatIsEmpty(t *testing.T) {
 	w := newWorld(t).withHPA(1, 2).withControl(3)
 	var summaries []string
-	for _, action := range w.decide(plan.Occasion{Command: true, Confirmed: true, Exact: true}).Actions {
+	for _, action := range w.decide(plan.Occasion{Command: true, Confirmed: true, AllowShrink: true}).Actions {
 		summaries = append(summaries, action.Summary)
 		assert.NotEmpty(t, action.Why, action.Summary)
 	}
@@ -34,7 +34,7 @@ func TestAResizeIsOnePlanAndItsRepeatIsEmpty(t *testing.T) {
 		"Raise replicas of Deployment kube-system/coredns from 1 to 3",
 		"Give up field ownership of HPA kube-system/theirs0",
 		"Give up field ownership of Deployment kube-system/coredns",
-		"Create PodDisruptionBudget kube-system/coredns-dnsfloor with minAvailable 1",
+		"Create PodDisruptionBudget kube-system/coredns-dnsfloor with maxUnavailable 50%",
 	}, summaries)
 
 	w.resize()
@@ -49,11 +49,9 @@ func TestTheLoopWaitsForTheFirstCommand(t *testing.T) {
 	assert.Empty(t, w.taken)
 }
 
-func TestOnlyTheFirstCommandLowersSomeoneElsesFloor(t *testing.T) {
-	w := newWorld(t).withHPA(2, 10).withControl(1)
+func TestSomeoneElsesHigherFloorStays(t *testing.T) {
+	w := sized(t).withControl(1)
 	w.resize()
-	require.Equal(t, 1, w.seen.Held())
-
 	w.someoneSets("kubectl-edit", 5)
 	w.wait(time.Hour)
 	for _, p := range []plan.Plan{w.loop(), w.resize()} {
@@ -62,7 +60,7 @@ func TestOnlyTheFirstCommandLowersSomeoneElsesFloor(t *testing.T) {
 	}
 	require.Equal(t, 5, w.seen.Held())
 
-	w.settle(plan.Occasion{Command: true, Confirmed: true, Exact: true})
+	w.settle(plan.Occasion{Command: true, Confirmed: true, AllowShrink: true})
 	assert.Equal(t, 1, w.seen.Held())
 }
 
@@ -136,17 +134,17 @@ func TestWhichReplicasAreTakenBack(t *testing.T) {
 }
 
 func TestACrashBetweenWritesHeals(t *testing.T) {
-	for _, control := range []int{1, 7} {
-		for done := 1; done < 5; done++ {
+	for control, writes := range map[int]int{1: 5, 7: 4} {
+		for done := 1; done < writes; done++ {
 			w := sized(t).withManifest("policy: {control: {per-replica: 1}, shrink-delay: 0s}").withControl(control)
 			actions := w.decide(plan.Occasion{Confirmed: true}).Actions
-			require.Len(t, actions, 5)
+			require.Len(t, actions, writes)
 			w.take(actions[:done]...)
 
 			w.seen.Remembered = nil
 			assert.Empty(t, w.loop().Findings)
 			assert.Equal(t, [2]int{control, control}, w.size(), "after %d actions", done)
-			assert.Len(t, w.taken, 10, "after %d actions", done)
+			assert.Len(t, w.taken, 5+writes, "after %d actions", done)
 		}
 	}
 }
@@ -212,7 +210,8 @@ func TestANewEpochOutranksAnyGeneration(t *testing.T) {
 func TestTakingOverFromAnotherCluster(t *testing.T) {
 	w := sized(t)
 	w.intent = plan.Intent{Cluster: "other"}
-	w.withControl(1).settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true})
+	w.withControl(3).settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true})
+	w.withControl(1).resize()
 	memory, _ := w.seen.Memory()
 	assert.Equal(t, "other", memory.Cluster)
 	assert.Equal(t, plan.Found{Replicas: 1, Min: 1, Max: 10}, memory.Found)
@@ -228,11 +227,11 @@ func TestStandingByForAnAutoscaler(t *testing.T) {
 	require.Empty(t, w.taken)
 
 	w.seen.Autoscalers = nil
-	assert.Equal(t, []plan.Code{plan.ShrinkPending}, codes(w.loop().Findings))
+	w.withMin(6).loop()
 	assert.False(t, w.intent.Sizing.Standby)
-	w.wait(shrinkDelay)
-	w.loop()
-	assert.Equal(t, 3, w.seen.Replicas())
+	assert.Equal(t, 6, w.seen.Replicas())
+	w.withMin(1).outwait()
+	assert.Equal(t, 4, w.seen.Replicas(), "what the autoscaler left")
 }
 
 func TestRelease(t *testing.T) {
@@ -243,7 +242,7 @@ func TestRelease(t *testing.T) {
 		"HPA":           {func() *world { return newWorld(t).withHPA(1, 2) }, [2]int{3, 3}, [2]int{1, 1}},
 		"no HPA":        {func() *world { return newWorld(t) }, [2]int{3, 3}, [2]int{1, 1}},
 		"its own HPA":   {func() *world { return newWorld(t).withManifest("dns: {via: hpa}") }, [2]int{3, 3}, [2]int{1, 1}},
-		"a higher HPA":  {func() *world { return newWorld(t).withHPA(5, 9) }, [2]int{3, 3}, [2]int{5, 5}},
+		"a higher HPA":  {func() *world { return newWorld(t).withHPA(5, 9) }, [2]int{5, 5}, [2]int{5, 5}},
 		"found at zero": {func() *world { w := newWorld(t); w.someoneScales("kubectl", 0); return w }, [2]int{3, 3}, [2]int{1, 1}},
 	} {
 		for restore, want := range map[bool][2]int{false: c.kept, true: c.restored} {
@@ -253,7 +252,7 @@ func TestRelease(t *testing.T) {
 			w.intent.Sizing = nil
 			// One action at a time, as if each run were cut short.
 			for range 10 {
-				if actions := plan.Release(w.intent, w.seen, restore).Actions; len(actions) > 0 {
+				if actions := w.planRelease(w.intent, restore).Actions; len(actions) > 0 {
 					w.take(actions[0])
 				}
 			}
@@ -271,7 +270,7 @@ func (w *world) release(restore bool) plan.Intent {
 	released := w.intent
 	released.Sizing = nil
 	released.Version.Generation++
-	w.take(plan.Release(released, w.seen, restore).Actions...)
+	w.take(w.planRelease(released, restore).Actions...)
 	return released
 }
 

@@ -10,6 +10,8 @@ type Spread struct {
 	fullest string
 	// crowding is the number of pairs of ready pods that share a Node.
 	crowding int
+	// replicaSets counts the pods of each ReplicaSet.
+	replicaSets map[string]int
 	// unsteady is set while a pod is not ready, or the pods are of two ReplicaSets.
 	unsteady bool
 	// since is when the last pod became ready.
@@ -18,8 +20,9 @@ type Spread struct {
 
 // SpreadOf sums up pods.
 func SpreadOf(pods []Pod) Spread {
-	s := Spread{ready: make(map[string]int, len(pods))}
+	s := Spread{ready: make(map[string]int, len(pods)), replicaSets: map[string]int{}}
 	for _, pod := range pods {
+		s.replicaSets[pod.ReplicaSet]++
 		s.unsteady = s.unsteady || !pod.Ready || pod.ReplicaSet != pods[0].ReplicaSet
 		if !pod.Ready {
 			continue

@@ -186,7 +186,26 @@ func (w *world) settle(occasion plan.Occasion) plan.Plan {
 func (w *world) loop() plan.Plan { return w.settle(plan.Occasion{Confirmed: true}) }
 
 func (w *world) resize() plan.Plan {
-	return w.settle(plan.Occasion{Confirmed: true, Command: true, Exact: w.intent.Sizing == nil})
+	return w.settle(plan.Occasion{Confirmed: true, Command: true})
+}
+
+func (w *world) allowShrink() plan.Plan {
+	return w.settle(plan.Occasion{Confirmed: true, Command: true, AllowShrink: true})
+}
+
+// deploy stores a manifest and sizes DNS, unless it is refused.
+func (w *world) deploy(text string) plan.Plan {
+	before := w.intent
+	if p := w.withManifest(text).decide(plan.Occasion{Confirmed: true, Command: true, PolicyBefore: new(before.Settings().Policy)}); p.Refusal != nil {
+		w.intent = before
+		return p
+	}
+	return w.resize()
+}
+
+func (w *world) planRelease(in plan.Intent, restore bool) plan.Plan {
+	w.seen.Spread = plan.SpreadOf(w.seen.Pods)
+	return plan.Release(in, w.seen, plan.Occasion{Now: w.now, Confirmed: true, Command: true}, restore)
 }
 
 // someoneSets has another field manager set the floor.
@@ -231,9 +250,12 @@ func (w *world) apply(write plan.Write) {
 		hpa.Spec.MaxReplicas = int32(write.Max)
 		metav1.SetMetaDataAnnotation(&hpa.ObjectMeta, plan.MemoryAnnotation, write.Memory.Annotation())
 	case plan.PatchDeployment:
-		require.Positive(w.t, write.Replicas)
-		if write.Replicas != w.seen.Replicas() {
+		require.GreaterOrEqual(w.t, write.Replicas, 0)
+		if write.Replicas != 0 && write.Replicas != w.seen.Replicas() {
 			w.someoneScales(plan.Manager, write.Replicas)
+		}
+		if write.Floor != 0 {
+			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, plan.FloorAnnotation, strconv.Itoa(write.Floor))
 		}
 		if write.Memory != nil {
 			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, plan.MemoryAnnotation, write.Memory.Annotation())
@@ -245,9 +267,9 @@ func (w *world) apply(write plan.Write) {
 	case plan.ForgetHPA:
 		delete(hpa.Annotations, plan.MemoryAnnotation)
 	case plan.ForgetDeployment:
-		delete(deployment.Annotations, plan.MemoryAnnotation)
-	case plan.ForgetPause:
-		delete(deployment.Annotations, plan.PausedAnnotation)
+		for _, key := range write.Annotations {
+			delete(deployment.Annotations, key)
+		}
 	case plan.CreateHPA:
 		w.seen.HPAs = append(w.seen.HPAs, write.HPA)
 	case plan.DeleteHPA:
@@ -255,7 +277,7 @@ func (w *world) apply(write plan.Write) {
 	case plan.CreateBudget:
 		w.seen.Budgets = append(w.seen.Budgets, write.Budget)
 	case plan.PatchBudget:
-		w.ownBudget().Spec.MinAvailable = new(intstr.FromInt(write.MinAvailable))
+		w.ownBudget().Spec.MinAvailable, w.ownBudget().Spec.MaxUnavailable = nil, new(intstr.FromString(plan.MaxUnavailable))
 	case plan.DeleteBudget:
 		own := w.ownBudget()
 		w.seen.Budgets = slices.DeleteFunc(w.seen.Budgets, func(b *policyv1.PodDisruptionBudget) bool { return b == own })

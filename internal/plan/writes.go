@@ -13,16 +13,25 @@ func (p *planner) write(s sizing) {
 	if s.backingOff {
 		return
 	}
-	if s.value != s.held || p.createsHPA() || p.outdates(s.memory) {
-		s.memory.Version = p.in.Version
-		p.Actions = append(p.Actions, p.writeFloor(s))
-	}
-
-	if p.underHPA() {
-		if s.replicas != s.replicasNow {
-			p.Actions = append(p.Actions, p.writeReplicas(s))
+	s.memory.Version = p.in.Version
+	writesFloor := s.value != s.held || p.createsHPA() || p.outdates(s)
+	switch {
+	case !p.underHPA():
+		if writesFloor || p.marksFloor(s) {
+			p.Actions = append(p.Actions, marking(p.writeFloor(s), p.defended(s)))
 		}
-		p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now")...)
+	case writesFloor:
+		p.Actions = append(p.Actions, p.writeFloor(s))
+		p.Actions = append(p.Actions, p.writeDeployment(s, nil)...)
+		p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now", MemoryAnnotation)...)
+	case s.repairsDeployment:
+		// Whoever has just written the Deployment may be about to replace the HPA, which fails if that changes meanwhile.
+		p.Actions = append(p.Actions, p.writeDeployment(s, &s.memory)...)
+	default:
+		p.Actions = append(p.Actions, p.writeDeployment(s, nil)...)
+		if onHPA, _ := MemoryOn(p.seen.HPA()); p.seen.withLastRepair(onHPA) == onHPA {
+			p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now", MemoryAnnotation)...)
+		}
 	}
 	if own := p.seen.ownHPA(); own != nil && own != p.seen.HPA() {
 		p.Actions = append(p.Actions, p.seen.deleteOwnHPA("the HPA "+p.seen.HPA().Name+" scales the same Deployment"))
@@ -30,12 +39,30 @@ func (p *planner) write(s sizing) {
 	p.Actions = append(p.Actions, p.seen.disown(p.Actions)...)
 }
 
-// outdates reports whether a memory must replace the stored one. A newer generation is no reason
-// by itself. A newer epoch is, so that members of the old one stop; and so is a take-over.
-func (p *planner) outdates(memory Memory) bool {
+// outdates reports whether the memory must replace that on the object which holds the floor. A newer generation
+// is no reason by itself. A newer epoch is, so that members of the old one stop; and so is a take-over.
+func (p *planner) outdates(s sizing) bool {
 	stored, _ := MemoryOn(p.seen.holder())
-	memory.Version = stored.Version
-	return memory != stored || stored.Version.Epoch != p.in.Version.Epoch || p.in.Version.Before(stored.Version)
+	stored = p.seen.withLastRepair(stored)
+	if s.repairsDeployment && p.underHPA() {
+		stored.Repairs, stored.Scaled = s.memory.Repairs, s.memory.Scaled
+	}
+	s.memory.Version = stored.Version
+	return s.memory != stored || stored.Version.Epoch != p.in.Version.Epoch || p.in.Version.Before(stored.Version)
+}
+
+// marksFloor reports whether FloorAnnotation must change.
+func (p *planner) marksFloor(s sizing) bool {
+	return p.seen.Deployment.Annotations[FloorAnnotation] != strconv.Itoa(p.defended(s))
+}
+
+// marking has a patch of the Deployment set FloorAnnotation too.
+func marking(action Action, floor int) Action {
+	if patch, ok := action.Write.(PatchDeployment); ok {
+		patch.Floor = floor
+		action.Write = patch
+	}
+	return action
 }
 
 func (p *planner) writeFloor(s sizing) Action {
@@ -68,7 +95,23 @@ func (o Observation) note(memory Memory, what, why string) Action {
 	}
 }
 
-func (p *planner) writeReplicas(s sizing) Action {
+// writeDeployment sets the replicas and FloorAnnotation of a Deployment whose HPA holds the floor.
+func (p *planner) writeDeployment(s sizing, memory *Memory) []Action {
+	switch floor := p.defended(s); {
+	case s.replicas != s.replicasNow:
+		return []Action{marking(p.writeReplicas(s, memory), floor)}
+	case !p.marksFloor(s), p.scalePending(s.memory.Scaled): // Any write would make the pending one look overtaken.
+		return nil
+	default:
+		return []Action{{
+			Kind: Bookkeeping, Summary: fmt.Sprintf("Note the floor of %d on Deployment %s", floor, p.seen.Target),
+			Change: Change{Why: "an admission policy reads it there"},
+			Write:  PatchDeployment{ResourceVersion: p.seen.Deployment.ResourceVersion, Floor: floor, Memory: memory},
+		}}
+	}
+}
+
+func (p *planner) writeReplicas(s sizing, memory *Memory) Action {
 	kind, why := ReplicasSet, "the HPA would take 15 s"
 	switch {
 	case s.replicas < s.replicasNow:
@@ -78,7 +121,7 @@ func (p *planner) writeReplicas(s sizing) Action {
 	case s.replicasNow == 0:
 		why = "an HPA leaves a Deployment at 0 alone"
 	}
-	return p.seen.setReplicas(kind, s.replicas, nil, why)
+	return p.seen.setReplicas(kind, s.replicas, memory, why)
 }
 
 func (o Observation) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
@@ -111,16 +154,18 @@ func setting(kind Kind, what string, from, to int, why string) Action {
 	}
 }
 
-func (o Observation) forgetDeployment(why string) []Action {
-	return forgetting(o.Deployment, "Deployment", ForgetDeployment{}, why)
-}
-
-func forgetting(object metav1.Object, kind string, write Write, why string) []Action {
-	if _, annotated := object.GetAnnotations()[MemoryAnnotation]; !annotated {
+// forgetDeployment removes those of the annotations that the Deployment has.
+func (o Observation) forgetDeployment(why string, annotations ...string) []Action {
+	annotations = slices.DeleteFunc(annotations, func(key string) bool { return !metav1.HasAnnotation(o.Deployment.ObjectMeta, key) })
+	if len(annotations) == 0 {
 		return nil
 	}
-	summary := fmt.Sprintf("Remove dnsfloor's annotation from %s %s/%s", kind, object.GetNamespace(), object.GetName())
-	return []Action{{Kind: Bookkeeping, Summary: summary, Change: Change{Why: why}, Write: write}}
+	return []Action{forgetting(o.Deployment, "Deployment", ForgetDeployment{Annotations: annotations}, why)}
+}
+
+func forgetting(object metav1.Object, kind string, write Write, why string) Action {
+	summary := fmt.Sprintf("Remove dnsfloor's annotations from %s %s/%s", kind, object.GetNamespace(), object.GetName())
+	return Action{Kind: Bookkeeping, Summary: summary, Change: Change{Why: why}, Write: write}
 }
 
 // disown gives up the fields that dnsfloor owns, or will own after the actions.
@@ -133,7 +178,7 @@ func (o Observation) disown(actions []Action) []Action {
 		case PatchHPA:
 			ownsHPA = ownsHPA || write.Min != o.Held() || write.Max != int(hpa.Spec.MaxReplicas)
 		case PatchDeployment:
-			ownsDeployment = ownsDeployment || write.Replicas != o.Replicas()
+			ownsDeployment = ownsDeployment || (write.Replicas != 0 && write.Replicas != o.Replicas())
 		}
 	}
 

@@ -13,8 +13,12 @@ const (
 	TermSinglePoint = "prevent-single-point-failure"
 	TermMin         = "min"
 	TermMax         = "max"
+	TermCeiling     = "ceiling"
 	TermOnePerNode  = "one-per-node"
 )
+
+// lowestCeiling lets even the smallest cluster have the replicas that several control nodes call for.
+const lowestCeiling = 3
 
 // Default gives one replica on a single node, three with several control nodes, and more on big clusters.
 func Default() Policy {
@@ -45,6 +49,9 @@ func (p Policy) Floor(c Counts) Result {
 	}
 	if p.Max > 0 && result.Floor > p.Max {
 		result.overrule(TermMax, p.Max, fmt.Sprintf("the policy's max is %d", p.Max))
+	}
+	if ceiling := max(c.Ceiling, lowestCeiling, p.Min); p.Max == 0 && c.Ceiling > 0 && result.Floor > ceiling {
+		result.overrule(TermCeiling, ceiling, "more would crowd other pods off the nodes that can host DNS")
 	}
 	if c.Cap > 0 && result.Floor > c.Cap {
 		result.overrule(TermOnePerNode, c.Cap, fmt.Sprintf("one DNS pod fits a node, and %s can host one", plural(c.Cap, "node")))

@@ -9,7 +9,7 @@ type Policy struct {
 	Cores                     Rule `json:"cores"`
 	PreventSinglePointFailure bool `json:"prevent-single-point-failure"`
 	Min                       int  `json:"min"`
-	// Max of zero means no limit.
+	// Max of zero leaves the limit to the ceiling.
 	Max int `json:"max"`
 }
 
@@ -34,6 +34,8 @@ type Counts struct {
 	Hosts int `json:"hosts"`
 	// Cap is the most pods that fit, where only one fits a Node. Zero means no cap.
 	Cap int `json:"cap"`
+	// Ceiling is the most pods that the Nodes should carry, unless the policy has a Max. Zero means that it is not known.
+	Ceiling int `json:"ceiling"`
 }
 
 // Term is one input to the floor, or one limit on it.

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// settleTime is how long pods and Nodes have been as they are before a pod is evicted.
+	settleTime = 10 * time.Second
+	// maxEvictions is the number of attempts in a row that may leave things no better.
+	maxEvictions = 3
+)
+
+// eviction is a pod that should go.
+type eviction struct {
+	victim Pod
+	// attempts says how things stand, so that an eviction which changes nothing is noticed.
+	attempts Evictions
+	// problem says what is wrong, and hope what the eviction should bring.
+	problem, hope string
+	// blocked is the code for a budget that forbids it, and stopped for too many attempts, with the advice for that.
+	blocked, stopped Code
+	advice           string
+	endsRollout      bool
+}
+
+// evict evicts one pod if it may, and counts the attempt in memory.
+func (p *planner) evict(e eviction, memory *Memory) []Action {
+	attempts := e.attempts
+	attempts.Hosts = p.nodes.open
+	if last := memory.Evictions; last.ReplicaSet == attempts.ReplicaSet && last.Crowding <= attempts.Crowding && last.Hosts >= attempts.Hosts {
+		attempts = last
+	}
+	ready := p.seen.Ready()
+	allowed := p.permit(lowering{from: ready, to: ready - 1, endsRollout: e.endsRollout})
+
+	switch budgets := p.seen.selectingBudgets(); {
+	case attempts.Count >= maxEvictions:
+		p.find(e.stopped.Finding(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
+	case allowed.to == ready:
+		p.find(e.blocked.Finding(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed), "mend that"))
+	case len(budgets) > 1:
+		// Kubernetes would refuse, as the finding several-budgets says.
+	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
+		p.find(e.blocked.Finding(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", e.problem, budgets[0].Name), "loosen that budget"))
+	case p.confirmed():
+		attempts.Count, attempts.Last = attempts.Count+1, instantOf(p.Now)
+		memory.Evictions = attempts
+		pod := e.victim
+		return []Action{{
+			Kind: PodEvicted, Summary: "Evict pod " + pod.Name + " from " + pod.Node, Write: Evict{Pod: pod.Name, UID: pod.UID}, Lowers: true,
+			Change: Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.hope},
+		}}
+	}
+	return nil
+}
+
+// unblockRollout evicts an old pod where only one pod fits a Node, and the floor has left none free for a new one.
+// It does so only while every replica is ready, so a new pod that never works costs one old pod and no more.
+func (p *planner) unblockRollout(s *sizing) []Action {
+	deployment, pods, replicas := p.seen.Deployment, p.seen.Pods, p.seen.Replicas()
+	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || p.defended(*s) < replicas || p.seen.Ready() < replicas ||
+		deployment.Spec.Paused || deployment.Status.ObservedGeneration < deployment.Generation {
+		return nil
+	}
+	at := slices.IndexFunc(pods, p.keptOutByOldPods)
+	if at < 0 || p.seen.Spread.replicaSets[pods[at].ReplicaSet] != int(deployment.Status.UpdatedReplicas) {
+		return nil
+	}
+	waiting := pods[at]
+	old := slices.DeleteFunc(slices.Clone(pods), func(pod Pod) bool {
+		return pod.ReplicaSet == waiting.ReplicaSet || !pod.Ready || !p.seen.Nodes.entries[pod.Node].open
+	})
+	starting := slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Ready && !pod.Unschedulable })
+	available := p.seen.Spread.since.Add(time.Duration(deployment.Spec.MinReadySeconds) * time.Second)
+	if len(old) == 0 || starting || !p.quietSince(waiting.Since, available, s.memory.Evictions.Last.add(0)) {
+		return nil
+	}
+	return p.evict(eviction{
+		victim: old[0], attempts: Evictions{ReplicaSet: waiting.ReplicaSet, Crowding: len(old)}, endsRollout: true,
+		problem: "the rollout waits for a Node that has no DNS pod", hope: "the new pod can take this one's place",
+		blocked: RolloutBlocked, stopped: RolloutBlocked,
+		advice: "give the Deployment strategy.rollingUpdate.maxUnavailable: 1, or add a Node",
+	}, &s.memory)
+}
+
+// keptOutByOldPods reports whether the scheduler blames the rule of one pod a Node for not placing a pod.
+func (p *planner) keptOutByOldPods(pod Pod) bool {
+	blames := func(cause string) bool { return pod.Unschedulable && strings.Contains(pod.Reason, cause) }
+	return blames("existing pods anti-affinity") || (p.nodes.capacity > 0 && (blames("anti-affinity") || blames("free ports")))
+}
+
+// quietSince reports whether each of the moments is settleTime ago.
+func (p *planner) quietSince(moments ...time.Time) bool {
+	return p.reached(slices.MaxFunc(moments, time.Time.Compare).Add(settleTime))
+}
