@@ -174,9 +174,12 @@ func (t *totals) add(e entry, sign int) {
 func (c *Census) aim(selector string, deployment *appsv1.Deployment) {
 	counted := c.deployment
 	c.deployment = deployment
-	if selector == c.selectorText && counted != nil &&
-		(counted == deployment || equality.Semantic.DeepEqual(&counted.Spec.Template, &deployment.Spec.Template)) {
+	sameTemplate := counted != nil && (counted == deployment || equality.Semantic.DeepEqual(&counted.Spec.Template, &deployment.Spec.Template))
+	if selector == c.selectorText && sameTemplate {
 		return
+	}
+	if counted == nil {
+		c.lastCordon = time.Time{} // Until now, every Node has passed for one that can host DNS.
 	}
 	parsed, err := labels.Parse(selector)
 	if err != nil {

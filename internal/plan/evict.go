@@ -41,7 +41,7 @@ func (p *planner) evict(e eviction, memory *Memory) []Action {
 	case attempts.Count >= maxEvictions:
 		p.find(e.stopped.Finding(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
 	case allowed.to == ready:
-		p.find(e.blocked.Finding(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed), "mend that"))
+		p.find(e.blocked.Finding(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "mend that"))
 	case len(budgets) > 1:
 		// Kubernetes would refuse, as the finding several-budgets says.
 	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:

@@ -19,31 +19,30 @@ type lowering struct {
 
 // rule stops a lowering short.
 type rule struct {
-	name string
-	// code is that of the finding which says so, if the rule makes one.
-	code Code
 	// least returns the lowest count that the rule allows and the reason, or zero if it allows any.
 	least func(*planner, lowering) (int, string)
+	// code is that of the finding which says so, if the rule makes one.
+	code Code
 }
 
 // rules are in the order in which an operator should hear of them. --allow-shrink overrides them all.
 var rules = []rule{
-	{"only what it raised", HigherFloor, (*planner).onlyWhatItRaised},
-	{"not by a mistaken selector", ShrinkHeld, (*planner).notByEmptySelector},
-	{"not in an outage", ShrinkHeld, (*planner).notInOutage},
-	{"not without a host", ShrinkHeld, (*planner).notWithoutHost},
-	{"not during a rollout", ShrinkHeld, (*planner).notDuringRollout},
-	{"not in one leap", "", (*planner).oneStepAtATime},
+	{(*planner).onlyWhatItRaised, HigherFloor},
+	{(*planner).notByEmptySelector, ShrinkHeld},
+	{(*planner).notInOutage, ShrinkHeld},
+	{(*planner).notWithoutHost, ShrinkHeld},
+	{(*planner).notDuringRollout, ShrinkHeld},
+	{(*planner).oneStepAtATime, ""},
 }
 
-// verdict is how far a lowering may go and, if that is not all the way, which rule says so and why.
+// verdict is how far a lowering may go and, if that is not all the way, why.
 type verdict struct {
 	to   int
-	rule rule
+	code Code
 	why  string
 }
 
-// permit applies the rules. Of those that stop a lowering equally soon, the first is named.
+// permit applies the rules. Of those that stop a lowering equally soon, the first gives the reason.
 func (p *planner) permit(l lowering) verdict {
 	v := verdict{to: l.to}
 	if p.AllowShrink {
@@ -51,13 +50,11 @@ func (p *planner) permit(l lowering) verdict {
 	}
 	for _, r := range rules {
 		if least, why := r.least(p, l); min(least, l.from) > v.to {
-			v = verdict{to: min(least, l.from), rule: r, why: why}
+			v = verdict{to: min(least, l.from), code: r.code, why: why}
 		}
 	}
 	return v
 }
-
-func (v verdict) String() string { return v.why + " (rule: " + v.rule.name + ")" }
 
 // onlyWhatItRaised holds because whoever set a count may know of a load that dnsfloor does not.
 func (p *planner) onlyWhatItRaised(l lowering) (int, string) {

@@ -68,7 +68,7 @@ func (p *planner) refusesRestore(actions []Action, memory Memory) (Finding, bool
 	if allowed.to == l.to {
 		return Finding{}, false
 	}
-	return allowed.rule.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed),
+	return allowed.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
 		"release without --restore or, if you mean it, add --allow-shrink"), true
 }
 

@@ -102,8 +102,8 @@ func (p *planner) shrink(s *sizing) {
 	if allowed.to != s.value {
 		return
 	}
-	message := fmt.Sprintf("DNS stays at %d, above the floor of %d, because %s", s.value, p.Floor, allowed)
-	switch allowed.rule.code {
+	message := fmt.Sprintf("DNS stays at %d, above the floor of %d, because %s", s.value, p.Floor, allowed.why)
+	switch allowed.code {
 	case HigherFloor:
 		s.leave(p.Floor)
 		p.find(HigherFloor.Finding(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))

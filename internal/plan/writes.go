@@ -115,7 +115,7 @@ func (p *planner) writeReplicas(s sizing, memory *Memory) Action {
 	kind, why := ReplicasSet, "the HPA would take 15 s"
 	switch {
 	case s.replicas < s.replicasNow:
-		why = "dnsfloor added them, and an HPA without metrics never shrinks"
+		why = "they were there for the floor, and an HPA without metrics never shrinks"
 	case s.kind == FloorRestored && s.value == s.held:
 		kind, why = s.kind, s.why
 	case s.replicasNow == 0:

@@ -33,7 +33,7 @@ func TestCordonedNodesCount(t *testing.T) {
 	deploy(t, d, site, "")
 	awaitSize(t, site, harness.Settled(7))
 
-	deploy(t, d, site, "policy: {nodes: {ladder: [[1, 2], [16, 3]]}}")
+	deploy(t, d, site, "policy: {nodes: {ladder: [[1, 2], [16, 3]]}}", "--allow-shrink")
 	awaitSize(t, site, harness.Settled(3))
 	assert.Contains(t, d.OK(t, "status").Stdout, "the cluster has 100 nodes, but the ladder for nodes ends at 16")
 }

@@ -26,8 +26,8 @@ func TestReleaseHandsDNSBack(t *testing.T) {
 
 	deploy(t, d, site, "policy: {min: 12}")
 	awaitSize(t, site, harness.Settled(12))
-	deploy(t, d, site, "policy: {min: 4}")
-	awaitSize(t, site, harness.Settled(4))
+	deploy(t, d, site, "policy: {min: 6}")
+	awaitSize(t, site, harness.Settled(6))
 
 	start := time.Now()
 	d.OK(t, "release", "--restore", "--dry-run")

@@ -152,7 +152,7 @@ func TestAllowShrinkLowersWhatSomeoneElseRaised(t *testing.T) {
 	d := harness.TestDaemon(t, "seed")
 
 	deploy(t, d, site, "{}")
-	assert.EqualValues(t, 1, readDNS(t, site).Size().Min, "the first deploy sets the floor exactly")
+	assert.Equal(t, harness.Settled(2), readDNS(t, site).Size(), "the first deploy lowers nothing")
 
 	kubectl(t, site, "patch", "hpa", harness.HPAName, "--patch", `{"spec": {"minReplicas": 5}}`)
 	awaitSize(t, site, harness.Settled(5))
@@ -161,7 +161,7 @@ func TestAllowShrinkLowersWhatSomeoneElseRaised(t *testing.T) {
 	assert.Equal(t, harness.Settled(5), readDNS(t, site).Size())
 
 	d.OK(t, "resize", "--allow-shrink")
-	assert.EqualValues(t, 1, readDNS(t, site).Size().Min)
+	assert.Equal(t, harness.Settled(1), readDNS(t, site).Size())
 }
 
 // This is the first use with no settings at all, so it has kube-system to itself.
@@ -183,10 +183,10 @@ func TestControlPlaneLabelsCountWhereNothingIsRecorded(t *testing.T) {
 	d.OK(t, "resize")
 	assert.Equal(t, []string{"cp1", "cp2"}, recordedControlNodes(t, d))
 
-	// A recorded control node ends the following. Three Nodes still ask for two replicas.
-	d.OK(t, "node", "set", "seed", "--role", "control")
+	// Three Nodes still ask for two replicas.
+	d.OK(t, "node", "remove", "cp2")
 	assert.Equal(t, 2, harness.Get[api.Outcome](t, d, "resize").Floor)
-	assert.Equal(t, []string{"seed"}, recordedControlNodes(t, d))
+	assert.Equal(t, []string{"cp1"}, recordedControlNodes(t, d))
 	assert.Equal(t, harness.Settled(2), readDNS(t, site).Size())
 }
 

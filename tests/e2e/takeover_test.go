@@ -110,6 +110,8 @@ func TestTakingOverFromAnotherCluster(t *testing.T) {
 	deploy(t, second, site, "policy: {min: 2}", "--take-over")
 	awaitHeldBy(t, first, plan.HeldByOtherCluster)
 	assert.Contains(t, first.Fails(t, "resize").Stderr, "another dnsfloor cluster")
+	assert.Equal(t, harness.Settled(3), readDNS(t, site).Size(), "a take-over lowers nothing")
+	second.OK(t, "resize", "--allow-shrink")
 	awaitSize(t, site, harness.Settled(2))
 
 	first.OK(t, "release", "--restore")

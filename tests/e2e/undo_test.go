@@ -25,6 +25,7 @@ func TestARolloutUndoBringsBackNeitherAPauseNorAnOldMemory(t *testing.T) {
 	deploy(t, d, site, "policy: {min: 4}")
 
 	kubectl(t, site, "rollout", "undo", target)
+	kubectl(t, site, "rollout", "status", target)
 	deploy(t, d, site, "policy: {min: 3}")
 	assert.Equal(t, 3, harness.Get[api.Status](t, d, "status").Replicas, "the 4 replicas were dnsfloor's to lower")
 
