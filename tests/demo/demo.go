@@ -29,12 +29,8 @@ func (d *demo) addMachine(ctx context.Context, name string) (*harness.Daemon, er
 	return member, member.Start(ctx)
 }
 
-func (d *demo) join(ctx context.Context, name string) error {
-	member, err := d.addMachine(ctx, name)
-	if err != nil {
-		return err
-	}
-	first := d.members[0]
+func (d *demo) join(ctx context.Context, member *harness.Daemon) error {
+	first, name := d.members[0], member.Name
 	d.prompt(first.Name, "dnsfloor cluster add "+name+" --format value > token")
 	token, err := first.Token(ctx, name)
 	if err != nil {

@@ -4,6 +4,9 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -20,7 +23,8 @@ func (d *demo) play(ctx context.Context) error {
 		{"A Kubernetes cluster of one machine", d.startKubernetes, 1},
 		{"One control node needs one replica", d.startAlone, 1},
 		{"Two more join, and resize makes it three", d.joinAndResize, 3},
-		{"A manifest asks for a replica for every four Nodes", d.deployManifest, 5},
+		{"Two are retired, and it is one again while their dead Nodes linger", d.loseTwo, 1},
+		{"They are back, and a manifest asks for a replica for every four Nodes", d.deployManifest, 5},
 		{"An upgrade resets the HPA, and the daemons put it back", d.resetFloor, 5},
 	}
 	for i, scene := range scenes {
@@ -69,14 +73,42 @@ func (d *demo) startAlone(ctx context.Context) error {
 
 func (d *demo) joinAndResize(ctx context.Context) error {
 	for _, name := range []string{"ctl02", "ctl03"} {
-		if err := d.join(ctx, name); err != nil {
+		member, err := d.addMachine(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := d.join(ctx, member); err != nil {
 			return err
 		}
 	}
 	return d.dnsfloor(ctx, d.members[1], "cluster list", "resize")
 }
 
+func (d *demo) loseTwo(ctx context.Context) error {
+	first := d.members[0]
+	for _, member := range d.members[1:] {
+		if err := d.site.SetNodeReady(ctx, member.Name, corev1.ConditionUnknown, time.Now()); err != nil {
+			return err
+		}
+		if err := d.dnsfloor(ctx, first, "cluster remove "+member.Name); err != nil {
+			return err
+		}
+	}
+	if err := d.kubectl(ctx, "get", "nodes"); err != nil {
+		return err
+	}
+	return d.dnsfloor(ctx, first, "resize")
+}
+
 func (d *demo) deployManifest(ctx context.Context) error {
+	for _, member := range d.members[1:] {
+		if err := d.site.SetNodeReady(ctx, member.Name, corev1.ConditionTrue, time.Now()); err != nil {
+			return err
+		}
+		if err := d.join(ctx, member); err != nil {
+			return err
+		}
+	}
 	const computes = 17
 	d.note(fmt.Sprintf("%d compute Nodes join Kubernetes. They run no daemon.", computes))
 	for i := range computes {
