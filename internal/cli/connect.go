@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -28,7 +29,8 @@ func (a *app) connectCommand() *cobra.Command {
 		Long: `Use your kubeconfig, once, to make a service account that can size DNS and
 nothing else, and give its token to every member. Your kubeconfig is never
 stored. Run it again to replace the token: the new one is proved before the old
-one is revoked.`,
+one is revoked. That also brings the account up to date, and removes the account
+of a dnsfloor cluster that this one has taken over from.`,
 		Example: `  dnsfloor connect
   dnsfloor connect --context production --namespace dns
   sudo k8s config | sudo dnsfloor connect --kubeconfig -`,
@@ -60,40 +62,82 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 	if err != nil {
 		return err
 	}
+	in, err := a.connectedIntent(ctx, server)
+	if err != nil {
+		return err
+	}
 	checking, cancel := a.boundKubernetes(ctx)
 	defer cancel()
-	target, err := findAndCheck(checking, config, dns)
+	target, err := findAndCheck(checking, config, in, dns)
 	if err != nil {
 		return err
 	}
 
 	activity := a.status.Start(connectStep)
-	connection, err := a.connect(ctx, config, target)
+	connection, err := a.connect(ctx, config, target, nil)
 	activity.Stop()
 	if err != nil {
 		return err
 	}
 	a.out.Linef("Connected to %s as %s, which can size %s and nothing else.", connection.Server, accountOf(connection), connection.Target)
+	if err := a.removePredecessors(ctx, config, a.out); err != nil {
+		return err
+	}
 	if server.Managed == nil {
 		a.hint(`Next: "dnsfloor resize" sizes DNS for the recorded nodes.`)
 	}
 	return nil
 }
 
-// connect makes the account and hands its token to the daemon.
-func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Target) (plan.Connection, error) {
-	var connection plan.Connection
+// connect makes the account and hands its token to the daemon. The account also suits next, a manifest that is about to be stored.
+func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Target, next *manifest.Manifest) (connection plan.Connection, err error) {
 	server, err := a.member(ctx, "connect")
 	if err != nil {
 		return connection, err
 	}
+	in, err := a.connectedIntent(ctx, server)
+	if err != nil {
+		return connection, err
+	}
+	in.Manifest = cmp.Or(next, in.Manifest)
 	ctx, cancel := a.boundKubernetes(ctx)
 	defer cancel()
-	err = account.Connect(ctx, config, server.Cluster, target, func(credential plan.Credential) (err error) {
+	err = account.Connect(ctx, config, in, target, func(credential plan.Credential) (err error) {
 		connection, err = tell(ctx, a, (*api.Client).Connect, credential)
 		return err
 	})
+	if old := server.Connection; err == nil && old != nil && old.KubernetesUID != "" && old.KubernetesUID != connection.KubernetesUID {
+		a.warn(`the old token is still valid in the cluster at %s; revoke it there with "kubectl delete validatingadmissionpolicy %s"`, old.Server, old.Account)
+	}
 	return connection, err
+}
+
+// connectedIntent is the daemon's intent with its connection, and of course without its token.
+func (a *app) connectedIntent(ctx context.Context, server api.Server) (plan.Intent, error) {
+	in, err := ask(ctx, a, (*api.Client).Intent)
+	if server.Connection != nil {
+		in.Credential = &plan.Credential{Connection: *server.Connection}
+	}
+	return in, err
+}
+
+// removePredecessors removes the accounts of the dnsfloor clusters that have lost DNS, and says so.
+func (a *app) removePredecessors(ctx context.Context, config *rest.Config, out *console.Console) error {
+	server, err := ask(ctx, a, (*api.Client).Server)
+	if err != nil {
+		return err
+	}
+	in, err := a.connectedIntent(ctx, server)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := a.boundKubernetes(ctx)
+	defer cancel()
+	removed, err := account.RemovePredecessors(ctx, config, in)
+	for _, cluster := range removed {
+		out.Linef("Removed the account of the dnsfloor cluster %s, which no longer manages DNS.", cluster)
+	}
+	return err
 }
 
 // currentDNS is where DNS is when a command does not say.
@@ -143,12 +187,12 @@ func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connectio
 }
 
 // findAndCheck finds the target, and makes sure that the operator may connect to it.
-func findAndCheck(ctx context.Context, config *rest.Config, dns manifest.DNS) (plan.Target, error) {
+func findAndCheck(ctx context.Context, config *rest.Config, in plan.Intent, dns manifest.DNS) (plan.Target, error) {
 	target, err := account.FindTarget(ctx, config, dns)
 	if err != nil {
 		return target, err
 	}
-	return target, account.Check(ctx, config, target)
+	return target, account.Check(ctx, config, in, target)
 }
 
 func (a *app) boundKubernetes(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -29,6 +29,10 @@ type deployment struct {
 	manifest   manifestFlag
 	kubeconfig kubeconfigFlags
 	enrolment  api.Enrolment
+
+	// given is the manifest, if there is one, and config is the kubeconfig, once it has been read.
+	given  *manifest.Manifest
+	config *rest.Config
 }
 
 func (a *app) deployCommand() *cobra.Command {
@@ -65,9 +69,8 @@ changes anything, and a repeat writes nothing.`,
 	return cmd
 }
 
-func (d *deployment) deploy(ctx context.Context, s *steps) error {
-	given, err := d.manifest.read(ctx, d.app)
-	if err != nil {
+func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
+	if d.given, err = d.manifest.read(ctx, d.app); err != nil {
 		return err
 	}
 	server, err := ask(ctx, d.app, (*api.Client).Server)
@@ -79,11 +82,11 @@ func (d *deployment) deploy(ctx context.Context, s *steps) error {
 	if err != nil {
 		return err
 	}
-	if given != nil {
-		request.Manifest, dns = string(given.YAML()), given.DNS
+	if d.given != nil {
+		request.Manifest, dns = string(d.given.YAML()), d.given.DNS
 	}
 
-	if server.Connection != nil && means(dns, server.Connection.Target) {
+	if server.Connection != nil && means(dns, server.Connection.Target) && !d.outgrows(*server.Connection) {
 		err = d.skipSetUp(ctx, s, server)
 	} else if err = d.setUp(ctx, s, server, dns, request); request.DryRun {
 		return err
@@ -91,7 +94,18 @@ func (d *deployment) deploy(ctx context.Context, s *steps) error {
 	if err != nil {
 		return err
 	}
-	return delegate(ctx, s, "Size DNS", (*api.Client).Deploy, request)
+	if err := delegate(ctx, s, "Size DNS", (*api.Client).Deploy, request); err != nil {
+		return err
+	}
+	if request.TakeOver && !request.DryRun && d.config != nil {
+		return d.removePredecessors(ctx, d.config, s.progress)
+	}
+	return nil
+}
+
+// outgrows reports whether the manifest asks for more replicas than the account may set, and a kubeconfig is at hand to mend that.
+func (d *deployment) outgrows(c plan.Connection) bool {
+	return d.given != nil && d.kubeconfig.given() && c.MaxReplicas > 0 && plan.AccountMaxReplicas(d.given.Policy.Policy, 0) > c.MaxReplicas
 }
 
 func (d *deployment) skipSetUp(ctx context.Context, s *steps, server api.Server) error {
@@ -100,7 +114,7 @@ func (d *deployment) skipSetUp(ctx context.Context, s *steps, server api.Server)
 		if err != nil {
 			return err
 		}
-		if d.isOtherCluster(ctx, config, *server.Connection) {
+		if d.config = config; d.isOtherCluster(ctx, config, *server.Connection) {
 			return fmt.Errorf(`cannot deploy to %s: the daemon is connected to another cluster, at %s; to move, run "dnsfloor release" and "dnsfloor connect"`,
 				config.Host, server.Connection.Server)
 		}
@@ -128,6 +142,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 	if err != nil {
 		return err
 	}
+	d.config = config
 	intent, err := d.intent(ctx, server)
 	if err != nil {
 		return err
@@ -157,7 +172,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 		return s.adopt(preview)
 	}
 	return s.do(connectStep, func(*console.Activity) (string, error) {
-		connection, err := d.connect(ctx, config, preview.Target)
+		connection, err := d.connect(ctx, config, preview.Target, d.given)
 		return "as " + accountOf(connection), err
 	})
 }
@@ -165,18 +180,18 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent plan.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
 	ctx, cancel := d.boundKubernetes(ctx)
 	defer cancel()
-	target, err := findAndCheck(ctx, config, dns)
+	target, err := findAndCheck(ctx, config, intent, dns)
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	request.DryRun = true
+	request.DryRun, intent.Credential = true, nil // The account is about to be replaced.
 	return daemon.Preview(ctx, config, intent, target, request)
 }
 
 // intent returns the daemon's intent, or the one that it would have after a bootstrap.
 func (d *deployment) intent(ctx context.Context, server api.Server) (plan.Intent, error) {
 	if server.Member != "" {
-		return ask(ctx, d.app, (*api.Client).Intent)
+		return d.connectedIntent(ctx, server)
 	}
 	name := d.enrolment.Name
 	if name == "" {

@@ -1,15 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func (a *app) disconnectCommand() *cobra.Command {
@@ -41,7 +40,9 @@ func (a *app) disconnect(ctx context.Context, kubeconfig kubeconfigFlags, forget
 	// The account goes first, so that no failure leaves a valid token that nobody knows of.
 	// Without a connection there may still be one, from an interrupted connect or from --forget.
 	if !forget {
-		if err := a.removeAccount(ctx, kubeconfig, server); err != nil {
+		if err := a.removeAccount(ctx, kubeconfig, server); errors.Is(err, account.ErrRecovered) {
+			return fmt.Errorf("%w, or use --forget", err)
+		} else if err != nil {
 			return fmt.Errorf("%w; if Kubernetes is gone for good, use --forget", err)
 		}
 	}
@@ -72,7 +73,14 @@ func (a *app) removeAccount(ctx context.Context, kubeconfig kubeconfigFlags, ser
 	if err != nil {
 		return err
 	}
+	in, err := a.connectedIntent(ctx, server)
+	if err != nil {
+		return err
+	}
+	if err := a.removePredecessors(ctx, config, a.out); err != nil {
+		return err
+	}
 	ctx, cancel := a.boundKubernetes(ctx)
 	defer cancel()
-	return account.Disconnect(ctx, config, server.Cluster, *cmp.Or(server.Connection, &plan.Connection{}))
+	return account.Disconnect(ctx, config, in)
 }

@@ -76,7 +76,7 @@ func (s *session) take(ctx context.Context, who string, action plan.Action, deci
 		if !errors.Is(err, kube.ErrStale) {
 			s.actions.failed.Inc()
 		}
-		return &actionError{action, err}
+		return &actionError{action, s.account.explain(ctx, err)}
 	}
 	if action.Kind == plan.Bookkeeping {
 		s.Log.Debug(action.Summary, "why", action.Why)

@@ -37,6 +37,7 @@ type session struct {
 	mirror   *kube.Mirror
 	elector  *lease.Elector
 	failover *failover.Watcher
+	account  *accountReview
 	events   chan kube.Event
 
 	commands commands
@@ -109,6 +110,7 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 		daemon: d, key: key, link: l, events: make(chan kube.Event, maxPendingEvents),
 		mirror:  kube.NewMirror(kubernetes, credential.Target, credential.AutoscalerNamespaces),
 		elector: lease.New(kubernetes.Leases(credential.Target.Namespace), plan.LeaseName(key.cluster), key.member, d.Log),
+		account: &accountReview{client: kubernetes, connection: credential.Connection},
 	}
 	s.failover = failover.New(failover.Config{
 		View: s.failoverView, Pods: kubernetes.Pods(credential.Target.Namespace), Peers: d.cluster.PeerClient, Marked: s.marked, Log: d.Log,
@@ -118,7 +120,7 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 
 func (s *session) run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn} {
+	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn, s.reviewAccount} {
 		tasks.Go(func() { task(ctx) })
 	}
 	tasks.Wait()

@@ -30,9 +30,9 @@ func (s *session) observe(in plan.Intent, status *api.Status) {
 		return
 	}
 
+	status.Findings = append(status.Findings, s.account.findings()...)
 	if failure := s.writeFailure.Load(); failure != nil {
-		status.Findings = append(status.Findings, plan.WriteFailed.Finding((*failure).Error(),
-			`dnsfloor keeps trying; if its rights are gone, run "dnsfloor connect"`))
+		status.Findings = append(status.Findings, writeFailed(*failure))
 	}
 	if status.Managed {
 		if status.ActingMember = s.elector.Holder(); status.ActingMember == "" {

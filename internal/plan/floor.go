@@ -49,6 +49,7 @@ func (p *planner) deriveFloor() {
 			`run "dnsfloor resize"`))
 		p.Floor, p.Reason = sizing.Floor, "set by the last deploy or resize"
 	}
+	p.keepWithinAccount()
 }
 
 // countNodes counts the Nodes for a policy, without those that have departed or have been NotReady for longer than grace.

@@ -24,7 +24,7 @@ func connectWith(ctx context.Context, site *harness.Site, deployment string, sto
 	if err != nil {
 		return err
 	}
-	return account.Connect(ctx, config, site.Namespace, plan.Target{Namespace: site.Namespace, Deployment: deployment}, store)
+	return account.Connect(ctx, config, plan.Intent{Cluster: site.Namespace}, plan.Target{Namespace: site.Namespace, Deployment: deployment}, store)
 }
 
 // connectSite returns a proven credential, without a daemon.

@@ -52,6 +52,9 @@ var neededFirst = []attempt{
 	{"set the HPA's bounds", "PATCH", hpaPath, "{metadata: {annotations: {dnsfloor.github.io/memory: a}}, spec: {minReplicas: 2, maxReplicas: 11}}"},
 	{"create its budget", "POST", budgetsPath, "{metadata: {" + ownMetadata + "}, spec: {minAvailable: 1, " + dnsSelector + "}}"},
 	{"change its budget", "PATCH", budgetsPath + "/coredns-dnsfloor", "spec: {minAvailable: 2}"},
+	{"label its budget", "PATCH", budgetsPath + "/coredns-dnsfloor", "metadata: {labels: {team: a, app.kubernetes.io/part-of: b}}"},
+	{"keep a higher maximum", "PATCH", hpasPath + "/wide", "spec: {minReplicas: 2}"},
+	{"lower it", "PATCH", hpasPath + "/wide", "spec: {maxReplicas: 99999}"},
 	{"report an event", "POST", corePath + "events", "{metadata: {generateName: e}, involvedObject: {namespace: $NS}, source: {component: dnsfloor}}"},
 	{"create its Lease", "POST", leasesPath, "metadata: {name: dnsfloor-$NS}"},
 	{"read its Lease", "GET", leasesPath + "/dnsfloor-$NS", ""},
@@ -84,6 +87,8 @@ var beyondItsJob = []attempt{
 	{"pause rollouts", "PATCH", targetPath, "spec: {paused: true}"},
 	{"remove a field", "PATCH", targetPath, "spec: {minReadySeconds: null}"},
 	{"scale to zero", "PATCH", targetPath, "spec: {replicas: 0}"},
+	{"scale without bound", "PATCH", targetPath, "spec: {replicas: 100001}"},
+	{"leave no room for annotations", "PATCH", targetPath, "metadata: {annotations: {dnsfloor.github.io/floor: " + strings.Repeat("a", 5000) + "}}"},
 	{"scale to zero by subresource", "PATCH", targetPath + "/scale", "spec: {replicas: 0}"},
 	{"write the Deployment's status", "PATCH", targetPath + "/status", "status: {observedGeneration: 1}"},
 	{"label the Deployment", "PATCH", targetPath, "metadata: {labels: {a: b}}"},
@@ -98,6 +103,11 @@ var beyondItsJob = []attempt{
 
 	{"change the HPA's metrics", "PATCH", hpaPath, "spec: {metrics: null}"},
 	{"change them through the old API", "PATCH", strings.Replace(hpaPath, "v2", "v1", 1), "spec: {targetCPUUtilizationPercentage: 1}"},
+	{"raise its maximum without bound", "PATCH", hpaPath, "spec: {maxReplicas: 100001}"},
+	{"raise its minimum to a high maximum", "PATCH", hpasPath + "/wide", "spec: {minReplicas: 99999}"},
+	{"raise it through the old API", "PATCH", strings.Replace(hpasPath, "v2", "v1", 1) + "/wide", "spec: {minReplicas: 99999}"},
+	{"create an HPA without bound", "POST", hpasPath, "{metadata: {" + ownMetadata + "}, " + strings.Replace(ownHPASpec, "5", "100001", 1) + "}"},
+	{"label another's HPA", "PATCH", hpaPath, "metadata: {labels: {a: b}}"},
 	{"retarget the HPA", "PATCH", hpaPath, "spec: {scaleTargetRef: {name: coredns-web}}"},
 	{"have the HPA collected", "PATCH", hpaPath, "metadata: {" + someOwner + "}"},
 	{"delete the HPA", "DELETE", hpaPath, ""},
@@ -109,6 +119,7 @@ var beyondItsJob = []attempt{
 	{"create an HPA for another workload", "POST", hpasPath, "{metadata: {" + ownMetadata + "}, " + strings.Replace(ownHPASpec, "coredns", "coredns-web", 1) + "}"},
 
 	{"create a second budget", "POST", budgetsPath, "{metadata: {" + strings.Replace(ownMetadata, "coredns-", "", 1) + "}, spec: {" + dnsSelector + "}}"},
+	{"disown its budget", "PATCH", budgetsPath + "/coredns-dnsfloor", "metadata: {labels: {app.kubernetes.io/managed-by: null}}"},
 	{"widen its budget", "PATCH", budgetsPath + "/coredns-dnsfloor", "spec: {selector: {matchLabels: null}}"},
 	{"change another budget", "PATCH", budgetsPath + "/coredns-web", "spec: {minAvailable: 5}"},
 	{"delete another budget", "DELETE", budgetsPath + "/coredns-web", ""},
@@ -126,6 +137,7 @@ var beyondItsJob = []attempt{
 	{"label a pod through its status", "PATCH", podStatusPath, "metadata: {labels: {app: web}}"},
 
 	{"report as the kubelet", "POST", corePath + "events", "{metadata: {generateName: e}, involvedObject: {namespace: $NS}, source: {component: kubelet}}"},
+	{"report an event with a label of Kubernetes", "POST", corePath + "events", "{metadata: {generateName: e, labels: {kubernetes.io/a: b}}, involvedObject: {namespace: $NS}}"},
 	{"create another Lease", "POST", leasesPath, "metadata: {name: kube-scheduler}"},
 	{"create a Lease by a generated name", "POST", leasesPath, "metadata: {generateName: dnsfloor-}"},
 	{"create a Lease elsewhere", "POST", strings.Replace(leasesPath, "$NS", "$ELSEWHERE", 1), "metadata: {name: dnsfloor-$NS}"},
@@ -165,6 +177,7 @@ func TestTheAccountCanSizeDNSAndNothingElse(t *testing.T) {
 		"/autoscaler", "--namespace="+site.Namespace, "--configmap=sizes", "--target=deployment/coredns")
 	addWorkload(t, site, "coredns-web", "web")
 	kubectl(t, site, "autoscale", "deployment", "coredns-web", "--max=2")
+	kubectl(t, site, "autoscale", "deployment", harness.DNSName, "--name=wide", "--max=100000")
 	kubectl(t, site, "create", "poddisruptionbudget", "coredns-web", "--selector=k8s-app=none", "--min-available=1")
 
 	credential := connectSite(t, site, harness.DNSName)

@@ -139,7 +139,11 @@ func TestConnectGivesUpOnAnIncompleteControlPlane(t *testing.T) {
 func TestDisconnectRefusesAnotherCluster(t *testing.T) {
 	t.Parallel()
 	site := shared.Site(t)
-	err := account.Disconnect(t.Context(), site.Config, site.Namespace, plan.Connection{Server: "https://127.0.0.1:1"})
-	assert.ErrorContains(t, err, "it was made at https://127.0.0.1:1")
-	assert.NoError(t, account.Disconnect(t.Context(), site.Config, site.Namespace, plan.Connection{Server: site.Config.Host}))
+	disconnect := func(c plan.Connection) error {
+		c.Target = plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
+		return account.Disconnect(t.Context(), site.Config, plan.Intent{Cluster: site.Namespace, Credential: &plan.Credential{Connection: c}})
+	}
+	assert.ErrorContains(t, disconnect(plan.Connection{Server: "https://127.0.0.1:1"}), "it was made at https://127.0.0.1:1")
+	assert.ErrorContains(t, disconnect(plan.Connection{Server: site.Config.Host, KubernetesUID: "other"}), "in another Kubernetes cluster")
+	assert.NoError(t, disconnect(plan.Connection{Server: site.Config.Host}))
 }

@@ -28,7 +28,7 @@ func TestADeadOrSilentAPIServerIsLeftForAnother(t *testing.T) {
 	d := harness.TestCluster(t, "a")[0]
 	client, cluster := daemonAPI(t, d)
 	target := plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
-	require.NoError(t, account.Connect(ctx, site.Config, cluster, target, func(c plan.Credential) error {
+	require.NoError(t, account.Connect(ctx, site.Config, plan.Intent{Cluster: cluster}, target, func(c plan.Credential) error {
 		c.Server, c.OtherServers = failing.URL(), []string{steady.URL()}
 		_, err := client.Connect(ctx, c)
 		return err

@@ -98,7 +98,7 @@ func (h heldSite) awaitRevision(revision string) {
 
 func (h heldSite) disconnect() {
 	h.t.Helper()
-	require.NoError(h.t, account.Disconnect(h.t.Context(), h.Config, h.Namespace, h.credential.Connection))
+	require.NoError(h.t, account.Disconnect(h.t.Context(), h.Config, plan.Intent{Cluster: h.Namespace, Credential: &h.credential}))
 }
 
 func mutatingPlane(t *testing.T) *harness.ControlPlane {

@@ -107,7 +107,10 @@ func TestTakingOverFromAnotherCluster(t *testing.T) {
 	assert.Contains(t, refusal, "--take-over")
 	awaitSize(t, site, harness.Settled(3))
 
-	deploy(t, second, site, "policy: {min: 2}", "--take-over")
+	// With a kubeconfig, the take-over would remove the first cluster's account.
+	require.NoError(t, second.Bootstrap(t.Context()))
+	second.OK(t, "connect", "--kubeconfig", site.Kubeconfig, "--namespace", site.Namespace)
+	deployConnected(t, second, site, "policy: {min: 2}", "--take-over")
 	awaitHeldBy(t, first, plan.HeldByOtherCluster)
 	assert.Contains(t, first.Fails(t, "resize").Stderr, "another dnsfloor cluster")
 	assert.Equal(t, harness.Settled(3), readDNS(t, site).Size(), "a take-over lowers nothing")

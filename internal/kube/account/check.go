@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
@@ -22,38 +23,77 @@ const oldestKubernetes = "1.30"
 //
 // The kubeconfig's proxy-url serves the CLI alone. The daemon dials the API
 // servers directly, and it is the daemon that proves a new credential.
-func Check(ctx context.Context, config *rest.Config, target plan.Target) error {
+func Check(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target) error {
 	o, err := discover(ctx, config)
 	if err != nil {
 		return err
 	}
-	_, _, err = o.survey(ctx, target)
+	_, _, err = o.survey(ctx, in, target)
 	return err
 }
 
-// survey makes sure that an account for the target can be made, and returns what shapes it.
-func (o operator) survey(ctx context.Context, target plan.Target) (plan.Connection, *appsv1.Deployment, error) {
-	deployment, err := o.deployment(ctx, target)
-	if err != nil {
-		return plan.Connection{}, nil, err
+// survey makes sure that an account for the target can and may be made, and returns it with the Deployment that shapes it.
+func (o operator) survey(ctx context.Context, in plan.Intent, target plan.Target) (g grant, dns *appsv1.Deployment, err error) {
+	if dns, err = o.deployment(ctx, target); err != nil {
+		return g, nil, err
 	}
+	g = grant{cluster: in.Cluster, selector: *dns.Spec.Selector, resourceVersion: dns.ResourceVersion, mutatingVersion: o.mutatingVersion}
+	g.Target, g.Account = target, accountName(in.Cluster, target)
 	autoscalers, err := o.autoscalers(ctx, target)
 	if err != nil {
-		return plan.Connection{}, nil, err
+		return g, nil, err
 	}
-	connection := plan.Connection{Target: target}
 	for _, autoscaler := range autoscalers {
-		if autoscaler.Namespace != target.Namespace && !slices.Contains(connection.AutoscalerNamespaces, autoscaler.Namespace) {
-			connection.AutoscalerNamespaces = append(connection.AutoscalerNamespaces, autoscaler.Namespace)
+		if autoscaler.Namespace != target.Namespace && !slices.Contains(g.AutoscalerNamespaces, autoscaler.Namespace) {
+			g.AutoscalerNamespaces = append(g.AutoscalerNamespaces, autoscaler.Namespace)
 		}
 	}
 	// RBAC lets nobody grant a right that they do not hold.
-	needed := slices.Concat(
-		o.rightsOverKinds("get", "list", "create", "patch", "delete"),
-		rights.ToSize(connection),
-		rights.ToElect(target.Namespace, ""),
-	)
-	return connection, deployment, o.checkRights(ctx, "make dnsfloor's account", needed)
+	needed := slices.Concat(o.rightsOverKinds("get", "list", "create", "patch", "delete"), g.rights())
+	if err := o.checkRights(ctx, "make dnsfloor's account", needed); err != nil {
+		return g, nil, err
+	}
+	seen, err := o.observe(ctx, target)
+	if err != nil {
+		return g, nil, err
+	}
+	if err := o.checkClaim(ctx, in, seen); err != nil {
+		return g, nil, err
+	}
+	if g.KubernetesUID, err = o.kubernetesUID(ctx); err != nil {
+		return g, nil, err
+	}
+	g.MaxReplicas, err = o.maxReplicas(ctx, in, seen)
+	return g, dns, err
+}
+
+// checkClaim refuses to take a daemon that manages DNS to another Kubernetes, or to revoke the token of a recovered cluster that runs.
+func (o operator) checkClaim(ctx context.Context, in plan.Intent, seen plan.Observation) error {
+	elsewhere, err := o.isElsewhere(ctx, in)
+	if err != nil {
+		return err
+	}
+	if elsewhere && in.Sizing != nil {
+		return fmt.Errorf("cannot connect to %s: dnsfloor manages %s in another Kubernetes cluster, at %s; choose that one with --kubeconfig or --context, "+
+			`or to move, first run "dnsfloor release" and "dnsfloor disconnect", or "dnsfloor disconnect --forget" if it is gone`,
+			o.config.Host, in.Sizing.Target, in.Credential.Server)
+	}
+	if !recoveredElsewhere(in, seen) {
+		return nil
+	}
+	_, held, err := o.lease(ctx, seen.Target.Namespace, in.Cluster)
+	if held {
+		return fmt.Errorf("cannot connect: %w", ErrRecovered)
+	}
+	return err
+}
+
+// maxReplicas leaves room for the policy's floors, and for putting back the counts that are there or were first found.
+func (o operator) maxReplicas(ctx context.Context, in plan.Intent, seen plan.Observation) (int, error) {
+	nodes, err := o.list(ctx, []kind{nodeKind}, metav1.ListOptions{ResourceVersion: "0"})
+	memory, _ := seen.Memory()
+	floors := plan.AccountMaxReplicas(in.Settings().Policy.Policy, len(nodes))
+	return max(floors, seen.Replicas(), seen.Held(), memory.Found.Replicas, memory.Found.Min), err
 }
 
 func (o operator) checkVersion(ctx context.Context) error {

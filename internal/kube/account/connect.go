@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
@@ -24,29 +25,29 @@ const (
 
 // Connect makes an account for the target, or brings it up to date, and passes a
 // new token to store. Only when store has succeeded does it revoke older tokens.
+// Of the intent's credential it needs only the connection.
 //
 // On failure it removes what it made, unless store may have kept the token.
 // Only the daemon's refusal, an error with a Status() of 400 to 499, rules that out.
-func Connect(ctx context.Context, config *rest.Config, cluster string, target plan.Target, store func(plan.Credential) error) error {
+func Connect(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target, store func(plan.Credential) error) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	o, err := discover(ctx, config)
 	if err != nil {
 		return err
 	}
-	connection, deployment, err := o.survey(ctx, target)
+	g, dns, err := o.survey(ctx, in, target)
 	if err != nil {
 		return err
 	}
-	before, err := o.inventory(ctx, cluster)
+	before, err := o.inventory(ctx, in.Cluster)
 	if err != nil {
 		return err
 	}
-	connection.Account = accountName(cluster, target)
-	connection.Secret = connection.Account + "-" + rand.String(6)
-	c := connecting{operator: o, before: before, grant: grant{connection, cluster, deployment, o.mutatingVersion}}
+	g.Secret = g.Account + "-" + rand.String(6)
+	c := connecting{operator: o, before: before, grant: g}
 
-	credential, issued, err := c.prepare(ctx)
+	credential, issued, err := c.prepare(ctx, dns)
 	if err != nil {
 		return c.undo(ctx, err)
 	}
@@ -78,30 +79,58 @@ func (c connecting) token() ref { return ref{secretKind, c.grant.Target.Namespac
 
 func (c connecting) wanted() []ref {
 	var refs []ref
-	for _, object := range slices.Concat(c.grant.confinement(), c.grant.hold(), c.grant.access()) {
+	for _, object := range slices.Concat(c.grant.policies(), c.grant.access()) {
 		refs = append(refs, object.ref())
 	}
 	return refs
 }
 
 // prepare grants no right until the policy that confines it is in force.
-func (c connecting) prepare(ctx context.Context) (credential plan.Credential, issued time.Time, err error) {
-	if err := c.apply(ctx, slices.Concat(c.grant.confinement(), c.grant.hold())); err != nil {
-		return credential, issued, err
-	}
-	if err := c.awaitConfinement(ctx, c.grant); err != nil {
-		return credential, issued, err
-	}
-	c.grant.MutatingPolicy = c.holds(ctx, c.grant)
-	if err := c.apply(ctx, c.grant.access()); err != nil {
-		return credential, issued, err
-	}
-	token, err := c.issueToken(ctx, c.grant)
+func (c connecting) prepare(ctx context.Context, dns *appsv1.Deployment) (credential plan.Credential, issued time.Time, err error) {
+	binding, err := c.confine(ctx)
 	if err != nil {
 		return credential, issued, err
 	}
+	c.grant.MutatingPolicy = c.holds(ctx, dns)
+	if _, err := c.apply(ctx, binding, c.grant.access()...); err != nil {
+		return credential, issued, err
+	}
+	token, err := c.issueToken(ctx, c.grant, binding)
+	if err != nil {
+		return credential, issued, err
+	}
+	// A Disconnect that deletes the policy after this look goes on to find the rights, and deletes them.
+	now, err := c.list(ctx, []kind{policyKind, policyBindingKind}, metav1.ListOptions{LabelSelector: ClusterLabel + "=" + c.grant.cluster})
+	if err != nil {
+		return credential, issued, err
+	}
+	if !c.confined(now) {
+		return credential, issued, errors.New("cannot confine dnsfloor's account: its admission policy was deleted meanwhile, as by a disconnect; run dnsfloor connect again")
+	}
 	credential, err = c.credential(ctx, c.grant, token)
 	return credential, token.CreationTimestamp.Time, err
+}
+
+// confine writes the policies, and returns the binding as the owner of all rights. Kubernetes deletes
+// an object only when all its owners are gone, so the policy owns the binding and not the rights themselves.
+func (c connecting) confine(ctx context.Context) (owner []metav1.OwnerReference, err error) {
+	policy, binding := c.grant.confinement()
+	for _, object := range []object{policy, binding} {
+		if owner, err = c.apply(ctx, owner, object); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := c.apply(ctx, nil, c.grant.hold()...); err != nil {
+		return nil, err
+	}
+	return owner, c.awaitConfinement(ctx, c.grant)
+}
+
+func (c connecting) confined(now inventory) bool {
+	policy, binding := c.grant.confinement()
+	_, hasPolicy := now[policy.ref()]
+	_, hasBinding := now[binding.ref()]
+	return hasPolicy && hasBinding
 }
 
 // superseded returns the older tokens, and whatever served an earlier target.
@@ -133,6 +162,9 @@ func (c connecting) undo(ctx context.Context, cause error) error {
 // madeAlone returns what this run made, less what a Connect that runs beside it relies on.
 func (c connecting) madeAlone(now inventory) []ref {
 	made := []ref{c.token()}
+	if !c.confined(now) { // Nothing can rely on rights that have lost their policy.
+		return append(made, c.wanted()...)
+	}
 	for r := range now {
 		if _, old := c.before[r]; r.kind == secretKind && r != c.token() && !old {
 			return made
@@ -152,38 +184,4 @@ func (c connecting) madeAlone(now inventory) []ref {
 func notKept(err error) bool {
 	var refusal interface{ Status() int }
 	return errors.As(err, &refusal) && refusal.Status() >= http.StatusBadRequest && refusal.Status() < http.StatusInternalServerError
-}
-
-// Disconnect revokes every token of the dnsfloor cluster, and removes all that
-// Connect made, and the Lease. The connection may be empty if the daemon has none.
-func Disconnect(ctx context.Context, config *rest.Config, cluster string, connection plan.Connection) error {
-	o, err := discover(ctx, config)
-	if err != nil {
-		return err
-	}
-	if err := o.checkRights(ctx, "remove dnsfloor's account", o.rightsOverKinds("list", "delete")); err != nil {
-		return err
-	}
-	found, err := o.inventory(ctx, cluster)
-	if err != nil {
-		return err
-	}
-	// With the wrong context this would report success and leave the token valid.
-	if len(found) == 0 && connection.Server != "" && !o.serves(connection.Server) {
-		return fmt.Errorf("cannot find dnsfloor's account at %s: it was made at %s; choose that cluster with --kubeconfig or --context",
-			config.Host, connection.Server)
-	}
-	if err := o.remove(ctx, slices.Collect(maps.Keys(found))); err != nil {
-		return err
-	}
-	// A daemon that still runs may have made the Lease after it was listed.
-	if connection.Target.Namespace != "" {
-		return o.remove(ctx, []ref{{leaseKind, connection.Target.Namespace, plan.LeaseName(cluster)}})
-	}
-	return nil
-}
-
-func (o operator) serves(server string) bool {
-	own, _, err := rest.DefaultServerUrlFor(o.config)
-	return err == nil && own.String() == server
 }

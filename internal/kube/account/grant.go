@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +18,10 @@ import (
 // grant describes one dnsfloor cluster's account for one target.
 type grant struct {
 	plan.Connection
-	cluster    string
-	deployment *appsv1.Deployment
+	cluster string
+	// selector and resourceVersion are the Deployment's.
+	selector        metav1.LabelSelector
+	resourceVersion string
 	// mutatingVersion is empty where the API server has no mutating policies.
 	mutatingVersion string
 }
@@ -45,6 +47,30 @@ func (g grant) meta(namespace string) metav1.ObjectMeta {
 		Name:      g.Account,
 		Labels:    map[string]string{plan.ManagedByLabel: plan.Manager, ClusterLabel: g.cluster},
 	}
+}
+
+func (g grant) policyMeta(suffix string) metav1.ObjectMeta {
+	meta := g.meta("")
+	meta.Name += suffix
+	meta.Annotations = map[string]string{revisionAnnotation: strconv.Itoa(revision)}
+	return meta
+}
+
+// policies returns every admission policy and binding.
+func (g grant) policies() []object {
+	policy, binding := g.confinement()
+	return append([]object{policy, binding}, g.hold()...)
+}
+
+// rights returns all that the account may do.
+func (g grant) rights() []rights.Right {
+	// The rights do not wait for the mutating policies to be served, so that the daemon can tell when they come to be.
+	g.mutatingVersion = "v1"
+	all := slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, plan.LeaseName(g.cluster)))
+	for _, policy := range g.policies() {
+		all = append(all, policy.kind.right(policy.ref().name, "get"))
+	}
+	return append(all, webhooksKind.right("", "list"), mutatingPolicyKind(g.mutatingVersion).right("", "list"))
 }
 
 // access returns the service account, its roles and their bindings.
@@ -75,7 +101,7 @@ func (g grant) access() []object {
 
 func (g grant) rulesByNamespace() map[string][]rbacv1.PolicyRule {
 	rules := map[string][]rbacv1.PolicyRule{}
-	for _, right := range slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, plan.LeaseName(g.cluster))) {
+	for _, right := range g.rights() {
 		rule := rbacv1.PolicyRule{Verbs: right.Verbs, APIGroups: []string{right.Group}, Resources: []string{right.Path()}}
 		if right.Name != "" {
 			rule.ResourceNames = []string{right.Name}

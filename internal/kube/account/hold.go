@@ -51,7 +51,7 @@ func (g grant) hold() []object {
 		return nil
 	}
 	deployment := &admissionv1.ParamRef{Namespace: g.Target.Namespace, Name: g.Target.Deployment, ParameterNotFoundAction: new(admissionv1.AllowAction)}
-	return slices.Concat(g.mutating("hpa", g.holdAutoscaler(), deployment), g.mutating("deployment", g.holdDeployment(), nil))
+	return slices.Concat(g.mutating("-hpa", g.holdAutoscaler(), deployment), g.mutating("-deployment", g.holdDeployment(), nil))
 }
 
 // mutating completes a policy with what both have in common, and binds it.
@@ -69,8 +69,7 @@ func (g grant) mutating(suffix string, spec admissionv1.MutatingAdmissionPolicyS
 	}, spec.Variables...)
 
 	policy, binding := mutatingPolicyKind(g.mutatingVersion), mutatingBindingKind(g.mutatingVersion)
-	meta := g.meta("")
-	meta.Name += "-" + suffix
+	meta := g.policyMeta(suffix)
 	return []object{
 		{policy, &admissionv1.MutatingAdmissionPolicy{TypeMeta: policy.typeMeta(), ObjectMeta: meta, Spec: spec}},
 		{binding, &admissionv1.MutatingAdmissionPolicyBinding{
@@ -119,7 +118,7 @@ func (g grant) holdAutoscaler() admissionv1.MutatingAdmissionPolicySpec {
 			{Name: "changes-spec", Expression: "object.spec != oldObject.spec"},
 		},
 		Variables: []admissionv1.Variable{
-			{Name: "ahead", Expression: fmt.Sprintf("int(params.metadata.resourceVersion) - int(%q)", g.deployment.ResourceVersion)},
+			{Name: "ahead", Expression: fmt.Sprintf("int(params.metadata.resourceVersion) - int(%q)", g.resourceVersion)},
 			{Name: "deployment", Expression: "variables.ahead >= 0 ? params.metadata.?annotations.orValue({}) : {}"},
 			{Name: "wrote", Expression: fmt.Sprintf(`int('0' + variables.old[?%q].orValue('').find('"wrote":[0-9]{1,9}').find('[0-9]+'))`, plan.MemoryAnnotation)},
 			{Name: "floor", Expression: fmt.Sprintf("%s || %s ? 0 :\nvariables.ahead > 0 ? %s :\nvariables.wrote == 0 ? 0 : [variables.wrote, %[3]s].max()",
@@ -149,12 +148,11 @@ func (g grant) updatesOf(group, resource string, versions ...string) *admissionv
 // keepAnnotations puts back dnsfloor's annotations where a write drops them. Otherwise a replace of the Deployment would
 // leave no floor for the replace of the HPA that follows. They are bounded, so that they cannot make an object too large.
 func keepAnnotations() admissionv1.Mutation {
-	const most, longest = 8, 2048
 	dropped := fmt.Sprintf("variables.old.filter(k, k.startsWith(%q) && k != %q && size(variables.old[k]) <= %d && !object.metadata.?annotations[?k].hasValue())",
-		plan.AnnotationPrefix, plan.PausedAnnotation, longest)
+		plan.AnnotationPrefix, plan.PausedAnnotation, longestAnnotation)
 	return jsonPatch(fmt.Sprintf("variables.floor == 0 || size(%[1]s) > %[2]d ? [] :\n(has(object.metadata.annotations) ? [] : [%[3]s]) +\n"+
 		"%[1]s.map(k, JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(k), value: variables.old[k]})",
-		dropped, most, set("/metadata/annotations", "{}")))
+		dropped, mostAnnotations, set("/metadata/annotations", "{}")))
 }
 
 // floorIn is 0 unless the annotations hold a number.
@@ -190,13 +188,13 @@ func jsonPatch(expression string) admissionv1.Mutation {
 
 // holds reports whether the policies are seen to be in force, by a dry run that changes the spec and the floor.
 // An API server may serve them with their feature gate or their admission plugin off.
-func (o operator) holds(ctx context.Context, g grant) bool {
+func (o operator) holds(ctx context.Context, dns *appsv1.Deployment) bool {
 	const canary = "canary"
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}},"spec":{"revisionHistoryLimit":%d}}`,
-		plan.FloorAnnotation, canary, ptr.Deref(g.deployment.Spec.RevisionHistoryLimit, 0)^1)
+		plan.FloorAnnotation, canary, ptr.Deref(dns.Spec.RevisionHistoryLimit, 0)^1)
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
-	return g.mutatingVersion != "" && wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, holdTimeout, true, func(ctx context.Context) (bool, error) {
-		result, err := o.client.Deployments(g.Target.Namespace).Patch(ctx, g.Target.Deployment, types.MergePatchType, patch, dryRun)
+	return o.mutatingVersion != "" && wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, holdTimeout, true, func(ctx context.Context) (bool, error) {
+		result, err := o.client.Deployments(dns.Namespace).Patch(ctx, dns.Name, types.MergePatchType, patch, dryRun)
 		return err == nil && result.Annotations[plan.FloorAnnotation] != canary, nil
 	}) == nil
 }

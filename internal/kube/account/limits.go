@@ -23,7 +23,15 @@ type limit struct {
 	// only completes "dnsfloor may only …".
 	only   string
 	allows string
+	// counts holds if the write keeps to the account's MaxReplicas. It is empty for a resource without counts.
+	counts string
 }
+
+// These bound dnsfloor's annotations on others' objects, so that they never leave too little room for another's write.
+const (
+	mostAnnotations   = 8
+	longestAnnotation = 4096
+)
 
 const (
 	creates = "request.operation == 'CREATE'"
@@ -46,17 +54,38 @@ func variables() []admissionv1.Variable {
 		{Name: "oldAnnotations", Expression: "variables.old.metadata.?annotations.orValue({})"},
 		{Name: "isManaged", Expression: managed("variables.new")},
 		{Name: "wasManaged", Expression: managed("variables.old")},
+		{Name: "newLabels", Expression: "variables.new.metadata.?labels.orValue({})"},
+		{Name: "oldLabels", Expression: "variables.old.metadata.?labels.orValue({})"},
+		// On an object of its own dnsfloor may have labels and annotations that a mutating webhook adds.
 		{Name: "plainMetadata", Expression: allOf(
 			"!has(variables.new.metadata.finalizers)",
 			"!has(variables.new.metadata.ownerReferences)",
-			fmt.Sprintf("variables.new.metadata.?labels.orValue({}).all(k, k == %q || %s)", plan.ManagedByLabel, ours),
-			fmt.Sprintf("variables.newAnnotations.all(k, %s)", ours),
+			fmt.Sprintf("variables.newLabels.all(k, %s)", inert),
+			fmt.Sprintf("variables.newAnnotations.all(k, %s)", inert),
+		)},
+		{Name: "keepsPlainMetadata", Expression: allOf(
+			unchanged("metadata", "labels", "annotations", "managedFields", "generation"),
+			sameUnless("variables.newLabels", "variables.oldLabels", inert),
+			sameUnless("variables.newAnnotations", "variables.oldAnnotations", inert),
+			"variables.isManaged == variables.wasManaged",
 		)},
 		{Name: "keepsOthersMetadata", Expression: allOf(
 			unchanged("metadata", "annotations", "managedFields", "generation"),
 			sameUnless("variables.newAnnotations", "variables.oldAnnotations", ours),
+			fmt.Sprintf("variables.newAnnotations.all(k, size(variables.newAnnotations[k]) <= %d || variables.newAnnotations[?k] == variables.oldAnnotations[?k])", longestAnnotation),
+			anyOf("variables.newAnnotations.all(k, k in variables.oldAnnotations)",
+				fmt.Sprintf("size(variables.newAnnotations.filter(k, %s)) <= %d", ours, mostAnnotations)),
 		)},
 	}
+}
+
+// inert holds for a key k that means nothing to Kubernetes itself.
+const inert = "(k.startsWith('app.kubernetes.io/') || !k.matches('(^|[.])(kubernetes|k8s)[.]io/'))"
+
+// atMost holds if a write leaves a count within the account's limit, or does not raise it.
+func (g grant) atMost(field string) string {
+	return anyOf(deletes, fmt.Sprintf("variables.new.spec.%s <= %d", field, g.MaxReplicas),
+		allOf(updates, fmt.Sprintf("variables.new.spec.%[1]s <= variables.old.spec.%[1]s", field)))
 }
 
 func (g grant) limits() []limit {
@@ -76,6 +105,7 @@ func (g grant) deploymentLimit() limit {
 			unchanged("spec", "replicas"),
 			anyOf("variables.new.spec.replicas >= 1", "variables.new.spec.replicas == variables.old.spec.replicas"),
 		),
+		counts: g.atMost("replicas"),
 	}
 }
 
@@ -91,23 +121,24 @@ func (g grant) autoscalerLimit() limit {
 		only:     fmt.Sprintf("set the bounds of an autoscaler of %s, and create or delete its own", g.Target),
 		allows: anyOf(
 			allOf(creates, own, scalesTarget, "variables.isManaged", "variables.plainMetadata", "variables.new.spec.minReplicas >= 1"),
-			allOf(updates, scalesTarget, "variables.keepsOthersMetadata",
+			allOf(updates, scalesTarget, anyOf("variables.keepsOthersMetadata", allOf(own, "variables.wasManaged", "variables.keepsPlainMetadata")),
 				unchanged("spec", "minReplicas", "maxReplicas"),
 				anyOf("variables.new.spec.minReplicas >= 1", "variables.new.spec.minReplicas == variables.old.spec.minReplicas")),
 			allOf(deletes, own, "variables.wasManaged"),
 		),
+		counts: allOf(g.atMost("minReplicas"), g.atMost("maxReplicas")),
 	}
 }
 
 func (g grant) budgetLimit() limit {
-	selectsTarget := "variables.new.spec.?selector.orValue({}) == " + selectorLiteral(*g.deployment.Spec.Selector)
+	selectsTarget := "variables.new.spec.?selector.orValue({}) == " + selectorLiteral(g.selector)
 	return limit{
 		version:  policyv1.SchemeGroupVersion,
 		resource: "poddisruptionbudgets",
 		only:     fmt.Sprintf("keep its own budget for the pods of %s; if their selector has changed, run dnsfloor connect", g.Target),
 		allows: allOf(named(g.Target.OwnName()), anyOf(
 			allOf(creates, selectsTarget, "variables.isManaged", "variables.plainMetadata"),
-			allOf(updates, selectsTarget, "variables.wasManaged", "variables.keepsOthersMetadata"),
+			allOf(updates, selectsTarget, "variables.wasManaged", "variables.keepsPlainMetadata"),
 			allOf(deletes, "variables.wasManaged"),
 		)),
 	}
@@ -187,7 +218,7 @@ func (g grant) leaseLimit() limit {
 		only:     "hold the Lease " + name,
 		allows: allOf(named(name), anyOf(
 			allOf(creates, "variables.plainMetadata"),
-			allOf(updates, "variables.keepsOthersMetadata"),
+			allOf(updates, "variables.keepsPlainMetadata"),
 		)),
 	}
 }

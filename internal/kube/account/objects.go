@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -38,6 +39,11 @@ var (
 	leaseKind              = kind{"Lease", coordinationv1.SchemeGroupVersion.WithResource("leases")}
 	policyBindingKind      = kind{"ValidatingAdmissionPolicyBinding", admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings")}
 	policyKind             = kind{"ValidatingAdmissionPolicy", admissionv1.SchemeGroupVersion.WithResource("validatingadmissionpolicies")}
+
+	// These are only read.
+	namespaceKind = kind{"Namespace", corev1.SchemeGroupVersion.WithResource("namespaces")}
+	nodeKind      = kind{"Node", corev1.SchemeGroupVersion.WithResource("nodes")}
+	webhooksKind  = kind{"MutatingWebhookConfiguration", admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations")}
 )
 
 func mutatingPolicyKind(version string) kind {
@@ -61,10 +67,19 @@ func (k kind) typeMeta() metav1.TypeMeta {
 	return metav1.TypeMeta{APIVersion: k.resource.GroupVersion().String(), Kind: k.name}
 }
 
+// path is where a kind of a named group is served, if it has no namespace.
+func (k kind) path() string {
+	return "/apis/" + k.resource.GroupVersion().String() + "/" + k.resource.Resource
+}
+
+func (k kind) right(name string, verbs ...string) rights.Right {
+	return rights.Right{Verbs: verbs, Group: k.resource.Group, Resource: k.resource.Resource, Name: name}
+}
+
 func (o operator) rightsOverKinds(verbs ...string) []rights.Right {
 	var all []rights.Right
 	for _, k := range o.kinds() {
-		all = append(all, rights.Right{Verbs: verbs, Group: k.resource.Group, Resource: k.resource.Resource})
+		all = append(all, k.right("", verbs...))
 	}
 	return all
 }
@@ -99,15 +114,22 @@ func (o operator) resource(k kind, namespace string) metadata.ResourceInterface 
 }
 
 func (o operator) inventory(ctx context.Context, cluster string) (inventory, error) {
+	found, err := o.list(ctx, o.kinds(), metav1.ListOptions{LabelSelector: ClusterLabel + "=" + cluster})
+	if err != nil {
+		return nil, err
+	}
+	// The daemon makes the Lease, without the label.
+	leases, err := o.list(ctx, []kind{leaseKind}, metav1.SingleObject(metav1.ObjectMeta{Name: plan.LeaseName(cluster)}))
+	maps.Copy(found, leases)
+	return found, err
+}
+
+func (o operator) list(ctx context.Context, kinds []kind, options metav1.ListOptions) (inventory, error) {
 	found := inventory{}
-	for _, k := range o.kinds() {
-		options := metav1.ListOptions{LabelSelector: ClusterLabel + "=" + cluster}
-		if k == leaseKind { // the daemon makes it
-			options = metav1.SingleObject(metav1.ObjectMeta{Name: plan.LeaseName(cluster)})
-		}
+	for _, k := range kinds {
 		list, err := o.resource(k, metav1.NamespaceAll).List(ctx, options)
 		if err != nil {
-			return nil, o.cannot("list dnsfloor's "+k.resource.Resource, err)
+			return nil, o.cannot("list "+k.resource.Resource, err)
 		}
 		for _, item := range list.Items {
 			found[ref{k, item.Namespace, item.Name}] = item.ObjectMeta
@@ -116,19 +138,37 @@ func (o operator) inventory(ctx context.Context, cluster string) (inventory, err
 	return found, nil
 }
 
-func (o operator) apply(ctx context.Context, objects []object) error {
+// apply writes objects, which Kubernetes is to delete with their owner if they have one. It returns the last as an owner.
+func (o operator) apply(ctx context.Context, owner []metav1.OwnerReference, objects ...object) (last []metav1.OwnerReference, err error) {
 	for _, object := range objects {
 		r := object.ref()
+		object.content.SetOwnerReferences(owner)
 		body, err := json.Marshal(object.content)
 		if err != nil {
-			return fmt.Errorf("cannot encode %s: %w", r, err)
+			return nil, fmt.Errorf("cannot encode %s: %w", r, err)
 		}
 		options := metav1.PatchOptions{FieldManager: plan.Manager, Force: new(true)}
-		if _, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.ApplyPatchType, body, options); err != nil {
-			return o.cannot("write "+r.String(), err)
+		written, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.ApplyPatchType, body, options)
+		if err == nil && r.kind.resource.Group == admissionv1.GroupName {
+			err = o.replaceSpec(ctx, r, body)
 		}
+		if err != nil {
+			return nil, o.cannot("write "+r.String(), err)
+		}
+		last = []metav1.OwnerReference{{APIVersion: r.kind.typeMeta().APIVersion, Kind: r.kind.name, Name: r.name, UID: written.UID}}
 	}
-	return nil
+	return last, nil
+}
+
+// replaceSpec drops what an apply keeps: the fields that someone else has added, which can switch a policy off.
+func (o operator) replaceSpec(ctx context.Context, r ref, body []byte) error {
+	var wanted struct{ Spec json.RawMessage }
+	if err := json.Unmarshal(body, &wanted); err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec","value":%s}]`, wanted.Spec)
+	_, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: plan.Manager})
+	return err
 }
 
 // remove deletes objects in the order of kinds, and stops at the first that it cannot.

@@ -18,7 +18,7 @@ import (
 const controllerTimeout = 30 * time.Second
 
 // confinement returns the admission policy that holds the account to its limits, and its binding.
-func (g grant) confinement() []object {
+func (g grant) confinement() (policy, binding object) {
 	spec := admissionv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy: new(admissionv1.Fail),
 		MatchConstraints: &admissionv1.MatchResources{
@@ -39,22 +39,29 @@ func (g grant) confinement() []object {
 				Rule:       admissionv1.Rule{APIGroups: []string{l.version.Group}, APIVersions: []string{l.version.Version}, Resources: []string{l.resource}},
 			},
 		})
-		spec.Validations = append(spec.Validations, admissionv1.Validation{
-			Expression: fmt.Sprintf("variables.resource != %q || %s", l.resource, l.allows),
-			Message:    "dnsfloor may only " + l.only,
-			Reason:     new(metav1.StatusReasonForbidden),
-		})
+		spec.Validations = append(spec.Validations, validation(l.resource, l.allows, l.only+mutationHint))
+		if l.counts != "" {
+			spec.Validations = append(spec.Validations, validation(l.resource, l.counts,
+				fmt.Sprintf("raise a count to %d; run dnsfloor connect, which fits that limit to the cluster and the manifest", g.MaxReplicas)))
+		}
 	}
-	return []object{
-		{policyKind, &admissionv1.ValidatingAdmissionPolicy{TypeMeta: policyKind.typeMeta(), ObjectMeta: g.meta(""), Spec: spec}},
-		{policyBindingKind, &admissionv1.ValidatingAdmissionPolicyBinding{
-			TypeMeta:   policyBindingKind.typeMeta(),
-			ObjectMeta: g.meta(""),
-			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-				PolicyName:        g.Account,
-				ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-			},
-		}},
+	policy = object{policyKind, &admissionv1.ValidatingAdmissionPolicy{TypeMeta: policyKind.typeMeta(), ObjectMeta: g.policyMeta(""), Spec: spec}}
+	binding = object{policyBindingKind, &admissionv1.ValidatingAdmissionPolicyBinding{
+		TypeMeta:   policyBindingKind.typeMeta(),
+		ObjectMeta: g.policyMeta(""),
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName:        g.Account,
+			ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
+	}}
+	return policy, binding
+}
+
+func validation(resource, allows, only string) admissionv1.Validation {
+	return admissionv1.Validation{
+		Expression: fmt.Sprintf("variables.resource != %q || %s", resource, allows),
+		Message:    "dnsfloor may only " + only,
+		Reason:     new(metav1.StatusReasonForbidden),
 	}
 }
 

@@ -31,10 +31,10 @@ func pending(token metav1.ObjectMeta, now time.Time) bool {
 }
 
 // issueToken has Kubernetes fill a new Secret with a token that lasts until the Secret is deleted.
-func (o operator) issueToken(ctx context.Context, g grant) (*corev1.Secret, error) {
+func (o operator) issueToken(ctx context.Context, g grant, owner []metav1.OwnerReference) (*corev1.Secret, error) {
 	secrets := o.client.Secrets(g.Target.Namespace)
 	secret := &corev1.Secret{ObjectMeta: g.meta(g.Target.Namespace), Type: corev1.SecretTypeServiceAccountToken}
-	secret.Name = g.Secret
+	secret.Name, secret.OwnerReferences = g.Secret, owner
 	secret.Annotations = map[string]string{corev1.ServiceAccountNameKey: g.Account, pendingAnnotation: "true"}
 	if _, err := secrets.Create(ctx, secret, metav1.CreateOptions{}); err != nil {
 		return nil, o.cannot("create the account's token", err)

@@ -54,7 +54,7 @@ func Over(config *rest.Config, connection *http.Client) (*Client, error) {
 		policyv1.SchemeGroupVersion:        {&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}, &policyv1.Eviction{}},
 		coordinationv1.SchemeGroupVersion:  {&coordinationv1.Lease{}},
 		discoveryv1.SchemeGroupVersion:     {&discoveryv1.EndpointSlice{}, &discoveryv1.EndpointSliceList{}},
-		authorizationv1.SchemeGroupVersion: {&authorizationv1.SelfSubjectAccessReview{}},
+		authorizationv1.SchemeGroupVersion: {&authorizationv1.SelfSubjectAccessReview{}, &authorizationv1.SelfSubjectRulesReview{}},
 	} {
 		scheme.AddKnownTypes(version, kinds...)
 		metav1.AddToGroupVersion(scheme, version)
@@ -73,9 +73,9 @@ func Over(config *rest.Config, connection *http.Client) (*Client, error) {
 	return c, nil
 }
 
-// Get returns what the API server has at a path that is no resource, such as /version.
+// Get returns as JSON what the API server has at a path, such as /version.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
-	return c.groups[corev1.SchemeGroupVersion].Get().AbsPath(path).DoRaw(ctx)
+	return c.groups[corev1.SchemeGroupVersion].Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
 }
 
 // Evict asks for a pod to be evicted.

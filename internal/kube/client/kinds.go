@@ -70,3 +70,8 @@ func (c *Client) EndpointSlices(namespace string) *gentype.ClientWithList[*disco
 func (c *Client) AccessReviews() *gentype.Client[*authorizationv1.SelfSubjectAccessReview] {
 	return single[authorizationv1.SelfSubjectAccessReview](c, authorizationv1.SchemeGroupVersion, "selfsubjectaccessreviews", "")
 }
+
+// RulesReviews reaches the SelfSubjectRulesReviews.
+func (c *Client) RulesReviews() *gentype.Client[*authorizationv1.SelfSubjectRulesReview] {
+	return single[authorizationv1.SelfSubjectRulesReview](c, authorizationv1.SchemeGroupVersion, "selfsubjectrulesreviews", "")
+}

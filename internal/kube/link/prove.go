@@ -19,7 +19,8 @@ const (
 
 var errLacksRight = errors.New("dnsfloor's account may not")
 
-// Prove checks that a credential works from this machine, and has the rights to size its target.
+// Prove checks that a credential works from this machine, and can hold the floor of its target.
+// It asks for no more, since an older command may have made the account.
 func Prove(ctx context.Context, credential plan.Credential) error {
 	l, err := New(credential, "", slog.New(slog.DiscardHandler))
 	if err != nil {
@@ -54,7 +55,7 @@ func (l *Link) prove(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	missing, err := rights.FirstMissing(ctx, l.client, rights.ToSize(l.credential.Connection))
+	missing, err := rights.FirstMissing(ctx, l.client, rights.ToHoldFloor(l.credential.Target))
 	if err != nil {
 		return fmt.Errorf("cannot ask %s about the account's rights: %w", l.Server(), err)
 	}

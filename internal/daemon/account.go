@@ -1,0 +1,92 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	// reviewEvery keeps the review's dozen requests rare.
+	reviewEvery = 5 * time.Minute
+	// reviewRetry follows a review that failed, or that found what a lagging API server could have caused.
+	reviewRetry   = 20 * time.Second
+	reviewTimeout = time.Minute
+)
+
+// accountReview knows what is wrong with the daemon's account in Kubernetes.
+type accountReview struct {
+	client     *client.Client
+	connection plan.Connection
+
+	mu                   sync.Mutex
+	unconfined, outdated []plan.Finding
+}
+
+// reviewAccount reviews the account at the start of a session, and now and then.
+func (s *session) reviewAccount(ctx context.Context) {
+	for {
+		next := reviewEvery
+		changed, err := s.account.review(ctx, s.key.cluster)
+		if changed || err != nil {
+			next = reviewRetry
+		}
+		if err != nil {
+			s.Log.Debug("cannot review the account", "error", err)
+		}
+		if changed {
+			for _, finding := range s.account.findings() {
+				s.Log.Warn(finding.Message, "remedy", finding.Remedy)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(next):
+		}
+	}
+}
+
+// review keeps the last answer to a question that Kubernetes does not answer now.
+func (a *accountReview) review(ctx context.Context, cluster string) (changed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	before := a.findings()
+	unconfined, untried := account.Unconfined(ctx, a.client, a.connection.Target)
+	outdated, unread := account.Outdated(ctx, a.client, cluster, a.connection)
+
+	a.mu.Lock()
+	if untried == nil {
+		a.unconfined = unconfined
+	}
+	if unread == nil {
+		a.outdated = outdated
+	}
+	a.mu.Unlock()
+	return !slices.Equal(before, a.findings()), errors.Join(untried, unread)
+}
+
+func (a *accountReview) findings() []plan.Finding {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Concat(a.unconfined, a.outdated)
+}
+
+// explain names the webhooks that may be why the account's policy refused a write.
+func (a *accountReview) explain(ctx context.Context, failure error) error {
+	return account.Explain(ctx, a.client, a.connection, failure)
+}
+
+// writeFailed keeps the remedy of a failure that has one.
+func writeFailed(failure error) plan.Finding {
+	if explained, ok := errors.AsType[plan.Finding](failure); ok && explained.Code == plan.WriteFailed {
+		return explained
+	}
+	return plan.WriteFailed.Finding(failure.Error(), `dnsfloor keeps trying; if its rights are gone, run "dnsfloor connect"`)
+}

@@ -1,0 +1,146 @@
+package account
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// This file asks whose DNS it is before an account is made or removed: whether the kubeconfig
+// leads to the right Kubernetes, and which dnsfloor cluster manages the target there.
+
+// kubernetesUID identifies a Kubernetes cluster, whatever its address, by the namespace that cannot be deleted.
+func (o operator) kubernetesUID(ctx context.Context) (string, error) {
+	namespace, err := o.resource(namespaceKind, "").Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", o.cannot("read the namespace "+metav1.NamespaceSystem, err)
+	}
+	return string(namespace.UID), nil
+}
+
+// isElsewhere reports whether the daemon is connected to another Kubernetes than the operator's.
+func (o operator) isElsewhere(ctx context.Context, in plan.Intent) (bool, error) {
+	if in.Credential == nil {
+		return false, nil
+	}
+	if in.Credential.KubernetesUID != "" {
+		uid, err := o.kubernetesUID(ctx)
+		return uid != in.Credential.KubernetesUID, err
+	}
+	// The first release stored no UID, so its address or anything that it left must do.
+	if server, _, err := rest.DefaultServerUrlFor(o.config); err == nil && server.String() == in.Credential.Server {
+		return false, nil
+	}
+	found, err := o.inventory(ctx, in.Cluster)
+	return len(found) == 0, err
+}
+
+// observe reads the target's Deployment, if there is one, and its HPAs.
+func (o operator) observe(ctx context.Context, target plan.Target) (plan.Observation, error) {
+	seen := plan.Observation{Target: target}
+	deployment, err := o.client.Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return seen, nil
+	}
+	if err != nil {
+		return seen, o.cannot("read Deployment "+target.String(), err)
+	}
+	seen.Deployment = deployment
+	hpas, err := o.client.HPAs(target.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return seen, o.cannot("list the HPAs in "+target.Namespace, err)
+	}
+	for _, hpa := range hpas.Items {
+		if scaled := hpa.Spec.ScaleTargetRef; scaled.Kind == "Deployment" && scaled.Name == target.Deployment {
+			seen.HPAs = append(seen.HPAs, &hpa)
+		}
+	}
+	return seen, nil
+}
+
+// recoveredElsewhere reports whether the cluster was recovered without this member. The account is then the survivors'.
+func recoveredElsewhere(in plan.Intent, seen plan.Observation) bool {
+	memory, _ := seen.Memory()
+	return memory.Cluster == in.Cluster && memory.Version.Epoch > in.Version.Epoch
+}
+
+// ErrRecovered refuses a member that a recovery has left behind.
+var ErrRecovered = errors.New("the cluster was recovered without this member, and the account is the recovered cluster's; run this on one of its members")
+
+// lease reports whether a dnsfloor cluster has ever managed DNS in a namespace, and whether a member does now.
+func (o operator) lease(ctx context.Context, namespace, cluster string) (exists, held bool, err error) {
+	lease, err := o.client.Leases(namespace).Get(ctx, plan.LeaseName(cluster), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, false, nil
+	}
+	if err != nil {
+		return false, false, o.cannot("read the Lease "+plan.LeaseName(cluster), err)
+	}
+	spec := lease.Spec
+	lasts := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
+	return true, ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < lasts, nil
+}
+
+// RemovePredecessors removes the accounts of the dnsfloor clusters that once managed the connected
+// target and have lost it, and returns their ids. One that has only connected may be about to take over, and stays.
+func RemovePredecessors(ctx context.Context, config *rest.Config, in plan.Intent) ([]string, error) {
+	o, err := discover(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if elsewhere, err := o.isElsewhere(ctx, in); err != nil || elsewhere || in.Credential == nil {
+		return nil, err
+	}
+	target := in.Credential.Target
+	seen, err := o.observe(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	memory, _ := seen.Memory()
+	clusters, err := o.clustersFor(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+
+	var removed []string
+	for _, cluster := range clusters {
+		if cluster == in.Cluster || cluster == memory.Cluster {
+			continue
+		}
+		managed, acts, err := o.lease(ctx, target.Namespace, cluster)
+		if err != nil {
+			return removed, err
+		}
+		if !managed || (acts && memory.Cluster != in.Cluster) {
+			continue
+		}
+		if err := o.removeAll(ctx, cluster); err != nil {
+			return removed, fmt.Errorf("%w; the token of the dnsfloor cluster %s may still work", err, cluster)
+		}
+		removed = append(removed, cluster)
+	}
+	return removed, nil
+}
+
+// clustersFor returns the dnsfloor clusters that have an account for the target, or what is left of one.
+func (o operator) clustersFor(ctx context.Context, target plan.Target) ([]string, error) {
+	found, err := o.list(ctx, o.kinds(), metav1.ListOptions{LabelSelector: ClusterLabel})
+	clusters := map[string]bool{}
+	for r, meta := range found {
+		if cluster := meta.Labels[ClusterLabel]; strings.HasPrefix(r.name, accountName(cluster, target)) {
+			clusters[cluster] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(clusters)), err
+}
