@@ -31,7 +31,7 @@ func TestHelmUpgradesAfterOurWrites(t *testing.T) {
 			site, d := shared.Site(t), harness.TestDaemon(t, "a")
 			addNodes(t, site, "node1")
 			upgrade := func(tag int) error {
-				values := fmt.Sprintf("hpa=%t,tag=%d,nodeSelector.%s", tc.hpa, tag, site.NodeLabels)
+				values := fmt.Sprintf("hpa.enabled=%t,image.tag=%d,nodeSelector.%s", tc.hpa, tag, site.NodeLabels)
 				_, err := site.Run(t.Context(), "helm", "", "upgrade", "--install", "dns", chart, "--set", values)
 				return err
 			}

@@ -3,9 +3,10 @@ kind: Deployment
 metadata:
   name: coredns
   labels: {k8s-app: coredns}
+  annotations: {{ toJson .Values.deployment.annotations }}
 spec:
-  {{- if not .Values.hpa }}
-  replicas: 1
+  {{- if or .Values.alwaysNameReplicas (not (or .Values.hpa.enabled .Values.autoscaler.enabled)) }}
+  replicas: {{ .Values.replicaCount }}
   {{- end }}
   selector:
     matchLabels: {k8s-app: coredns}
@@ -16,17 +17,6 @@ spec:
       nodeSelector: {{ toJson .Values.nodeSelector }}
       containers:
         - name: coredns
-          image: coredns:{{ .Values.tag }}
+          image: coredns:{{ .Values.image.tag }}
           resources:
             requests: {cpu: 100m}
-{{- if .Values.hpa }}
----
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata:
-  name: from-the-chart
-spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: coredns}
-  minReplicas: 1
-  maxReplicas: 2
-{{- end }}
