@@ -111,11 +111,14 @@ func TestPagesShowRealCommands(t *testing.T) {
 	assert.Positive(t, checked, "found no command to check")
 }
 
+// otherYAML begins a Kubernetes object, a part of one, or a chart's values.
+var otherYAML = regexp.MustCompile(`^(apiVersion:|spec:|# values\.yaml)`)
+
 func TestPagesShowValidManifests(t *testing.T) {
 	checked := 0
 	for name, page := range pages(t) {
 		for _, block := range codeBlock.FindAllStringSubmatch(page, -1) {
-			if block[1] != "yaml" || strings.HasPrefix(block[2], "spec:") { // The second is part of a Kubernetes object.
+			if block[1] != "yaml" || otherYAML.MatchString(block[2]) {
 				continue
 			}
 			checked++
