@@ -119,7 +119,8 @@ func (d draft) outcome(skipped ...api.Step) api.Outcome {
 	} else if !slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
 	}
-	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: listed(d.plan.Findings), Standby: d.plan.StandsBy()}
+	findings := listed(slices.Concat(d.plan.Findings, d.plan.Advice))
+	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.StandsBy()}
 }
 
 func step(name string, needed bool, why, whyNot string) api.Step {

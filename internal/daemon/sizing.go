@@ -62,7 +62,7 @@ func (d *daemon) size(ctx context.Context, o order) (api.Outcome, error) {
 		return failed(drafted.outcome(), drafted.recording, taken, err), nil
 	}
 	overtaken := overtakenSteps(drafted.plan.Actions, taken)
-	last.Actions = taken
+	last.Actions, last.Advice = taken, drafted.plan.Advice
 	drafted.plan = last
 	return drafted.outcome(overtaken...), nil
 }

@@ -35,6 +35,8 @@ type Plan struct {
 	// Actions are to be taken in order. The first that fails ends the plan.
 	Actions  []Action
 	Findings []Finding
+	// Advice are findings that the actions will hide without mending, so only a command shows them.
+	Advice []Finding
 	// Refusal is the finding that forbids every write, if there is one.
 	Refusal *Finding
 
@@ -96,6 +98,7 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 
 	s := p.size()
 	if p.Command {
+		p.Advice = p.installerResets(s)
 		p.recordSizing(p.defended(s)) // Under follow: false, a fall that was held must not come about later.
 	}
 	budget := p.budget(s)

@@ -1,26 +1,150 @@
 package plan
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// truce is the setting that makes the other writer leave the floor alone.
+// Field managers. The last is the second owner that the manual has operators make, and never writes again.
+const (
+	fluxHelm      = "helm-controller"
+	fluxKustomize = "kustomize-controller"
+	kubectlApply  = "kubectl-client-side-apply"
+	keepReplicas  = "keep-replicas"
+)
+
+func isHelm(manager string) bool {
+	return manager == "helm" || manager == fluxHelm || strings.HasPrefix(manager, "terraform-provider-helm")
+}
+
+func isArgoCD(manager string) bool { return strings.HasPrefix(manager, "argocd") }
+
+// count is a field that dnsfloor raises, and that an installer may set too.
+type count struct {
+	object             metav1.Object
+	group, kind, field string
+	// ceiling is the field that must be at least as high, if there is one.
+	ceiling string
+	// chartValue sets the field in the charts of CoreDNS and RKE2.
+	chartValue string
+	// value is what the field holds, and found what it held before dnsfloor first wrote it.
+	value, found int
+}
+
+// sizeFields returns the Deployment's replicas and then, if there is an HPA, its minimum.
+func (p *planner) sizeFields() []count {
+	counts := []count{{
+		object: p.seen.Deployment, group: "apps", kind: "Deployment", field: "replicas",
+		chartValue: "replicaCount", value: p.seen.Replicas(), found: p.memory.Found.Replicas,
+	}}
+	if hpa := p.seen.HPA(); hpa != nil {
+		counts = append(counts, count{
+			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", ceiling: "maxReplicas",
+			chartValue: "hpa.minReplicas", value: p.seen.Held(), found: p.memory.Found.Min,
+		})
+	}
+	return counts
+}
+
+// installerResets names the installers that have set a count below the floor, where no admission policy will stop them
+// from doing so again. Raising the count takes the field from them, so no later plan can tell.
+func (p *planner) installerResets(s sizing) []Finding {
+	if p.in.Credential == nil || p.in.Credential.MutatingPolicy {
+		return nil // Before a connect, nobody knows whether there will be a policy.
+	}
+	var findings []Finding
+	for _, c := range p.sizeFields() {
+		for _, entry := range c.object.GetManagedFields() {
+			if c.value < p.Floor && p.configures(entry, c) {
+				findings = append(findings, InstallerResets.Finding(
+					fmt.Sprintf("%s set the %s of %s %s to %d, below the floor of %d; if it does so again, DNS pods can stop before dnsfloor repairs it",
+						entry.Manager, c.field, c.kind, c.object.GetName(), c.value, p.Floor),
+					c.setting(entry.Manager, s.value)))
+			}
+		}
+	}
+	return findings
+}
+
+// configures reports whether a field manager is an installer that has the count in its configuration, as far as can be seen.
+// It is false for kubeadm, which keeps the count that it finds, and for k3s, which names none.
+func (p *planner) configures(entry metav1.ManagedFieldsEntry, c count) bool {
+	_, owns := specFields(entry)["f:"+c.field]
+	switch manager := entry.Manager; {
+	case !owns, entry.Subresource != "", manager == keepReplicas:
+		return false
+	case (manager == fluxKustomize || isArgoCD(manager)) && c.value == p.memory.Wrote && c.value != c.found:
+		return false // Once told to ignore the field, these two apply what dnsfloor wrote.
+	case entry.Operation == metav1.ManagedFieldsOperationApply:
+		return true
+
+	// Whoever creates an object on the client side also owns the defaults that it did not name.
+	case manager == kubectlApply || isArgoCD(manager):
+		return lastApplied(c.object)[c.field] != nil
+	default:
+		return isHelm(manager) && (c.value > 1 || c.object == p.seen.holder())
+	}
+}
+
+// lastApplied returns the keys under spec of the last client-side apply.
+func lastApplied(object metav1.Object) map[string]json.RawMessage {
+	var applied struct {
+		Spec map[string]json.RawMessage `json:"spec"`
+	}
+	_ = json.Unmarshal([]byte(object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &applied) // Unreadable means no keys.
+	return applied.Spec
+}
+
+// truce is the setting that ends a fight with another writer.
 func (p *planner) truce(repairs Repairs) string {
-	writer := repairs.By
-	group, kind, name, field := "apps", "Deployment", p.seen.Target.Deployment, "replicas"
-	if hpa := p.seen.HPA(); hpa != nil && !repairs.Replicas {
-		group, kind, name, field = "autoscaling", "HorizontalPodAutoscaler", hpa.Name, "minReplicas"
+	counts := p.sizeFields()
+	c := counts[len(counts)-1]
+	if repairs.Replicas {
+		c = counts[0]
+	}
+	switch setting := c.setting(repairs.By, p.Floor); {
+	case strings.Contains(repairs.By, "proportional-autoscaler"):
+		return `carry its settings over with "dnsfloor manifest import", and stop it`
+	case repairs.By == fluxHelm:
+		return setting + ", and give its HelmRelease driftDetection." + c.fluxRule()
+	case strings.HasPrefix(repairs.By, "kubectl"):
+		return setting + ", and leave dnsfloor's annotations out of it"
+	default:
+		return setting
+	}
+}
+
+// setting makes an installer leave the count alone. It is never to remove the field, since that resets it to 1.
+func (c count) setting(manager string, floor int) string {
+	name := c.object.GetName()
+	to := fmt.Sprint("to ", floor)
+	if c.ceiling != "" {
+		to += " (and " + c.ceiling + " to at least that)"
 	}
 	switch {
-	case strings.HasPrefix(writer, "argocd"):
-		return fmt.Sprintf("give its Application ignoreDifferences: [{group: %s, kind: %s, name: %s, jsonPointers: [/spec/%s]}] "+
-			"and the sync option RespectIgnoreDifferences=true", group, kind, name, field)
-	case writer == "helm-controller":
-		return fmt.Sprintf("give its HelmRelease driftDetection.ignore: [{paths: [/spec/%s], target: {kind: %s, name: %s}}]", field, kind, name)
-	case strings.Contains(writer, "proportional-autoscaler"):
-		return `carry its settings over with "dnsfloor manifest import", and stop it`
+	case isArgoCD(manager):
+		return fmt.Sprintf("give its Application ignoreDifferences: [{group: %s, kind: %s, name: %s, jsonPointers: %s}] "+
+			"and the sync option RespectIgnoreDifferences=true", c.group, c.kind, name, c.pointers())
+	case manager == fluxKustomize:
+		return fmt.Sprintf("give its Kustomization %s or, before kustomize-controller 1.9, set spec.%s %s in git", c.fluxRule(), c.field, to)
+	case isHelm(manager):
+		return fmt.Sprintf("in the chart's values, set the %s %s; CoreDNS's and RKE2's charts call that %s", c.field, to, c.chartValue)
 	default:
-		return fmt.Sprintf("remove spec.%s from the %s %s that it applies", field, kind, name)
+		return fmt.Sprintf("set spec.%s %s in the %s %s that it applies", c.field, to, c.kind, name)
 	}
+}
+
+func (c count) fluxRule() string {
+	return fmt.Sprintf("ignore: [{paths: %s, target: {kind: %s, name: %s}}]", c.pointers(), c.kind, c.object.GetName())
+}
+
+func (c count) pointers() string {
+	if c.ceiling == "" {
+		return fmt.Sprintf("[/spec/%s]", c.field)
+	}
+	return fmt.Sprintf("[/spec/%s, /spec/%s]", c.field, c.ceiling)
 }

@@ -37,12 +37,12 @@ func TestAFightIsBoundedAndNamed(t *testing.T) {
 		writer string
 		rule   string
 	}{
-		"Argo CD": {func(w *world) { w.someoneSets("argocd-controller", 1) }, "argocd-controller", "jsonPointers: [/spec/minReplicas]"},
+		"Argo CD": {func(w *world) { w.someoneSets("argocd-controller", 1) }, "argocd-controller", "jsonPointers: [/spec/minReplicas,"},
 		"Flux's Helm": {
-			func(w *world) { w.someoneSets("helm-controller", 1) }, "helm-controller", "driftDetection.ignore: [{paths: [/spec/minReplicas]",
+			func(w *world) { w.someoneSets("helm-controller", 1) }, "helm-controller", "driftDetection.ignore: [{paths: [/spec/minReplicas, /spec/maxReplicas]",
 		},
 		"replicas in git": {
-			func(w *world) { w.someoneScales("kustomize-controller", 1) }, "kustomize-controller", "remove spec.replicas from the Deployment coredns",
+			func(w *world) { w.someoneScales("kustomize-controller", 1) }, "kustomize-controller", "ignore: [{paths: [/spec/replicas], target: {kind: Deployment, name: coredns}}]",
 		},
 		"a saved HPA, with an old memory": {
 			func(w *world) {
@@ -54,7 +54,7 @@ func TestAFightIsBoundedAndNamed(t *testing.T) {
 			"kubectl", "minReplicas",
 		},
 		"a replace that drops the memory": {
-			func(w *world) { w.someoneSets("kubectl-replace", 1); w.seen.HPA().Annotations = nil }, "kubectl-replace", "remove spec.minReplicas",
+			func(w *world) { w.someoneSets("kubectl-replace", 1); w.seen.HPA().Annotations = nil }, "kubectl-replace", "set spec.minReplicas to 3",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -60,3 +60,16 @@ func TestHelmUpgradesAfterOurWrites(t *testing.T) {
 		})
 	}
 }
+
+// A forced upgrade reads each object's version and then replaces it, so it fails if a repair comes in between.
+func TestRepairsFailNoForcedUpgrade(t *testing.T) {
+	t.Parallel()
+	site, d := shared.Site(t), harness.TestDaemon(t, "a")
+	release := installChart(t, site, forced, "hpa.enabled=true", "alwaysNameReplicas=true")
+	deploy(t, d, site, "policy: {min: 3}")
+	for i := range 10 {
+		settledDNS(t, site, harness.Settled(3))
+		assert.NoError(t, release.upgrade(t), "upgrade %d", i+1)
+		deploy(t, d, site, "policy: {min: 3}") // This cuts short the wait between repairs.
+	}
+}

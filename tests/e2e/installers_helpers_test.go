@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -146,4 +149,17 @@ func applyAs(t *testing.T, site *harness.Site, manager, objects string, flags ..
 	// kubectl would take text that begins with a brace for JSON.
 	_, err := site.Run(t.Context(), "kubectl", "---\n"+objects, append([]string{"apply", "--server-side", "--field-manager", manager, "-f", "-"}, flags...)...)
 	return err
+}
+
+// installerResets deploys, and returns the remedies of that finding.
+func installerResets(t *testing.T, d *harness.Daemon, site *harness.Site, manifest string) (remedies []string) {
+	t.Helper()
+	var outcome api.Outcome
+	require.NoError(t, json.Unmarshal([]byte(deploy(t, d, site, manifest, "--format=json").Stdout), &outcome))
+	for _, finding := range outcome.Findings {
+		if finding.Code == plan.InstallerResets {
+			remedies = append(remedies, finding.Remedy)
+		}
+	}
+	return remedies
 }

@@ -36,7 +36,7 @@ func TestMigratingFromAChartsAutoscalerStopsNoPod(t *testing.T) {
 			release.keepsPods(t, eightPods, "hpa.enabled=true")
 			assert.Equal(t, "deployment.apps/coredns\n", kubectl(t, site, "get", "deployments,hpa", "-o", "name"))
 
-			deploy(t, d, site, "policy: {min: 9}")
+			assert.Empty(t, installerResets(t, d, site, "policy: {min: 9}"))
 			release.keepsPods(t, harness.Size{Replicas: 9, Ready: 9})
 			deploy(t, d, site, floorOfEight)
 
@@ -53,15 +53,18 @@ func TestAChartThatNamesTheReplicasStopsNoPodOnceItIsTold(t *testing.T) {
 			t.Parallel()
 			site, d := shared.Site(t), harness.TestDaemon(t, "a")
 			release := installChart(t, site, way, "autoscaler.enabled=false")
-			deploy(t, d, site, floorOfEight)
+			printed := deploy(t, d, site, floorOfEight).Stderr
+			assert.Contains(t, printed, "helm set the replicas of Deployment coredns to 1, below the floor of 8")
+			assert.Contains(t, printed, "set the replicas to 8; CoreDNS's and RKE2's charts call that replicaCount")
 
 			release.keepsPods(t, eightPods, "replicaCount=8")
 			release.keepsPods(t, eightPods)
+			assert.Empty(t, installerResets(t, d, site, floorOfEight))
 
 			shareReplicas(t, site)
 			release.way = serverSide
 			release.keepsPods(t, eightPods, "autoscaler.enabled=true", "hpa.enabled=true")
-			deploy(t, d, site, "policy: {min: 9}")
+			assert.Empty(t, installerResets(t, d, site, "policy: {min: 9}"))
 			release.keepsPods(t, harness.Size{Replicas: 9, Ready: 9})
 		})
 	}
@@ -81,8 +84,11 @@ func TestAChartsHPAStopsNoPodOnceItIsTold(t *testing.T) {
 	t.Parallel()
 	site, d := shared.Site(t), harness.TestDaemon(t, "a")
 	release := installChart(t, site, serverSide, "autoscaler.enabled=false", "hpa.enabled=true")
-	deploy(t, d, site, floorOfEight)
+	remedies := installerResets(t, d, site, floorOfEight)
+	require.Len(t, remedies, 1)
+	assert.Contains(t, remedies[0], "hpa.minReplicas")
 	release.keepsPods(t, harness.Settled(8), "hpa.minReplicas=8", "hpa.maxReplicas=16")
+	assert.Empty(t, installerResets(t, d, site, floorOfEight))
 }
 
 // Flux applies on the server, and takes the fields that others own.
