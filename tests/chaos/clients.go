@@ -81,8 +81,8 @@ func (c *clients) turnTide(random *rand.Rand) {
 }
 
 func (c *clients) choose(client int, random *rand.Rand) check.Op {
-	// The other roles tell one write from another.
-	op := check.Op{Client: client, Kind: check.Set, Slot: random.IntN(check.Slots), Roles: check.Roles(1+random.IntN(15)) << 1}
+	// The next three roles tell one write from another. The last would count as control.
+	op := check.Op{Client: client, Kind: check.Set, Slot: random.IntN(check.Slots), Roles: check.Roles(1+random.IntN(7)) << 1}
 	switch {
 	case random.IntN(5) == 0:
 		return check.Op{Client: client, Kind: check.List}
