@@ -28,7 +28,7 @@ func (p *planner) budget(s sizing) []Action {
 		unwanted = "availability.disruption-budget is off"
 	case len(others) > 0:
 		unwanted = others[0].Name + " selects the same pods"
-	case p.defended(s) < 2:
+	case p.defended(s) < 2 && p.Floor < 2:
 		unwanted = "a floor of one replica needs none"
 	case own != nil && !equality.Semantic.DeepEqual(own.Spec.Selector, p.seen.Deployment.Spec.Selector):
 		unwanted = "the Deployment selects other pods now"

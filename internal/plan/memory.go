@@ -81,13 +81,10 @@ const usualReplicas = 3
 
 // keep notes the count in force, if someone else has set it.
 func (m *Memory) keep(held, floor int) {
-	if held == m.Wrote {
-		return
-	}
 	if m.Kept > max(held, floor) {
 		m.Kept = 0 // Whoever set that has taken it back.
 	}
-	if held > usualReplicas && held != floor {
+	if held > usualReplicas && held != floor && held != m.Wrote {
 		m.Kept = max(m.Kept, held)
 	}
 }
@@ -98,6 +95,18 @@ func (m Memory) theirs(held int) int {
 		return held
 	}
 	return m.Kept
+}
+
+// theirReplicas is the count that someone else has asked for beside an HPA, given the replicas and the floor in force.
+func (m Memory) theirReplicas(replicas, held int) int {
+	switch {
+	case replicas == m.Scaled.To && m.Scaled.Base > usualReplicas:
+		return m.Scaled.Base
+	case replicas == m.Scaled.To, replicas <= max(held, m.Wrote):
+		return 0
+	default:
+		return replicas
+	}
 }
 
 // asOf drops the times that lie ahead, as those of a member with a fast clock do. Nothing is to wait for them.

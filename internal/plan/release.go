@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -56,20 +55,23 @@ func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan 
 
 // refusesRestore asks the rules for lowering. It refuses the whole release, after which the count first found would be forgotten.
 func (p *planner) refusesRestore(actions []Action, memory Memory) (Finding, bool) {
-	if !slices.ContainsFunc(actions, func(a Action) bool { return a.Lowers }) {
-		return Finding{}, false
+	for _, action := range actions {
+		if !action.Lowers {
+			continue
+		}
+		p.nodes = p.countNodes(p.settings.Policy, notReadyGrace)
+		held := p.seen.Held()
+		l := lowering{from: held, to: p.Floor, theirs: memory.theirs(held)}
+		if patch, ok := action.Write.(PatchDeployment); ok && p.seen.HPA() != nil {
+			replicas := p.seen.Replicas()
+			l = lowering{from: replicas, to: patch.Replicas, theirs: memory.theirReplicas(replicas, held)}
+		}
+		if allowed := p.permit(l); allowed.to != l.to {
+			return allowed.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
+				"release without --restore or, if you mean it, add --allow-shrink"), true
+		}
 	}
-	p.nodes = p.countNodes(p.settings.Policy, notReadyGrace)
-	l := lowering{from: p.seen.Replicas(), to: p.Floor}
-	if held := p.seen.Held(); held > p.Floor {
-		l.from, l.theirs = held, memory.theirs(held)
-	}
-	allowed := p.permit(l)
-	if allowed.to == l.to {
-		return Finding{}, false
-	}
-	return allowed.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
-		"release without --restore or, if you mean it, add --allow-shrink"), true
+	return Finding{}, false
 }
 
 // restore puts back the counts first found, though never zero replicas.

@@ -59,7 +59,8 @@ func (p *planner) size() sizing {
 		s.leave(p.Floor)
 	}
 	if p.Command && s.moves() {
-		s.memory.Repairs = Repairs{}
+		// The time stays, or the note of a repair on the Deployment would pass for newer than this memory.
+		s.memory.Repairs = Repairs{Last: s.memory.Repairs.Last}
 	}
 	if p.underHPA() {
 		p.scaleBesideHPA(&s)
@@ -85,6 +86,9 @@ func (p *planner) startSizing() sizing {
 	}
 	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Found.Max == 0 {
 		memory.Found.Min, memory.Found.Max = held, int(hpa.Spec.MaxReplicas)
+	}
+	if base := memory.Scaled.Base; !p.underHPA() && base > usualReplicas && replicas == memory.Scaled.To {
+		memory.Kept, memory.Scaled.Base = max(memory.Kept, base), 0 // The HPA is gone, so the replicas are the floor.
 	}
 	adopted := !p.ownsMemory && p.underHPA() && held == replicas
 	if (adopted || p.hpaArrives()) && replicas == memory.Wrote && replicas != memory.Scaled.To {
