@@ -76,7 +76,7 @@ actions:
       allow-shrink:
         type: boolean
         default: false
-        description: Lower a count that someone else has raised.
+        description: Apply a manifest that was refused as a shrink, and lower the count even if someone else set it or the cluster is in trouble.
       take-over:
         type: boolean
         default: false

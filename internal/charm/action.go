@@ -10,11 +10,30 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
 
+// The parameters of the resize action, which are also flags of deploy.
+const (
+	allowShrink = "allow-shrink"
+	takeOver    = "take-over"
+)
+
+// withAction rewords a refusal whose remedy is a flag of deploy. The action comes first, since Juju cuts a long status short.
+func withAction(refusal error) string {
+	message := refusal.Error()
+	if at := strings.LastIndex(message, "; "); at >= 0 {
+		for _, param := range []string{allowShrink, takeOver} {
+			if strings.Contains(message[at:], "--"+param) {
+				return fmt.Sprintf("to apply the manifest anyway, run the resize action with %s=true; %s", param, message[:at])
+			}
+		}
+	}
+	return message
+}
+
 // act runs an action.
 func (u *unit) act(ctx context.Context) error {
 	results, err := u.runAction(ctx)
 	if err != nil {
-		return juju.Fail(ctx, err.Error())
+		return juju.Fail(ctx, withAction(err))
 	}
 	return juju.SetResults(ctx, results)
 }
@@ -68,7 +87,7 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 	if err != nil {
 		return err
 	}
-	return u.deploy(ctx, fmt.Sprintf("--allow-shrink=%t", params.AllowShrink), fmt.Sprintf("--take-over=%t", params.TakeOver))
+	return u.deploy(ctx, fmt.Sprintf("--%s=%t", allowShrink, params.AllowShrink), fmt.Sprintf("--%s=%t", takeOver, params.TakeOver))
 }
 
 func (s *daemonStatus) results() map[string]string {

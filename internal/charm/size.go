@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
@@ -47,13 +48,13 @@ func (u *unit) applyManifest(ctx context.Context) error {
 		return nil
 	}
 
-	// The first deploy sets the floor exactly, so it must not count half a control plane.
+	// DNS is sized once for the whole control plane, and not for each part of it in turn.
 	if missing := u.principalsOutside(); !u.daemon.Managed && len(missing) > 0 {
 		u.wait("waiting for the units on %v to join before sizing DNS", missing)
 		return nil
 	}
-	if err := u.deploy(ctx); err != nil {
-		u.block("%v", err)
+	if err := u.deploy(ctx); err != nil && !u.wasAllowed(ctx, err) {
+		u.block("%s", withAction(err))
 		return nil
 	}
 	charter.Manifest = digestOf(u.options.manifest)
@@ -64,6 +65,16 @@ func (u *unit) applyManifest(ctx context.Context) error {
 func (u *unit) deploy(ctx context.Context, flags ...string) error {
 	_, err := dnsfloor(ctx, u.options.Manifest, append([]string{"deploy", "--manifest=-", "--no-wait"}, flags...)...)
 	return err
+}
+
+// wasAllowed reports whether the resize action has already applied a manifest that deploy refuses as a shrink.
+// The action can run on any unit, and a selector that matches no Node is refused each time.
+func (u *unit) wasAllowed(ctx context.Context, refusal error) bool {
+	if !u.daemon.Managed || !strings.Contains(refusal.Error(), "--"+allowShrink) {
+		return false
+	}
+	stored, err := storedManifest(ctx)
+	return err == nil && digestOf(stored) == digestOf(u.options.manifest)
 }
 
 // principalsOutside lists the principals whose machines are not members yet.

@@ -46,5 +46,10 @@ func (u *unit) status() juju.Status {
 	if !d.Quorum {
 		return juju.Status{Level: juju.Waiting, Message: fmt.Sprintf("holding floor %d without quorum", d.Floor)}
 	}
-	return juju.Status{Level: juju.Active, Message: fmt.Sprintf("floor %d", d.Floor)}
+	message := fmt.Sprintf("floor %d", d.Floor)
+	// More replicas than the floor needs are no fault, so the unit stays active.
+	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
+		message += fmt.Sprintf("; to lower DNS to it, run the resize action with %s=true; %s", allowShrink, d.Findings[at].Message)
+	}
+	return juju.Status{Level: juju.Active, Message: message}
 }
