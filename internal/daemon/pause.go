@@ -26,6 +26,12 @@ func (d *daemon) pause(r *http.Request, asked api.Pause) (api.Pause, error) {
 	if err := s.mirror.View(func(seen plan.Observation) { paused = seen.Paused() }); err != nil || paused == asked.Paused {
 		return asked, err
 	}
+	in, _ := s.cluster.Intent()
+	if rival, found, _ := s.rival(in); found {
+		refusal := rival.Refusal(in, s.mirror.Target())
+		refusal.Remedy = "run this on one of its members, or set the Deployment's annotation " + plan.PausedAnnotation + " with kubectl"
+		return asked, fmt.Errorf("cannot pause or resume: %w", refusal)
+	}
 	if err := s.mirror.SetPaused(ctx, asked.Paused); err != nil {
 		return asked, fmt.Errorf("cannot annotate %s: %w", s.mirror.Target(), err)
 	}

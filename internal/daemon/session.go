@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/failover"
 	"github.com/dnsfloor/dnsfloor/internal/kube"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
@@ -59,7 +58,8 @@ func (d *daemon) wantedSession() sessionKey {
 
 // keepSession runs a session for each credential in turn.
 func (d *daemon) keepSession(ctx context.Context) {
-	supervise(ctx, d.cluster, d.wantedSession, func(ctx context.Context, key sessionKey) {
+	changes := func() (_, _ <-chan struct{}) { return d.cluster.Changed(), nil }
+	supervise(ctx, changes, d.wantedSession, func(ctx context.Context, key sessionKey) {
 		in, _ := d.cluster.Intent()
 		if in.Credential == nil {
 			return
@@ -76,8 +76,8 @@ func (d *daemon) keepSession(ctx context.Context) {
 	})
 }
 
-// supervise runs work while key gives one value other than zero, and afresh for the next.
-func supervise[Key comparable](ctx context.Context, c *cluster.Cluster, key func() Key, work func(context.Context, Key)) {
+// supervise runs work while key gives one value other than zero, and afresh for the next. It asks again after either change.
+func supervise[Key comparable](ctx context.Context, changes func() (_, _ <-chan struct{}), key func() Key, work func(context.Context, Key)) {
 	var none Key
 	for ctx.Err() == nil {
 		current := key()
@@ -86,10 +86,11 @@ func supervise[Key comparable](ctx context.Context, c *cluster.Cluster, key func
 		if current != none {
 			working.Go(func() { work(term, current) })
 		}
-		for changed := c.Changed(); ctx.Err() == nil && key() == current; changed = c.Changed() {
+		for one, other := changes(); ctx.Err() == nil && key() == current; one, other = changes() {
 			select {
 			case <-ctx.Done():
-			case <-changed:
+			case <-one:
+			case <-other:
 			}
 		}
 		end()
@@ -120,19 +121,25 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 
 func (s *session) run(ctx context.Context) {
 	var tasks sync.WaitGroup
-	for _, task := range []func(context.Context){s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn, s.reviewAccount} {
+	for _, task := range []func(context.Context){
+		s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn, s.releaseAgain, s.reviewAccount,
+	} {
 		tasks.Go(func() { task(ctx) })
 	}
 	tasks.Wait()
 }
 
-// campaign stands for the Lease from the first deploy or resize until release.
+// campaign stands for the Lease from the first deploy or resize until release, unless DNS is a rival's.
 func (s *session) campaign(ctx context.Context) {
+	var ours bool // While Kubernetes cannot be seen, the last answer stands.
 	managed := func() bool {
 		in, _ := s.cluster.Intent()
-		return in.Sizing != nil
+		if _, hasRival, err := s.rival(in); err == nil {
+			ours = !hasRival
+		}
+		return in.Sizing != nil && ours
 	}
-	supervise(ctx, s.cluster, managed, func(ctx context.Context, _ bool) { s.elector.Run(ctx, s.lead) })
+	supervise(ctx, s.changes, managed, func(ctx context.Context, _ bool) { s.elector.Run(ctx, s.lead) })
 }
 
 // liveSession waits for the session of the current credential to see Kubernetes as it is now.

@@ -34,7 +34,7 @@ func (s *session) observe(in plan.Intent, status *api.Status) {
 	if failure := s.writeFailure.Load(); failure != nil {
 		status.Findings = append(status.Findings, writeFailed(*failure))
 	}
-	if status.Managed {
+	if _, hasRival, _ := s.rival(in); status.Managed && !hasRival {
 		if status.ActingMember = s.elector.Holder(); status.ActingMember == "" {
 			status.Findings = append(status.Findings, noActingMember(s.elector.Err()))
 		}

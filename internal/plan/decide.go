@@ -72,7 +72,8 @@ func newPlanner(in Intent, seen Observation, occasion Occasion) *planner {
 	if !known {
 		memory.Found.Replicas = seen.Replicas()
 	}
-	takesOver := memory.Cluster != in.Cluster || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
+	_, hasRival := seen.Rival(in)
+	takesOver := hasRival || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
 	p.memory, p.ownsMemory = memory, known && !takesOver
 	if !p.ownsMemory {
 		p.memory.Wrote = 0
@@ -118,7 +119,7 @@ func (p *planner) obstacle() (Finding, bool) {
 	if slip, slipped := p.slip(); slipped {
 		return slip, true
 	}
-	memory, remembered := p.memory, p.memory.Cluster != ""
+	rival, hasRival := p.seen.Rival(p.in)
 	switch {
 	case p.in.Sizing == nil && !p.Command:
 		return NotManaged.Finding("dnsfloor does not manage "+p.seen.Target.String(), `run "dnsfloor deploy" or "dnsfloor resize"`), true
@@ -129,16 +130,14 @@ func (p *planner) obstacle() (Finding, bool) {
 	case len(p.seen.Autoscalers) > 0:
 		return p.heldByAutoscaler(), true
 
-	case remembered && memory.Cluster != p.in.Cluster && !p.TakeOver:
-		return HeldByOtherCluster.Finding(
-			fmt.Sprintf("another dnsfloor cluster (%s) manages %s", memory.Cluster, p.seen.Target),
-			`run "dnsfloor release" there, or claim it with "dnsfloor deploy --take-over"`), true
+	case hasRival && !p.TakeOver:
+		return rival.Refusal(p.in, p.seen.Target), true
 
-	case remembered && memory.Cluster == p.in.Cluster && p.in.Version.Before(memory.Version) && !p.TakeOver:
+	case p.in.Version.Before(p.memory.Version) && !p.TakeOver:
 		p.askToConfirm()
 		return MemberBehind.Finding(
-			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", memory.Version, p.in.Version),
-			`let it reach the other members, or join it again if the cluster was recovered; if no member knows more, run "dnsfloor resize --take-over"`), true
+			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", p.memory.Version, p.in.Version),
+			`let it reach the other members; if no member knows more, run "dnsfloor resize --take-over"`), true
 
 	case len(p.seen.foreignHPAs()) > 1:
 		hpas := p.seen.foreignHPAs()
@@ -201,7 +200,7 @@ func (p Plan) StandsBy() bool {
 
 // FailoverOff says why failover may not act, or nothing if it may.
 func FailoverOff(in Intent, seen Observation) string {
-	memory, remembered := seen.Memory()
+	rival, hasRival := seen.Rival(in)
 	switch {
 	case in.Sizing == nil:
 		return "DNS is not managed"
@@ -213,8 +212,8 @@ func FailoverOff(in Intent, seen Observation) string {
 		return "dnsfloor is paused"
 	case len(seen.Autoscalers) > 0:
 		return "dnsfloor stands by for cluster-proportional-autoscaler"
-	case remembered && memory.Cluster != in.Cluster:
-		return "another dnsfloor cluster manages DNS"
+	case hasRival:
+		return rival.Refusal(in, seen.Target).Message
 	}
 	return ""
 }

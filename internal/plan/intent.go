@@ -65,6 +65,8 @@ type Sizing struct {
 	Since Version `json:"since"`
 	// Standby is set while dnsfloor waits for cluster-proportional-autoscaler to stop.
 	Standby bool `json:"standby,omitempty"`
+	// Lineage gains a mark with each new epoch, so it begins with the lineage of each epoch that led to this one.
+	Lineage string `json:"lineage,omitempty"`
 }
 
 // Settings returns the stored manifest, or the defaults.

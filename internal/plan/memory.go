@@ -15,6 +15,10 @@ import (
 type Memory struct {
 	Cluster string  `json:"cluster"`
 	Version Version `json:"version"`
+	// Lineage is that of the writer's Sizing.
+	Lineage string `json:"lineage,omitempty"`
+	// Unconfirmed is set by a member that found no memory, and could not ask the database whether DNS is still managed.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Wrote is the floor that dnsfloor last put in force.
 	Wrote int `json:"wrote"`
 	// Kept is a count that someone else had set. The floor does not fall below it, even after it has risen above it.

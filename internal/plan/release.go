@@ -15,11 +15,15 @@ func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan 
 		p.refuse(paused(seen.Target))
 		return p.Plan
 	}
-	memory, remembered := seen.recall(in)
-	if remembered && memory.Cluster != in.Cluster {
-		return p.Plan // Another cluster has taken over, and what is there is its own.
+	if rival, found := seen.Rival(in); found {
+		// What is there is the rival's. Another cluster can stop managing DNS, but a member that was left behind would only seem to.
+		if rival.Cluster == in.Cluster {
+			p.refuse(rival.Refusal(in, seen.Target))
+		}
+		return p.Plan
 	}
 
+	memory, remembered := seen.recall(in)
 	const why = "DNS is released"
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
 	if seen.Deployment != nil && remembered && restore {

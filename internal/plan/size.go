@@ -39,10 +39,10 @@ func (p *planner) defended(s sizing) int { return min(max(p.Floor, s.memory.Wrot
 
 // size decides the floor to put in force: up at once, down with care.
 func (p *planner) size() sizing {
-	if _, stamped := p.seen.Memory(); !stamped {
-		p.askToConfirm() // The annotation may be gone because of a release that this member has not heard of.
-	}
 	s := p.startSizing()
+	if _, stamped := p.seen.Memory(); !stamped || s.memory.Unconfirmed {
+		s.memory.Unconfirmed = !p.confirmed() // The annotation may be gone because of a release that this member has not heard of.
+	}
 	if p.ownsMemory && !p.Command && !p.repair(&s) {
 		s.backingOff = true
 		return s
@@ -80,7 +80,7 @@ func (p *planner) heldBefore() int {
 func (p *planner) startSizing() sizing {
 	held, replicas := p.heldBefore(), p.seen.Replicas()
 	memory := p.memory.asOf(p.Now)
-	memory.Cluster = p.in.Cluster
+	memory.Cluster, memory.Lineage = p.in.Cluster, p.Intent.Sizing.Lineage
 	if !p.ownsMemory {
 		memory.Wrote = p.Floor // So a count that equals the floor is adopted, and any other is someone else's.
 	}

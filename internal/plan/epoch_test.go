@@ -1,0 +1,96 @@
+package plan_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func recovered(in plan.Intent, mark string) plan.Intent {
+	sizing := *in.Sizing
+	sizing.Lineage += mark
+	in.Sizing, in.Version = &sizing, plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
+	return in
+}
+
+// leftBehind returns a world whose cluster was recovered and then raised DNS to 6, and the intent from before the recovery.
+func leftBehind(t *testing.T) (w *world, old plan.Intent) {
+	t.Helper()
+	w = newWorld(t).withHPA(1, 10).withControl(3)
+	w.resize()
+	old, w.intent = w.intent, recovered(w.intent, "a")
+	w.deploy("policy: {min: 6}")
+	require.Equal(t, [2]int{6, 6}, w.size())
+	return w, old
+}
+
+func TestAMemberThatWasLeftBehindWritesNothing(t *testing.T) {
+	for name, since := range map[string]func(plan.Intent) plan.Intent{
+		"as it was":        func(in plan.Intent) plan.Intent { return in },
+		"recovering too":   func(in plan.Intent) plan.Intent { return recovered(in, "b") },
+		"recovering twice": func(in plan.Intent) plan.Intent { return recovered(recovered(in, "b"), "c") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, old := leftBehind(t)
+			require.Empty(t, plan.FailoverOff(w.intent, w.seen))
+			w.intent = since(old)
+			w.intent.Version.Generation += 100
+			w.someoneSets("helm", 1)
+
+			for _, p := range []plan.Plan{w.loop(), w.resize(), w.allowShrink(), w.planRelease(w.intent, true), w.planRelease(w.intent, false)} {
+				assert.Empty(t, p.Actions)
+				require.NotNil(t, p.Refusal)
+				assert.Equal(t, plan.MemberBehind, p.Refusal.Code)
+			}
+			assert.Equal(t, 1, w.seen.Held())
+			assert.Contains(t, plan.FailoverOff(w.intent, w.seen), "without this member")
+		})
+	}
+}
+
+func TestALaterRecoveryCarriesOnFromAnEarlierOne(t *testing.T) {
+	w, _ := leftBehind(t)
+	w.intent = recovered(recovered(w.intent, "b"), "c")
+	assert.Nil(t, w.loop().Refusal)
+	w.deploy("policy: {min: 4}")
+	assert.Equal(t, [2]int{4, 4}, w.size(), "what the earlier epoch raised is its own to lower")
+}
+
+func TestWhatAMemberWritesAfterAMissedReleaseIsTakenBack(t *testing.T) {
+	w := newWorld(t).withHPA(1, 10).withControl(3)
+	w.resize()
+	stale, released := w.intent, w.intent
+	released.Sizing, released.Version.Generation = nil, released.Version.Generation+1
+	require.False(t, plan.MissedRelease(released, w.seen), "a release that is under way may yet need the memory, to restore")
+	w.take(w.planRelease(released, true).Actions...)
+	require.False(t, plan.MissedRelease(released, w.seen))
+
+	w.intent, w.seen.Remembered = stale, nil
+	w.settle(plan.Occasion{})
+	require.NotNil(t, w.ownBudget())
+	require.False(t, plan.MissedRelease(stale, w.seen))
+	require.True(t, plan.MissedRelease(released, w.seen))
+
+	w.take(w.planRelease(released, false).Actions...)
+	assert.Nil(t, w.ownBudget())
+	assert.Empty(t, w.seen.Deployment.Annotations)
+	assert.Empty(t, w.seen.HPA().Annotations)
+	assert.Equal(t, [2]int{3, 3}, w.size())
+	assert.Empty(t, w.planRelease(released, false).Actions)
+	assert.Empty(t, w.decide(plan.Occasion{}).Actions, "the member sees that it is behind, even if it hears from no other")
+}
+
+func TestAMemoryIsConfirmedOnceTheDatabaseAnswers(t *testing.T) {
+	w := newWorld(t).withHPA(1, 10).withControl(3)
+	w.resize()
+	clear(w.seen.HPA().Annotations)
+	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	w.loop()
+	assert.False(t, w.decide(plan.Occasion{}).NeedsConfirming)
+
+	w.intent.Sizing = nil
+	assert.False(t, plan.MissedRelease(w.intent, w.seen))
+}
