@@ -55,7 +55,7 @@ func TestOptionsAndActions(t *testing.T) {
 	c.Settle()
 	assert.Regexp(t, `^blocked: cannot read the manifest option: line 3: .*mx`, statusOf(u))
 	assert.Equal(t, u.Message, c.Run(u, "resize", nil).Failure)
-	c.setManifest("policy: {min: 4}")
+	c.setManifest("policy: {min: 3}")
 	c.Configure(map[string]any{"roles": "contrl"})
 	c.Settle()
 	assert.Regexp(t, `^blocked: cannot read the roles option: .*contrl`, statusOf(u))
@@ -65,7 +65,7 @@ func TestOptionsAndActions(t *testing.T) {
 	assert.Empty(t, writes)
 
 	c.Configure(map[string]any{"roles": "Storage, control"})
-	c.settlesAt(4)
+	c.settlesAt(3)
 	assert.Equal(t, []manifest.Role{manifest.Control, manifest.Storage}, roles())
 
 	// Without follow, only the action resizes.
