@@ -68,12 +68,16 @@ type Member struct {
 	Status  string `json:"status"`
 	// Role is the member's part in dqlite: "leader", "voter", "stand-by", "spare" or "unknown".
 	Role string `json:"role"`
+	// Fault says why the member has no database.
+	Fault string `json:"fault,omitempty"`
 }
 
 // The values of a Member's Status.
 const (
 	Online      = "online"
 	Unreachable = "unreachable"
+	// NoDatabase is a member that answers and holds the floor, but cannot run its part of the database.
+	NoDatabase = "no-database"
 )
 
 // Node is a recorded machine. A request to set one carries only the roles.
@@ -88,6 +92,10 @@ type Removed struct {
 	Name string `json:"name"`
 	// InManifest is set when the stored manifest names the node, so that deploy would record it again.
 	InManifest bool `json:"in_manifest"`
+	// Invitation is set when the name had not joined, and its join tokens were cancelled.
+	Invitation bool `json:"invitation,omitempty"`
+	// CredentialExposed is set when a member was removed by force, and the Kubernetes token on its disk still works.
+	CredentialExposed bool `json:"credential_exposed,omitempty"`
 }
 
 // Pause stops or restarts every write to Kubernetes.

@@ -65,9 +65,12 @@ func (a *app) removeMemberCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "remove NAME",
 		SuggestFor: []string{"rm", "delete", "leave"},
-		Short:      "Remove a member and its node",
+		Short:      "Remove a member and its node, or cancel an invitation",
 		Long: `Remove a member from the cluster and its node from the record. Its certificate
-is refused from then on. The machine can join again with a new token.`,
+is refused from then on. So are the join tokens that it gave out. The machine can
+join again with a new token.
+
+For a NAME that was invited and has not joined, cancel its join tokens.`,
 		Example: `  dnsfloor cluster remove ctl03
   dnsfloor cluster remove ctl03 --force   # it is dead`,
 		ValidArgsFunction: a.completeNodes(plan.FromMember),
@@ -92,9 +95,10 @@ func (a *app) recoverCommand() *cobra.Command {
 		Short: "Become a cluster of one, after lost quorum or new addresses",
 		Long: `Make this member a cluster of one, with all the nodes, the manifest and the
 credential that it knows of. Run it on one member only, when most members are
-gone for good or every address has changed, and have the others join again.
+gone for good, every address has changed or the record has diverged, and have
+the others join again.
 
-It refuses while the old cluster has quorum, and keeps a copy of what it replaces.`,
+It refuses while the old cluster works, and keeps a copy of what it replaces.`,
 		Example: `  dnsfloor cluster recover
   dnsfloor cluster recover --address 10.1.0.11:7453`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
@@ -121,7 +125,14 @@ func (a *app) warn(format string, args ...any) {
 }
 
 func (a *app) reportRemoved(removed api.Removed, from string) {
+	if removed.Invitation {
+		a.out.Linef("Cancelled the invitation of %s, which had not joined.", removed.Name)
+		return
+	}
 	a.out.Linef("Removed %s from the %s.", removed.Name, from)
+	if removed.CredentialExposed {
+		a.warn(`the Kubernetes token on the disk of %s still works; run "dnsfloor connect" to replace it`, removed.Name)
+	}
 	if removed.InManifest {
 		a.warn(`the manifest still names %s, so "dnsfloor deploy" would record it again; deploy a manifest without it`, removed.Name)
 	}

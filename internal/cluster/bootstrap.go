@@ -61,7 +61,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	changes := append([]plan.Change{memberChange(name, "", address, why)}, plan.Changes(base, in, why)...)
 	history = slices.Concat(history, entries(c.now(), who, changes...))
 	_, err = c.replace(address, func(dir membershipDir) error {
-		return found(ctx, dir, name, address, store.State{Revision: 1, Intent: in}, history)
+		return found(ctx, dir, name, address, store.State{Intent: in}, history)
 	})
 	if err == nil {
 		c.config.Log.Info("started a cluster", "cluster", in.Cluster, "name", name, "address", address)
@@ -69,7 +69,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	return err
 }
 
-// found writes into dir a cluster of one, with a new authority and a new database that holds the state's intent.
+// found writes into dir a cluster of one, with a new authority and a new database that carries on from the state.
 func found(ctx context.Context, dir membershipDir, name, address string, state store.State, history []store.Entry) error {
 	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
 	defer cancel()
@@ -83,7 +83,8 @@ func found(ctx context.Context, dir membershipDir, name, address string, state s
 		return err
 	}
 	self := Member{Name: name, Address: address, ID: dqlite.BootstrapID, Key: trust.FingerprintOf(key.Public())}
-	state.Members = []Member{self}
+	state = store.State{Revision: state.Revision, Intent: state.Intent, Removals: state.Removals, Members: []Member{self}}.Next(self.Key)
+	state.Votes = store.Votes{Voters: []uint64{self.ID}, Since: state.Revision}
 	err = withPrivateStore(ctx, dir.database(), self, func(db *store.Store) error {
 		return db.Create(ctx, state, authority, history)
 	})
@@ -91,7 +92,7 @@ func found(ctx context.Context, dir membershipDir, name, address string, state s
 		return err
 	}
 	credentials := trust.Credentials{Authority: authority.Certificate, Certificate: certificate, Key: key}
-	return dir.write(identity{Member: self, Credentials: credentials}, state)
+	return dir.write(identity{Member: self, Credentials: credentials}, record{State: state})
 }
 
 func newClusterID() string {

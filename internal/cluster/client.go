@@ -21,8 +21,11 @@ type remoteError struct {
 	Status   int    `json:"error_code"`
 	Message  string `json:"error"`
 	NoQuorum bool   `json:"no_quorum,omitempty"`
-	// NotMemberAt is the revision of a state that does not list the caller.
+	// NotMemberAt is above zero if the caller is not listed. The first release deletes its
+	// data on hearing a later revision than its own here, so it is 1 unless Removed is set.
 	NotMemberAt int64 `json:"not_member_at,omitempty"`
+	// Removed is set if the caller's key is known to have been removed.
+	Removed bool `json:"removed,omitempty"`
 }
 
 func (e *remoteError) Error() string { return e.Message }

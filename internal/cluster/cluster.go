@@ -53,7 +53,7 @@ type Cluster struct {
 	now     func() time.Time
 	changes notify.Signal
 	current atomic.Pointer[session]
-	// watchers wait for the removal of a session's member.
+	// watchers wait for a session to end by itself.
 	watchers sync.WaitGroup
 
 	// lifecycle is held while one session is exchanged for another. It guards closed.
@@ -156,7 +156,7 @@ func (c *Cluster) resume(listener net.Listener) error {
 		closeListener(listener)
 	} else {
 		s.start(listener)
-		c.watchers.Go(func() { c.leaveOnRemoval(s) })
+		c.watchers.Go(func() { c.follow(s) })
 	}
 	c.current.Store(s)
 	c.changes.Fire()
@@ -167,6 +167,9 @@ func (c *Cluster) resume(listener net.Listener) error {
 // writes into the directory it is given. It returns where the old one is kept.
 // If anything fails, the old membership carries on.
 func (c *Cluster) replace(address string, prepare func(membershipDir) error) (backup string, err error) {
+	if err := checkSpace(c.dir.path); err != nil {
+		return "", fmt.Errorf("cannot start a database: %w", err)
+	}
 	old := c.current.Load()
 	var listener net.Listener
 	if old == nil || old.self.Address != address || !old.reachable() {
@@ -187,11 +190,16 @@ func (c *Cluster) replace(address string, prepare func(membershipDir) error) (ba
 	return backup, c.resume(listener)
 }
 
-func (c *Cluster) leaveOnRemoval(s *session) {
+// follow ends a session whose member was removed, or was given a new dqlite id.
+func (c *Cluster) follow(s *session) {
+	var end func() error
 	select {
 	case <-s.ctx.Done():
 		return
 	case <-s.removed:
+		end = func() error { return c.leaveOnRemoval(s) }
+	case id := <-s.renewed:
+		end = func() error { return c.restartWith(s, id) }
 	}
 	unlock, err := c.lock(s.ctx)
 	if err != nil {
@@ -201,9 +209,45 @@ func (c *Cluster) leaveOnRemoval(s *session) {
 	if c.current.Load() != s {
 		return
 	}
-	if err := c.leave(s); err != nil {
-		c.config.Log.Error("cannot clean up after removal from the cluster", "error", err)
+	if err := end(); err != nil {
+		c.config.Log.Error("cannot set the membership aside", "error", err)
 	}
+}
+
+// leaveOnRemoval deletes nothing that a member holds, since it has only the word of others.
+func (c *Cluster) leaveOnRemoval(s *session) error {
+	if !s.joined() {
+		return c.leave(s)
+	}
+	return c.setAside(s, "this member was removed from the cluster")
+}
+
+// restartWith sets the session's files aside, and carries on with an empty log under a new dqlite id.
+func (c *Cluster) restartWith(s *session, nodeID uint64) error {
+	if err := s.stop(); err != nil {
+		return err
+	}
+	id := s.id
+	id.Member.ID = nodeID
+	backup, err := c.dir.replace(func(dir membershipDir) error { return dir.write(id, s.copy.load().record) }, true, c.now())
+	if err == nil {
+		c.config.Log.Warn("set this member's log aside, and started a new one", "backup", backup)
+	}
+	return errors.Join(err, c.resume(nil))
+}
+
+// setAside ends the session, and moves its keys and data to the backups.
+func (c *Cluster) setAside(s *session, why string) error {
+	if err := s.stop(); err != nil {
+		return err
+	}
+	backup, err := c.dir.backUp(c.now())
+	if err == nil {
+		c.config.Log.Warn(why, "backup", backup)
+	} else if !s.isMember() {
+		return err // It would only hear of its removal again.
+	}
+	return errors.Join(err, c.resume(nil))
 }
 
 // leave ends the session and deletes its keys and data.

@@ -2,147 +2,114 @@ package cluster
 
 import (
 	"context"
-	"slices"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/dnsfloor/dnsfloor/internal/store"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
-// snapshot is the private copy: a state that was committed, and the members that it lets in.
+// privateCopy keeps a member's record in memory and on disk, with the peers that it lets in.
+type privateCopy struct {
+	dir membershipDir
+	log *slog.Logger
+	// changed is called after each change.
+	changed func()
+	// lifetime is that of the session. It ends every peer.
+	lifetime context.Context
+
+	// current is replaced under mu, and read without it.
+	current atomic.Pointer[snapshot]
+	mu      sync.Mutex
+
+	saving  sync.Mutex
+	saved   record
+	failure lastError
+}
+
+// snapshot is the record and its peers at one moment.
 type snapshot struct {
-	store.State
-	peers map[trust.Fingerprint]*peer
+	record
+	peers peers
 }
 
-// peer is what a session knows of one member, for as long as that is one.
-type peer struct {
-	Member
-	// ctx ends when the member is removed, and takes its connections with it.
-	ctx    context.Context // It is the peer's lifetime.
-	cancel context.CancelFunc
-	// pushing admits one push at a time; has is the latest revision that the member is known to hold.
-	pushing *semaphore.Weighted
-	has     atomic.Int64
-	// silent is set while the member does not answer, so that writes do not wait for it.
-	silent atomic.Bool
+func newPrivateCopy(lifetime context.Context, dir membershipDir, stored record, log *slog.Logger, changed func()) *privateCopy {
+	c := &privateCopy{dir: dir, log: log, changed: changed, lifetime: lifetime, saved: stored}
+	c.current.Store(&snapshot{record: stored, peers: peers{}.following(lifetime, stored)})
+	return c
 }
 
-func newPeer(ctx context.Context, m Member) *peer {
-	ctx, cancel := context.WithCancel(ctx)
-	return &peer{Member: m, ctx: ctx, cancel: cancel, pushing: semaphore.NewWeighted(1)}
-}
+func (c *privateCopy) load() *snapshot { return c.current.Load() }
 
-func (s *session) state() store.State { return s.copy.Load().State }
-
-// joined reports whether the member's join was committed. Before that, its copy lists only the others.
-func (s *session) joined() bool { return s.copy.Load().peers[s.self.Key] != nil }
-
-func (s *session) isMember() bool {
-	select {
-	case <-s.removed:
-		return false
-	default:
-		return s.joined()
-	}
-}
-
-// peerAt returns the member with this address, or nil.
-func (s *session) peerAt(address string) *peer {
-	current := s.copy.Load()
-	at := slices.IndexFunc(current.Members, func(m Member) bool { return m.Address == address })
-	if at < 0 {
-		return nil
-	}
-	return current.peers[current.Members[at].Key]
-}
-
-// others returns every member but this one, sorted by name.
-func (s *session) others() []*peer {
-	current := s.copy.Load()
-	var others []*peer
-	for _, m := range current.Members {
-		if m.Key != s.self.Key {
-			others = append(others, current.peers[m.Key])
-		}
-	}
-	return others
-}
-
-// adopt makes a committed state the copy, in memory, and reports whether it was newer.
-func (s *session) adopt(state store.State) bool {
-	if !slices.Contains(state.Members, s.self) {
-		s.disowned(state.Revision)
+// update changes the record in memory, and reports whether there is anything to save.
+func (c *privateCopy) update(change func(record) record) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lifetime.Err() != nil {
 		return false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	old := s.copy.Load()
-	if state.Revision <= old.Revision || s.ctx.Err() != nil {
+	old := c.load()
+	next := change(old.record)
+	if next.sameAs(old.record) {
+		c.current.Store(&snapshot{record: next, peers: old.peers})
 		return false
 	}
-	if state.Intent.Version == old.Intent.Version {
-		state.Intent = old.Intent // Readers can then tell by its pointers that it is the same.
+	if next.Includes(old.Head()) && next.Intent.Version == old.Intent.Version {
+		next.Intent = old.Intent // Readers can then tell by its pointers that it is the same.
 	}
-	next := s.snapshotOf(state, old.peers)
-	s.copy.Store(next)
-	for key, p := range old.peers {
-		if next.peers[key] == nil {
-			p.cancel()
-			s.transport.CloseIdleConnections()
-		}
+	if len(old.Rivals) == 0 && len(next.Rivals) > 0 {
+		c.log.Error("the record has diverged; holding the floor, and acknowledging no change")
 	}
-	s.changes.Fire()
+	c.current.Store(&snapshot{record: next, peers: old.peers.following(c.lifetime, next)})
+	c.changed()
 	return true
 }
 
-func (s *session) snapshotOf(state store.State, known map[trust.Fingerprint]*peer) *snapshot {
-	peers := make(map[trust.Fingerprint]*peer, len(state.Members))
-	for _, m := range state.Members {
-		p := known[m.Key]
-		if p == nil {
-			p = newPeer(s.ctx, m)
-		}
-		peers[m.Key] = p
-	}
-	return &snapshot{State: state, peers: peers}
-}
-
-// disowned takes in that the state at this revision does not list the member.
-// If that is later than one that did, the member was removed.
-func (s *session) disowned(revision int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	select {
-	case <-s.removed:
-		return
-	default:
-	}
-	switch {
-	case s.joined() && revision > s.state().Revision:
-		s.log.Warn("this member was removed from the cluster, and drops its keys and data")
-	case !s.joined() && revision >= s.state().Revision && s.joinOverdue():
-		s.log.Info("forgetting a join that was never finished")
-	default:
+// save writes the record to disk, if it has changed. The heartbeat tries again after a failure.
+func (c *privateCopy) save() {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	next := c.load().record
+	if next.sameAs(c.saved) {
 		return
 	}
-	close(s.removed)
-	s.changes.Fire()
-}
-
-// save writes the copy to disk, if it has changed. The heartbeat tries again after a failure.
-func (s *session) save() {
-	s.saving.Lock()
-	defer s.saving.Unlock()
-	state := s.state()
-	if state.Revision == s.saved {
-		return
-	}
-	err := writeDocument(s.dir.copyFile(), state)
+	err := c.keepWhatIsDropped(next)
 	if err == nil {
-		s.saved = state.Revision
+		err = writeDocument(c.dir.copyFile(), next)
 	}
-	s.note(&s.saveErr, err, "the private copy of the intent is out of date on disk")
+	if err == nil {
+		c.saved = next
+	}
+	c.failure.note(err, c.log, "the private copy of the intent is out of date on disk")
+}
+
+// keepWhatIsDropped puts among the backups each saved state that next neither holds nor descends from.
+func (c *privateCopy) keepWhatIsDropped(next record) error {
+	var dropped []store.State
+	if len(c.saved.Ancestry) > 0 {
+		dropped = append(dropped, c.saved.State)
+	}
+	for from, rival := range c.saved.Rivals {
+		if !next.isRival(from) {
+			dropped = append(dropped, rival)
+		}
+	}
+	for _, state := range dropped {
+		if next.Includes(state.Head()) {
+			continue
+		}
+		backups, err := makeBackupsDir(filepath.Dir(string(c.dir)))
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(backups, fmt.Sprintf("copy-%d-%.8s.json", state.Revision, trust.FingerprintOf([]byte(state.Head().ID))))
+		if err := writeDocument(path, state); err != nil {
+			return err
+		}
+		c.log.Warn("set aside a state that the record is not known to descend from", "backup", path)
+	}
+	return nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/dnsfloor/dnsfloor/internal/store"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
@@ -18,14 +17,15 @@ const format = 1
 
 var errNewerFormat = errors.New("a newer dnsfloor wrote it")
 
-// membershipDir holds everything that belongs to one spell as a member.
+// membershipDir holds everything that belongs to one membership.
 type membershipDir string
 
 func (d membershipDir) identityFile() string { return filepath.Join(string(d), "identity.json") }
 func (d membershipDir) copyFile() string     { return filepath.Join(string(d), "copy.json") }
+func (d membershipDir) abortsFile() string   { return filepath.Join(string(d), "aborts") }
 func (d membershipDir) database() string     { return filepath.Join(string(d), "database") }
 
-// identity is who this member is. It never changes.
+// identity is who this member is. It lasts as long as the log beside it.
 type identity struct {
 	Member      Member            `json:"member"`
 	Credentials trust.Credentials `json:"credentials"`
@@ -40,18 +40,18 @@ type document[T any] struct {
 }
 
 // write stores a membership. The identity goes last, and marks it as complete.
-func (d membershipDir) write(id identity, state store.State) error {
-	if err := writeDocument(d.copyFile(), state); err != nil {
+func (d membershipDir) write(id identity, known record) error {
+	if err := writeDocument(d.copyFile(), known); err != nil {
 		return err
 	}
 	return writeDocument(d.identityFile(), id)
 }
 
-func (d membershipDir) read() (id identity, state store.State, err error) {
+func (d membershipDir) read() (id identity, stored record, err error) {
 	if id, err = readDocument[identity](d.identityFile()); err == nil {
-		state, err = readDocument[store.State](d.copyFile())
+		stored, err = readDocument[record](d.copyFile())
 	}
-	return id, state, err
+	return id, stored, err
 }
 
 func writeDocument[T any](path string, data T) error {

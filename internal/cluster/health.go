@@ -17,6 +17,8 @@ const surveyTimeout = 1200 * time.Millisecond
 type Health struct {
 	Member
 	Online bool
+	// Fault says why a member that answers has no database.
+	Fault string
 	// Role is the member's part in dqlite: leader, voter, stand-by, spare or unknown.
 	Role string
 }
@@ -35,7 +37,9 @@ func (c *Cluster) Health(ctx context.Context) (members []Health, quorum bool) {
 	}
 	for _, m := range s.state().Members {
 		h := Health{Member: m, Role: "unknown"}
-		_, h.Online = views[m.ID]
+		if v, answered := views[m.ID]; answered {
+			h.Online, h.Fault = true, v.Fault
+		}
 		if quorum && m.ID == leader {
 			h.Role = "leader"
 		} else if at := slices.IndexFunc(nodes, func(n client.NodeInfo) bool { return n.ID == m.ID }); at >= 0 {
@@ -54,6 +58,8 @@ type view struct {
 	Full   bool              `json:"full,omitempty"`
 	Leader uint64            `json:"leader"`
 	Nodes  []client.NodeInfo `json:"nodes"`
+	// Fault says why the node does not run.
+	Fault string `json:"fault,omitempty"`
 }
 
 // views holds the view of each member that answered, by its dqlite id.
@@ -67,12 +73,6 @@ func (v views) leader() (uint64, bool) {
 		}
 	}
 	return 0, false
-}
-
-// mayServe reports whether the node can keep its role or be given a greater one. With a full disk it
-// would never catch up, and while dqlite waits for that it refuses every other change, even a removal.
-func (v views) mayServe(n client.NodeInfo) bool {
-	return v[n.ID].Fit && (!v[n.ID].Full || n.Role == client.Voter)
 }
 
 // majority reports whether more than half the voters among nodes pass the test.
@@ -102,12 +102,16 @@ func (s *session) survey(ctx context.Context) views {
 			if v, err := call[view](ctx, s.transport, http.MethodPost, p.Address, routeView, struct{}{}); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
+				v.Fit = v.Fit && !p.rival
 				all[p.ID] = v
 			}
 		})
 	}
 	own := s.view(ctx)
 	asked.Wait()
+	if recorded, listed := s.state().Member(s.self.Key); listed {
+		all[recorded.ID] = own // It differs while the member is being given a new one.
+	}
 	all[s.self.ID] = own
 	return all
 }
@@ -118,9 +122,12 @@ func (s *session) serveView(r *http.Request, _ struct{}) (view, error) {
 	return s.view(ctx), nil
 }
 
-// view is empty if the node does not answer.
+// view is empty if the node runs and does not answer.
 func (s *session) view(ctx context.Context) view {
-	local, err := s.node.client(ctx)
+	if err := s.replica.fault(); err != nil {
+		return view{Fault: err.Error()}
+	}
+	local, err := s.replica.node.Load().client(ctx)
 	if err != nil {
 		return view{}
 	}
@@ -133,5 +140,6 @@ func (s *session) view(ctx context.Context) view {
 	if err != nil {
 		return view{}
 	}
-	return view{Fit: !s.stopping.Load() && s.isMember(), Full: checkSpace(s.dir) != nil, Leader: leader.ID, Nodes: nodes}
+	fit := s.isMember() && s.replica.isOpen() && !s.stopping.Load()
+	return view{Fit: fit, Full: checkSpace(s.dir) != nil, Leader: leader.ID, Nodes: nodes}
 }

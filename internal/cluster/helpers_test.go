@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -119,6 +120,50 @@ func (m *machine) roles() []string {
 func (m *machine) isMember() bool {
 	_, member := m.Self()
 	return member
+}
+
+// backups returns the files of this name among the memberships that were set aside.
+func (m *machine) backups(name string) []string {
+	found, _ := filepath.Glob(filepath.Join(m.dir, "backups", "*", name))
+	return found
+}
+
+// snapshot crashes the machine, copies its disk and starts it again. It returns the way back, which leaves the machine down.
+func (m *machine) snapshot() (rollBack func()) {
+	m.crash()
+	saved := filepath.Join(m.t.TempDir(), "snapshot")
+	require.NoError(m.t, os.CopyFS(saved, os.DirFS(m.dir)))
+	m.start()
+	return func() {
+		m.crash()
+		require.NoError(m.t, os.RemoveAll(m.dir))
+		require.NoError(m.t, os.CopyFS(m.dir, os.DirFS(saved)))
+		require.NoError(m.t, os.Chmod(m.dir, 0o700))
+	}
+}
+
+func (m *machine) finds(code plan.Code) bool {
+	return slices.ContainsFunc(m.Findings(), func(f plan.Finding) bool { return f.Code == code })
+}
+
+// requireSound waits until the machines are the members, each with its database and the same record, of these nodes.
+func requireSound(t testing.TB, nodes []string, machines ...*machine) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		for _, m := range machines {
+			require.NoError(c, m.Trouble(), m.name)
+			_, err := m.Confirm(briefly(t))
+			require.NoError(c, err, m.name)
+			require.Equal(c, nodes, m.nodes(), m.name)
+			roles := m.roles()
+			require.Contains(c, roles, "leader")
+			require.NotContains(c, roles, "unknown")
+			if len(machines) == voters {
+				require.Equal(c, []string{"leader", "voter", "voter"}, roles)
+			}
+		}
+	})
+	requireExactly(t, machines...)
 }
 
 func leaderOf(t testing.TB, machines ...*machine) (leader *machine, others []*machine) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -75,7 +74,7 @@ func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) erro
 		if _, err := id.Credentials.Identity(); err != nil {
 			return err
 		}
-		return dir.write(id, store.State{Members: offer.Members})
+		return dir.write(id, record{State: store.State{Members: offer.Members}})
 	})
 	if err != nil {
 		return err
@@ -99,10 +98,8 @@ func (c *Cluster) application(who, token string, e Enrolment) (trust.Token, appl
 		return t, application{}, fmt.Errorf(`the token is for %q, not %q; leave out --name, or run "dnsfloor cluster add" for that name`, name, e.Name)
 	}
 	address, err := resolveAddress(e.Address, DefaultPort)
-	const reservedIDs = 2 // To dqlite, 0 is nobody and 1 founds a cluster.
 	return t, application{
-		Format: format, Secret: t.Secret, Name: name, Address: address, Own: e.Own, Who: who, Clock: c.now(),
-		ID: reservedIDs + rand.Uint64N(1<<53-reservedIDs), // It has to be unique, not secret.
+		Format: format, Secret: t.Secret, Name: name, Address: address, Own: e.Own, Who: who, Clock: c.now(), ID: newNodeID(),
 	}, err
 }
 
@@ -131,7 +128,7 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, ap
 		return call[store.State](ctx, s.transport, http.MethodPut, address, routeJoin, app)
 	})
 	if err == nil {
-		s.adopt(state)
+		s.learn(fromDatabase, state)
 	}
 	switch {
 	case s.joined():
@@ -140,7 +137,6 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, ap
 	default:
 		return fmt.Errorf("cannot tell whether the join went through: %w; it is safe to repeat with the same token", err)
 	}
-	s.save()
 	s.log.Info("joined a cluster", "cluster", s.state().Intent.Cluster, "name", s.self.Name, "address", s.self.Address)
 
 	// The leader would get to it, but the operator may count on this member's vote as soon as the command returns.

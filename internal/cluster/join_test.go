@@ -113,7 +113,9 @@ func halfJoin(t *testing.T, m *machine, token string) (admit func() error) {
 		Member: app.member(), Invitation: parsed.Secret.Fingerprint(),
 		Credentials: trust.Credentials{Authority: offered.Authority, Certificate: offered.Certificate, Key: key},
 	}
-	_, err = m.replace(m.address, func(dir membershipDir) error { return dir.write(id, store.State{Members: offered.Members}) })
+	_, err = m.replace(m.address, func(dir membershipDir) error {
+		return dir.write(id, record{State: store.State{Members: offered.Members}})
+	})
 	require.NoError(t, err)
 	s := m.current.Load()
 	return func() error {

@@ -18,24 +18,18 @@ const (
 
 var errNotLeader = errors.New("the database's leader has changed")
 
-// tend is the leader's regular round. It finds commits whose writer died before
-// it could tell anyone, and mends dqlite's list after failures and interrupted joins.
-func (s *session) tend() {
-	ctx, cancel := s.bound(s.ctx, arrangeTimeout)
-	defer cancel()
-	if s.view(ctx).Leader != s.self.ID {
-		return
-	}
-	revision, err := s.store.Revision(ctx)
-	if err == nil && revision > s.state().Revision {
-		_, err = s.transact(ctx, unchanged)
-	}
-	if err == nil {
-		err = s.lead(ctx, (*leadership).arrange)
-	}
-	if err != nil {
-		s.log.Debug("cannot arrange dqlite's roles", "error", err)
-	}
+// leadRound is the leader's regular round. It finds commits whose writer died before it could tell
+// anyone and changes that the database has lost, and mends dqlite's list after failures and interrupted joins.
+func (s *session) leadRound(ctx context.Context) error {
+	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
+		known := s.copy.load()
+		if head, err := s.store.Head(ctx); err != nil || head != known.Head() || len(known.claims) > 0 {
+			if err := l.catchUp(ctx); err != nil {
+				return err
+			}
+		}
+		return l.arrange(ctx)
+	})
 }
 
 // settle has the leader arrange the roles now.
@@ -49,7 +43,7 @@ func (s *session) serveArrange(r *http.Request, in struct{}) (struct{}, error) {
 
 func (s *session) arrangeNow(ctx context.Context, _ struct{}) error {
 	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
-		if _, err := s.transact(ctx, unchanged); err != nil {
+		if err := l.catchUp(ctx); err != nil {
 			return err
 		}
 		return l.arrange(ctx)

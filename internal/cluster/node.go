@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"sync"
@@ -29,24 +30,24 @@ const (
 )
 
 // lockSQLite turns SQLite's locks back on. go-dqlite turns them off for the whole
-// process, which then crashes as soon as two threads use SQLite at once.
+// process, which then crashes as soon as two threads use SQLite at once. It must come before any use of dqlite.
 var lockSQLite = sync.OnceValue(dqlite.ConfigMultiThread)
 
 // node is this member's dqlite server. It listens only on an abstract socket, which accepts no other process.
 type node struct {
-	server *dqlite.Node
-	socket string
+	server  *dqlite.Node
+	socket  string
+	started time.Time
+	// proven marks that it has run for long enough to be trusted.
+	proven sync.Once
 }
 
-// resumeNode refuses a node whose log is gone: it would forget its votes, or found a second, empty cluster.
-func resumeNode(dir string, self Member, dial client.DialFunc) (*node, error) {
-	switch files, err := os.ReadDir(dir); {
-	case err != nil:
-		return nil, fmt.Errorf("cannot start dqlite: %w", err)
-	case len(files) == 0 && self.ID == dqlite.BootstrapID: // Only a joiner begins with nothing.
-		return nil, fmt.Errorf("cannot start dqlite: %s has been emptied", dir)
-	}
-	return startNode(dir, self, dial)
+// isFounder reports whether dqlite would found a database for this member in an empty directory.
+func isFounder(m Member) bool { return m.ID == dqlite.BootstrapID }
+
+func newNodeID() uint64 {
+	const reserved = 2                                 // To dqlite, 0 is nobody and 1 founds a cluster.
+	return reserved + mathrand.Uint64N(1<<53-reserved) // It has to be unique, not secret.
 }
 
 func startNode(dir string, self Member, dial client.DialFunc) (*node, error) {
@@ -57,6 +58,7 @@ func startNode(dir string, self Member, dial client.DialFunc) (*node, error) {
 	server, err := dqlite.New(self.ID, self.Address, dir,
 		dqlite.WithBindAddress(socket),
 		dqlite.WithDialFunc(dial),
+		dqlite.WithAutoRecovery(false), // It would drop the damaged part of a log, and vote with the rest.
 		dqlite.WithNetworkLatency(networkLatency),
 		dqlite.WithBusyTimeout(busyTimeout.Milliseconds()),
 		dqlite.WithSnapshotParams(dqlite.SnapshotParams{Threshold: logEntriesKept, Trailing: logEntriesKept}))
@@ -66,7 +68,7 @@ func startNode(dir string, self Member, dial client.DialFunc) (*node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start dqlite in %s: %w", dir, err)
 	}
-	return &node{server: server, socket: socket}, nil
+	return &node{server: server, socket: socket, started: time.Now()}, nil
 }
 
 // socketName returns a fresh name. A strictly confined snap may bind only those with its own prefix.
@@ -97,6 +99,20 @@ func (n *node) client(ctx context.Context) (*client.Client, error) {
 	return client.New(ctx, "", client.WithDialFunc(n.dial))
 }
 
+// cluster returns the nodes as this one's log has them.
+func (n *node) cluster(ctx context.Context) ([]client.NodeInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, quorumTimeout)
+	defer cancel()
+	local, err := n.client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer local.Close()
+	return local.Cluster(ctx)
+}
+
+func dialNobody(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
+
 func openStore(writer string, nodes client.NodeStore, dial client.DialFunc) (*store.Store, error) {
 	d, err := driver.New(nodes, driver.WithDialFunc(dial),
 		driver.WithConnectionBackoffFactor(10*time.Millisecond), driver.WithConnectionBackoffCap(100*time.Millisecond))
@@ -112,7 +128,7 @@ func openStore(writer string, nodes client.NodeStore, dial client.DialFunc) (*st
 
 // withPrivateStore runs dqlite in dir, cut off from every other member, for as long as use takes.
 func withPrivateStore(ctx context.Context, dir string, self Member, use func(*store.Store) error) (err error) {
-	n, err := startNode(dir, self, func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported })
+	n, err := startNode(dir, self, dialNobody)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,10 +47,7 @@ func (c *Cluster) Recover(ctx context.Context, who, address string) (backupDir s
 		} else if err != nil {
 			s.log.Warn("this member holds no usable database; recovering from its private copy, without the history", "cause", err)
 		}
-		if private := s.state(); private.Revision >= state.Revision {
-			state = private
-		}
-		next, changes := nextEpoch(state, s.self, address)
+		next, changes := nextEpoch(s.copy.load().record, state, s.self, address)
 		return found(ctx, dir, s.self.Name, address, next, append(history, entries(c.now(), who, changes...)...))
 	})
 	if err == nil {
@@ -70,7 +68,7 @@ func (s *session) nextAddress(asked string) (string, error) {
 	return resolveAddress(asked, old.Port())
 }
 
-// checkLost fails while the old cluster works, and meanwhile fetches what the members that answer know.
+// checkLost fails while the old cluster works and has one record, and meanwhile fetches what the members that answer know.
 func (s *session) checkLost(ctx context.Context, address string) error {
 	s.compareCopies(0)
 	trial, cancel := context.WithTimeout(ctx, lastChance)
@@ -79,14 +77,17 @@ func (s *session) checkLost(ctx context.Context, address string) error {
 	switch {
 	case !s.isMember():
 		return ErrNotMember
-	case errors.Is(err, ErrNoQuorum):
+	case errors.Is(err, ErrNoQuorum), errors.Is(err, errBehind), len(s.copy.load().Rivals) > 0:
 		return nil
+	case errors.Is(err, errNoPort):
+		if _, quorum := s.survey(trial).leader(); !quorum {
+			return nil
+		}
 	case err != nil:
 		return err
 	}
 	// A sole voter has quorum wherever it is, but the others can no longer find it.
-	alone := majority(s.view(trial).Nodes, func(id uint64) bool { return id == s.self.ID })
-	if alone && address != s.self.Address {
+	if soleVoter(s.view(trial).Nodes, s.self.ID) && address != s.self.Address {
 		return nil
 	}
 	return errors.New(`the cluster still has quorum, so there is nothing to recover; drop a lost member with "dnsfloor cluster remove NAME --force"`)
@@ -100,8 +101,14 @@ func (s *session) salvage(ctx context.Context, scratch string) (state store.Stat
 	if err := os.CopyFS(scratch, os.DirFS(s.dir.database())); err != nil {
 		return state, nil, err
 	}
+	if err := cmp.Or(lockSQLite(), padOpenSegments(scratch), checkLog(ctx, scratch, s.self)); err != nil {
+		return state, nil, err
+	}
 	alone := []dqlite.NodeInfo{{ID: s.self.ID, Address: s.self.Address, Role: client.Voter}}
 	if err := dqlite.ReconfigureMembershipExt(scratch, alone); err != nil {
+		return state, nil, err
+	}
+	if err := tryLog(ctx, scratch, s.self); err != nil { // Leading alone, it also applies the entries.
 		return state, nil, err
 	}
 	err = withPrivateStore(ctx, scratch, s.self, func(db *store.Store) (err error) {
@@ -114,10 +121,25 @@ func (s *session) salvage(ctx context.Context, scratch string) (state store.Stat
 	return state, history, err
 }
 
+// newest returns the copy, or a later state from the member's own database or from a peer that is on its side.
+func newest(known record, salvaged store.State) store.State {
+	latest := known.confirm(salvaged, known.conflicts(salvaged)).State
+	for _, claim := range known.claims {
+		if claim.Revision > latest.Revision {
+			latest = claim
+		}
+	}
+	return latest
+}
+
 // nextEpoch returns the state with which self carries on alone, and what that changes.
-func nextEpoch(old store.State, self Member, address string) (store.State, []plan.Change) {
+func nextEpoch(known record, salvaged store.State, self Member, address string) (store.State, []plan.Change) {
 	const why = "cluster recover"
+	old := newest(known, salvaged)
 	in := old.Intent.WithSoleMember(self.Name)
+	for _, rival := range known.Rivals {
+		in.Version.Epoch = max(in.Version.Epoch, rival.Intent.Version.Epoch)
+	}
 	in.Version = plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
 	changes := []plan.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}
 	for _, m := range old.Members {
@@ -127,5 +149,5 @@ func nextEpoch(old store.State, self Member, address string) (store.State, []pla
 			changes = append(changes, memberChange(m.Name, m.Address, address, why))
 		}
 	}
-	return store.State{Revision: old.Revision + 1, Intent: in}, changes
+	return store.State{Revision: old.Revision, Intent: in, Removals: old.Removals}, changes
 }

@@ -24,41 +24,64 @@ type removal struct {
 	Force  bool   `json:"force"`
 }
 
-// Remove takes a member and its node out of the cluster. One that does not
-// answer needs force, and so does the last, whose data is then kept as a backup.
-func (c *Cluster) Remove(ctx context.Context, who, name string, force bool) (Member, error) {
+// Removed says what Remove did.
+type Removed struct {
+	Name string
+	// Invitation is set if the name was only invited, and its tokens were cancelled.
+	Invitation bool
+	// Exposed is set if the member was removed by force, and holds the current Kubernetes token.
+	Exposed bool
+}
+
+// Remove takes a member and its node out of the cluster, or cancels the invitations of a name that has not joined.
+// A member that does not answer needs force, and so does the last, whose data is then kept as a backup.
+// It works on a record that has diverged, since removing the other side is a way to end that.
+func (c *Cluster) Remove(ctx context.Context, who, name string, force bool) (Removed, error) {
 	s, err := c.member()
 	if err != nil {
-		return Member{}, err
+		return Removed{}, err
 	}
-	state, err := s.transact(ctx, unchanged)
-	if err != nil {
-		return Member{}, err
+	var m Member
+	var invited bool
+	state, err := s.transactOnOwnSide(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
+		if invited, err = tx.CancelInvitations(ctx, strings.ToLower(name), c.now()); invited {
+			tx.Record(entries(c.now(), who, plan.Change{What: "invitation " + strings.ToLower(name), To: "cancelled", Why: "cluster remove"})...)
+		} else if err == nil {
+			m, err = findMember(tx.State, name)
+		}
+		return err
+	})
+	switch r := (removal{Member: m, Who: who, Force: force}); {
+	case err != nil:
+	case invited:
+		return Removed{Name: strings.ToLower(name), Invitation: true}, nil
+	case m.Key != s.self.Key:
+		err = s.remove(ctx, r)
+	default:
+		err = c.removeSelf(ctx, s, r, len(state.Members) == 1)
 	}
-	m, err := findMember(state, name)
-	if err != nil {
-		return Member{}, err
-	}
-	if m != s.self {
-		return m, s.remove(ctx, removal{Member: m, Who: who, Force: force})
-	}
+	return Removed{Name: m.Name, Exposed: force && state.Intent.Credential != nil && len(state.Members) > 1}, err
+}
 
+func (c *Cluster) removeSelf(ctx context.Context, s *session, r removal, last bool) error {
 	unlock, err := c.lock(ctx)
 	if err != nil {
-		return Member{}, err
+		return err
 	}
 	defer unlock()
 	switch {
 	case c.current.Load() != s:
-		return Member{}, ErrNotMember
-	case len(state.Members) == 1:
-		return m, c.dissolve(s, force)
+		return ErrNotMember
+	case last && !r.Force:
+		return fmt.Errorf(`%s is the last member, and the cluster would end with it; run "dnsfloor release" and "dnsfloor disconnect", then add --force`, s.self.Name)
+	case last:
+		return c.setAside(s, "the last member has left, and the cluster has ended")
 	}
 	// The leader's word that it is done may be refused along with everything else that is for members.
-	if err := s.remove(ctx, removal{Member: m, Who: who, Force: force}); err != nil && s.isMember() {
-		return Member{}, err
+	if err := s.remove(ctx, r); err != nil && s.isMember() {
+		return err
 	}
-	return m, c.leave(s)
+	return c.leave(s)
 }
 
 func findMember(state store.State, name string) (Member, error) {
@@ -76,26 +99,12 @@ func findMember(state store.State, name string) (Member, error) {
 	return state.Members[at], nil
 }
 
-func (c *Cluster) dissolve(s *session, force bool) error {
-	if !force {
-		return fmt.Errorf(`%s is the last member, and the cluster would end with it; run "dnsfloor release" and "dnsfloor disconnect", then add --force`, s.self.Name)
-	}
-	if err := s.stop(); err != nil {
-		return err
-	}
-	backup, err := c.dir.backUp(c.now())
-	if err == nil {
-		c.config.Log.Warn("the last member has left, and the cluster has ended", "backup", backup)
-	}
-	return errors.Join(err, c.resume(nil))
-}
-
 func (s *session) remove(ctx context.Context, r removal) error {
 	ctx, cancel := s.bound(ctx, removeTimeout)
 	defer cancel()
 	err := askLeader(ctx, s, routeRemove, r, s.removeNow)
-	if err == nil && r.Member != s.self && s.copy.Load().peers[r.Member.Key] != nil {
-		_, _ = s.transact(ctx, unchanged) // The leader's push was slow. The removal stands even if this fails.
+	if err == nil && r.Member.Key != s.self.Key && !s.state().HasRemoved(r.Member.Key) {
+		_, _ = s.commit(ctx, unchanged) // The leader's push was slow. The removal stands even if this fails.
 	}
 	return err
 }
@@ -108,30 +117,25 @@ func (s *session) serveRemove(r *http.Request, in removal) (struct{}, error) {
 // removeNow first relieves the member of its duties, while it can still vote for that, and only then shuts it out.
 func (s *session) removeNow(ctx context.Context, r removal) error {
 	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
-		state, err := s.transact(ctx, unchanged)
-		if err != nil || !slices.Contains(state.Members, r.Member) {
+		if err := l.catchUp(ctx); err != nil {
 			return err
+		}
+		var listed bool
+		if r.Member, listed = s.state().Member(r.Member.Key); !listed {
+			return nil
 		}
 		_, answers := l.views[r.Member.ID]
 		switch {
-		case r.Member == s.self:
-			return l.abdicate(ctx)
+		case r.Member.Key == s.self.Key:
+			return l.abdicate(ctx, true)
 		case !answers && !r.Force:
 			return refuse("%s does not answer; start it, or add --force if it is gone for good", r.Member.Name)
 		}
 		if err := l.relieve(ctx, r.Member); err != nil {
 			return err
 		}
-		state, err = s.transact(ctx, func(_ context.Context, tx *store.Tx) error {
-			const why = "cluster remove"
-			if !slices.Contains(tx.Members, r.Member) {
-				return nil
-			}
-			after := tx.Intent.WithoutNode(r.Member.Name)
-			tx.Record(entries(s.now(), r.Who, memberChange(r.Member.Name, r.Member.Address, "", why))...)
-			tx.Record(entries(s.now(), r.Who, plan.Changes(tx.Intent, after, why)...)...)
-			tx.Intent = after
-			tx.Members = slices.DeleteFunc(slices.Clone(tx.Members), func(m Member) bool { return m == r.Member })
+		state, err := s.commit(ctx, func(_ context.Context, tx *store.Tx) error {
+			s.recordRemoval(tx, r)
 			return nil
 		})
 		if err != nil {
@@ -144,6 +148,34 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 		_ = l.arrange(ctx) // The next round does it otherwise.
 		return nil
 	})
+}
+
+func (s *session) recordRemoval(tx *store.Tx, r removal) {
+	const why = "cluster remove"
+	gone := store.Removal{Key: r.Member.Key, Name: r.Member.Name}
+	if r.Force && tx.Intent.Credential != nil {
+		gone.Secret = tx.Intent.Credential.Secret
+	}
+	known := s.copy.load()
+	// Removals that only a rival knows of must outlast it.
+	for _, gone := range append([]store.Removal{gone}, known.removals()...) {
+		if m, listed := tx.Member(gone.Key); listed && m.Key != s.self.Key {
+			after := tx.Intent.WithoutNode(m.Name)
+			tx.Record(entries(s.now(), r.Who, memberChange(m.Name, m.Address, "", why))...)
+			tx.Record(entries(s.now(), r.Who, plan.Changes(tx.Intent, after, why)...)...)
+			tx.Intent = after
+		}
+		if gone.Key != s.self.Key {
+			tx.Remove(gone)
+		}
+	}
+	// Kubernetes may hold a rival's generation, and no member writes there while its own is lower.
+	for _, rival := range known.Rivals {
+		if version := rival.Intent.Version; !version.Before(tx.Intent.Version) {
+			version.Generation++
+			tx.Intent.Version = version
+		}
+	}
 }
 
 // relieve makes a member a spare, having made sure that the rest keep a quorum.

@@ -15,12 +15,18 @@ func (m *machine) remove(name string, force bool) error {
 	return err
 }
 
-func requireForgotten(t *testing.T, m *machine) {
+// requireGone waits until the machine is no member. It keeps a backup unless its own operator removed it.
+func requireGone(t *testing.T, m *machine, byItself bool) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
 		assert.False(c, m.isMember())
 		left, _ := filepath.Glob(filepath.Join(m.dir, "*"))
-		assert.Equal(c, []string{filepath.Join(m.dir, "daemon.lock")}, left)
+		if byItself {
+			assert.Equal(c, []string{filepath.Join(m.dir, "daemon.lock")}, left)
+		} else {
+			assert.Equal(c, []string{filepath.Join(m.dir, "backups"), filepath.Join(m.dir, "daemon.lock")}, left)
+			assert.Len(c, m.backups("identity.json"), 1)
+		}
 	})
 }
 
@@ -44,7 +50,7 @@ func TestTheLeaderCanBeRemovedAndJoinAgain(t *testing.T) {
 				remover = leader
 			}
 			require.NoError(t, remover.remove(leader.name, false))
-			requireForgotten(t, leader)
+			requireGone(t, leader, c.byItself)
 			requireExactly(t, others...)
 			_, err := others[0].record("x").Find(leader.name)
 			assert.ErrorIs(t, err, plan.ErrNoSuchNode)
@@ -64,7 +70,7 @@ func TestADeadMemberNeedsForceAndFindsOutLater(t *testing.T) {
 	require.NoError(t, ms[1].remove("C", true))
 	requireExactly(t, ms[0], ms[1])
 	ms[2].start()
-	requireForgotten(t, ms[2])
+	requireGone(t, ms[2], false)
 }
 
 func TestRemovingALiveMemberNeverCostsTheQuorum(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // Export returns the intent and the whole history, as the database held them at one moment.
 func (c *Cluster) Export(ctx context.Context) (in plan.Intent, history []store.Entry, err error) {
-	state, err := c.transact(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
+	state, err := c.read(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
 		history, err = tx.History(ctx, 0)
 		return err
 	})

@@ -33,10 +33,10 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 	}
 	defer s.arranging.Release(1)
 	views := s.survey(ctx)
-	if views[s.self.ID].Leader != s.self.ID {
+	if views[s.self.ID].Leader != s.self.ID || !s.replica.isOpen() {
 		return errNotLeader
 	}
-	local, err := s.node.client(ctx)
+	local, err := s.replica.node.Load().client(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,13 +47,21 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 
 func (l *leadership) arrange(ctx context.Context) error {
 	if l.stopping.Load() {
-		return l.abdicate(ctx)
+		return l.abdicate(ctx, true)
 	}
 	if err := l.matchMembers(ctx); err != nil {
 		return err
 	}
-	_, err := l.assignRoles(ctx, 0)
-	return err
+	if l.views[l.self.ID].Full {
+		if err := l.abdicate(ctx, false); !refused(err) {
+			return err
+		}
+	}
+	nodes, err := l.assignRoles(ctx, 0)
+	if err != nil {
+		return err
+	}
+	return l.recordVoters(ctx, votersAmong(nodes))
 }
 
 // matchMembers makes dqlite's nodes the same as the members.
@@ -94,7 +102,7 @@ func (l *leadership) assignRoles(ctx context.Context, without uint64) ([]client.
 		}
 		for _, n := range nodes {
 			roles.State[n] = nil
-			if l.views.mayServe(n) {
+			if l.mayServe(n) {
 				roles.State[n] = &client.NodeMetadata{}
 			}
 		}
@@ -108,9 +116,21 @@ func (l *leadership) assignRoles(ctx context.Context, without uint64) ([]client.
 	}
 }
 
+// mayServe reports whether the node can keep its role or be given a greater one. With a full disk it
+// would never catch up, and while dqlite waits for that it refuses every other change, even a removal.
+func (l *leadership) mayServe(n client.NodeInfo) bool {
+	v := l.views[n.ID]
+	return v.Fit && (!v.Full || n.Role == client.Voter) && !slices.Contains(l.state().Votes.Stale, n.ID)
+}
+
 func (l *leadership) assign(ctx context.Context, n client.NodeInfo, role client.NodeRole) error {
 	if n.Role == role {
 		return nil
+	}
+	if role < n.Role { // dqlite counts down from the spare to the voter.
+		if err := l.prepareToShare(ctx, n, role); err != nil {
+			return err
+		}
 	}
 	if err := l.dqlite.Assign(ctx, n.ID, role); err != nil {
 		return fmt.Errorf("cannot make %s a %s in dqlite: %w", n.Address, role, err)
@@ -120,12 +140,15 @@ func (l *leadership) assign(ctx context.Context, n client.NodeInfo, role client.
 }
 
 // abdicate makes another member the leader. On success it returns errNotLeader, so that the request goes there.
-func (l *leadership) abdicate(ctx context.Context) error {
+func (l *leadership) abdicate(ctx context.Context, leaving bool) error {
 	nodes, err := l.dqlite.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.ID == l.self.ID || !l.views.mayServe(n) })
+	// A leader with a full disk would only hand over again, so it serves as an heir just to one that must go.
+	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool {
+		return n.ID == l.self.ID || !l.mayServe(n) || l.views[n.ID].Full && !leaving
+	})
 	if len(heirs) == 0 {
 		return refuse("%s holds the database, and no other member answers to take it over; start one first, or make room on its disk", l.self.Name)
 	}

@@ -27,6 +27,8 @@ const (
 const (
 	maxRequest = 64 << 10
 	maxState   = 256 << 20
+	// maxNewcomerState is for a caller that has the authority's signature, and has yet to show that it is a member.
+	maxNewcomerState = 16 << 20
 	// strangerTimeout bounds a handshake, and the whole of a request from someone who is not a member.
 	strangerTimeout = 5 * time.Second
 	idleTimeout     = 90 * time.Second
@@ -64,7 +66,8 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 		"POST " + routeJoin: anyone(handle(maxRequest, s.serveApplication)),
 		"PUT " + routeJoin:  anyone(handle(maxRequest, s.serveAdmission)),
 	}
-	closed := s.membersOnly(members)
+	closed := s.membersOnly(members, handle(maxNewcomerState, s.serveNewcomer))
+	var unknown strangers
 
 	var http1 http.Protocols // Tunnels need to take a connection over.
 	http1.SetHTTP1(true)
@@ -73,7 +76,7 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 			if !s.enter() {
 				panic(http.ErrAbortHandler)
 			}
-			defer s.tasks.Done()
+			defer s.running.Done()
 			handler, isOpen := open[r.Method+" "+r.URL.Path]
 			if !isOpen {
 				handler = closed
@@ -82,6 +85,8 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 		}),
 		DisableGeneralOptionsHandler: true,
 
+		ConnContext:       unknown.arrive,
+		ConnState:         unknown.track,
 		TLSConfig:         s.tls.Server(),
 		Protocols:         &http1,
 		ReadHeaderTimeout: strangerTimeout,
@@ -100,25 +105,40 @@ func anyone(next http.Handler) http.Handler {
 }
 
 // membersOnly checks each request, not each connection, and ends those under way when their sender is removed.
-func (s *session) membersOnly(next http.Handler) http.Handler {
+// News from a key that the authority signed and the copy does not know goes to newcomers.
+func (s *session) membersOnly(next, newcomers http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		current := s.copy.Load()
+		current := s.copy.load()
 		key, certified := trust.PeerKey(r.TLS)
 		caller := current.peers[key]
 		if !certified || caller == nil {
-			refusal := &remoteError{Status: http.StatusForbidden, Message: "only members of the cluster may ask this"}
-			if certified {
-				refusal.NotMemberAt = current.Revision
-			}
 			distrust(w, strangerTimeout)
-			respond(w, refusal.Status, refusal)
+			switch {
+			case !certified:
+				respond(w, http.StatusForbidden, &remoteError{Status: http.StatusForbidden, Message: membersOnly})
+			case r.Method == http.MethodPost && r.URL.Path == routeNews && !current.shutsOut(key):
+				newcomers.ServeHTTP(w, r)
+			default:
+				respond(w, http.StatusForbidden, s.errNotListed(key))
+			}
 			return
 		}
+		welcome(r)
 		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), callerKey{}, caller))
 		defer cancel()
 		defer context.AfterFunc(caller.ctx, cancel)()
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+const membersOnly = "only members of the cluster may ask this"
+
+func (s *session) errNotListed(key trust.Fingerprint) *remoteError {
+	refusal := &remoteError{Status: http.StatusForbidden, Message: membersOnly, NotMemberAt: 1}
+	if state := s.state(); state.HasRemoved(key) {
+		refusal.NotMemberAt, refusal.Removed = state.Revision, true
+	}
+	return refusal
 }
 
 func distrust(w http.ResponseWriter, timeout time.Duration) {
@@ -140,8 +160,8 @@ func handle[In, Out any](limit int64, serve func(*http.Request, In) (Out, error)
 			return
 		}
 		failure := &remoteError{Status: http.StatusServiceUnavailable, Message: err.Error(), NoQuorum: errors.Is(err, ErrNoQuorum)}
-		if refused(err) {
-			failure.Status = http.StatusForbidden
+		if refusal, ok := errors.AsType[*remoteError](err); ok && refusal.Status == http.StatusForbidden {
+			failure.Status, failure.NotMemberAt, failure.Removed = refusal.Status, refusal.NotMemberAt, refusal.Removed
 		}
 		respond(w, failure.Status, failure)
 	})

@@ -58,7 +58,7 @@ func TestMembersReachEachOthersRoutes(t *testing.T) {
 
 func TestEveryRouteRefusesWhoeverIsNotAMember(t *testing.T) {
 	t.Parallel()
-	ms := newCluster(t, "a", "b")
+	ms := newCluster(t, "a", "b", "voter")
 	a, removed := ms[0].current.Load(), ms[1].current.Load()
 	applicant := newMachine(t, "c")
 	halfJoin(t, applicant, ms[0].invite("c"))

@@ -67,7 +67,7 @@ func (c *Cluster) Invite(ctx context.Context, who, name string) (token string, e
 		if slices.ContainsFunc(tx.Members, func(m Member) bool { return m.Name == name }) {
 			return errNameTaken(name)
 		}
-		tx.Invite(store.Invitation{Name: name, Secret: secret.Fingerprint(), Expires: expires}, now)
+		tx.Invite(store.Invitation{Name: name, Secret: secret.Fingerprint(), Expires: expires, Issuer: s.self.Key}, now)
 		tx.Record(entries(now, who, plan.Change{What: "invitation " + name, To: "until " + expires.UTC().Format(time.RFC3339), Why: "cluster add"})...)
 		_, err := tx.Intent.WithMember(name, plan.Own{})
 		return err
@@ -88,7 +88,7 @@ func (c *Cluster) Invite(ctx context.Context, who, name string) (token string, e
 }
 
 func (s *session) serveApplication(r *http.Request, app application) (offer, error) {
-	if err := s.screen(r.Context(), app); err != nil {
+	if err := s.screen(r, app); err != nil {
 		return offer{}, err
 	}
 	var authority trust.Authority
@@ -110,7 +110,7 @@ func (s *session) serveAdmission(r *http.Request, app application) (store.State,
 	if key, certified := trust.PeerKey(r.TLS); !certified || key != m.Key {
 		return store.State{}, refuse("admission needs the certificate that the application was answered with")
 	}
-	if err := s.screen(r.Context(), app); err != nil {
+	if err := s.screen(r, app); err != nil {
 		return store.State{}, err
 	}
 	if err := s.callBack(r.Context(), m); err != nil {
@@ -135,7 +135,8 @@ func (s *session) serveAdmission(r *http.Request, app application) (store.State,
 }
 
 // screen turns away, at the cost of one read, whoever has no token or sends nonsense.
-func (s *session) screen(ctx context.Context, app application) error {
+func (s *session) screen(r *http.Request, app application) error {
+	ctx := r.Context()
 	if !s.isMember() {
 		return errors.New("the machine at " + s.self.Address + " is not a member")
 	}
@@ -146,6 +147,7 @@ func (s *session) screen(ctx context.Context, app application) error {
 	} else if !invited {
 		return errUnknownToken(app.Name)
 	}
+	welcome(r)
 	if app.Format < format {
 		return refuse("the cluster runs a newer dnsfloor; upgrade this machine first")
 	}
@@ -179,6 +181,9 @@ func (s *session) examine(ctx context.Context, tx *store.Tx, app application) (p
 	case s.now().After(inv.Expires):
 		return plan.Intent{}, refuse("the token expired at %s; %s", inv.Expires.UTC().Format(time.RFC3339), newTokenAdvice(app.Name))
 	}
+	if tx.HasRemoved(joiner.Key) {
+		return plan.Intent{}, refuse("this machine's key was removed from the cluster; join again, which makes a new one")
+	}
 	for _, m := range tx.Members {
 		switch {
 		case m.Name == joiner.Name || m.Key == joiner.Key || m.ID == joiner.ID:
@@ -196,7 +201,7 @@ func (s *session) examine(ctx context.Context, tx *store.Tx, app application) (p
 
 // callBack makes sure that the joiner can be reached at the address it gave.
 func (s *session) callBack(ctx context.Context, m Member) error {
-	if s.copy.Load().peers[m.Key] != nil {
+	if s.copy.load().peers[m.Key] != nil {
 		return nil
 	}
 	conn, err := backoff.Retry(ctx, func() (net.Conn, error) {
@@ -210,7 +215,7 @@ func (s *session) callBack(ctx context.Context, m Member) error {
 }
 
 func errUnknownToken(name string) error {
-	return refuse("the cluster does not know this token; %s", newTokenAdvice(name))
+	return refuse("the cluster does not know this token, which may have been cancelled; %s", newTokenAdvice(name))
 }
 
 func errNameTaken(name string) error {

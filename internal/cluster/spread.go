@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
 const (
@@ -19,22 +21,23 @@ const (
 	fanOut = 3
 )
 
-// news is what two members tell each other. Each encloses its state if it knows that the other lacks it.
+// news is what two members tell each other: the name of the sender's state, and the state if the other may lack it.
+// A state that holds nothing but a revision says that the receiver was removed.
 type news struct {
-	Format   int          `json:"format"`
-	Revision int64        `json:"revision"`
-	State    *store.State `json:"state,omitempty"`
+	Format int `json:"format"`
+	store.Head
+	State *store.State `json:"state,omitempty"`
 }
 
-// publish makes a committed state the copy here, and then on the other members.
+// publish takes in what the database has committed, and passes it on to the other members.
 // It waits briefly for those that answer, so that the next command sees the
 // change wherever it is run, and a recovery finds it on whoever survives.
-func (s *session) publish(state store.State) {
-	if !s.enter() {
+func (s *session) publish(state store.State, conflicts states) {
+	if state.HasRemoved(s.self.Key) {
+		s.hearOfRemoval()
 		return
 	}
-	defer s.tasks.Done()
-	if !s.adopt(state) {
+	if !s.copy.update(func(r record) record { return r.confirm(state, conflicts) }) {
 		return
 	}
 
@@ -54,7 +57,7 @@ func (s *session) publish(state store.State) {
 			awaited++
 		}
 	}
-	s.save()
+	s.copy.save()
 	for patience := time.After(pushWait); awaited > 0; awaited-- {
 		select {
 		case <-pushed:
@@ -67,48 +70,102 @@ func (s *session) publish(state store.State) {
 // push sends the copy to a member that lacks it, and releases p.pushing.
 func (s *session) push(p *peer) {
 	defer p.pushing.Release(1)
-	if state := s.state(); p.has.Load() < state.Revision {
-		s.exchange(p.ctx, p, &state)
+	if has := p.has.Load(); has == nil || *has != s.state().Head() {
+		s.exchange(p.ctx, p, true)
 	}
 }
 
-// compareCopies asks a few members, in turn, whether this one has missed anything. The first round asks all.
-func (s *session) compareCopies(round int) {
+// compareCopies asks a few members, in turn, whether either has missed anything,
+// and reports whether any answered. The first round asks all.
+func (s *session) compareCopies(round int) bool {
 	others := s.others()
-	var asked sync.WaitGroup
+	var (
+		asked    sync.WaitGroup
+		answered atomic.Bool
+	)
 	for i := range others {
 		if round == 0 || i < fanOut {
 			p := others[(round*fanOut+i)%len(others)]
-			asked.Go(func() { s.exchange(p.ctx, p, nil) })
+			asked.Go(func() {
+				if s.exchange(p.ctx, p, false) {
+					answered.Store(true)
+				}
+			})
 		}
 	}
 	asked.Wait()
+	return answered.Load()
 }
 
-func (s *session) exchange(ctx context.Context, p *peer, state *store.State) {
-	timeout := exchangeTimeout
-	if state == nil && p.silent.Load() {
-		timeout = surveyTimeout // A frozen member must not slow the heartbeat for the others.
+// exchange compares copies with a member, and reports whether it answered. Unless
+// told to enclose the state at once, it does so only if the answer calls for it.
+func (s *session) exchange(ctx context.Context, p *peer, enclose bool) bool {
+	state, timeout := s.state(), exchangeTimeout
+	told := news{Format: format, Head: state.Head()}
+	if enclose {
+		told.State = &state
+	} else if p.has.Load() == nil || p.silent.Load() {
+		timeout = surveyTimeout // A frozen member must not slow the start or the heartbeat.
 	}
-	ctx, cancel := s.bound(ctx, timeout)
+	bounded, cancel := s.bound(ctx, timeout)
 	defer cancel()
-	answer, err := call[news](ctx, s.transport, http.MethodPost, p.Address, routeNews,
-		news{Format: format, Revision: s.state().Revision, State: state})
+	answer, err := call[news](bounded, s.transport, http.MethodPost, p.Address, routeNews, told)
 	p.silent.Store(err != nil)
-	if refusal, ok := errors.AsType[*remoteError](err); ok && refusal.NotMemberAt > 0 {
-		s.disowned(refusal.NotMemberAt)
-	} else if err == nil {
+
+	var lacksIt bool
+	switch refusal, _ := errors.AsType[*remoteError](err); {
+	case err == nil:
 		s.hear(p, answer)
+		lacksIt = !sameState(answer.Head, s.state().Head())
+	case refusal == nil || refusal.NotMemberAt == 0:
+	case refusal.Removed:
+		s.hearOfRemoval()
+	case !s.joined() && s.joinOverdue():
+		s.log.Info("forgetting a join that was never finished")
+		s.markRemoved()
+	default:
+		lacksIt = true // Its copy is from before this member joined.
 	}
+	if lacksIt && !enclose && s.joined() {
+		return s.exchange(ctx, p, true) || err == nil
+	}
+	return err == nil
+}
+
+// sameState goes by the revision alone where the first release gave no id.
+func sameState(a, b store.Head) bool {
+	return a.Revision == b.Revision && (a.ID == b.ID || a.ID == "" || b.ID == "")
 }
 
 func (s *session) hear(p *peer, n news) {
-	p.has.Store(n.Revision)
-	if n.Format > format {
-		s.note(&s.schemaErr, errors.New("member "+p.Name+" keeps the intent in a newer format; upgrade dnsfloor on this machine"),
-			"holding the floor from the private copy")
-	} else if n.State != nil && s.adopt(*n.State) {
-		s.save()
+	p.has.Store(&n.Head)
+	switch {
+	case n.Format > format:
+		s.schemaErr.note(errors.New("member "+p.Name+" keeps the intent in a newer format; upgrade dnsfloor on this machine"),
+			s.log, "holding the floor from the private copy")
+	case n.State == nil:
+	case len(n.State.Members) == 0 || n.State.HasRemoved(s.self.Key):
+		s.hearOfRemoval()
+	default:
+		s.learn(p.Key, *n.State)
+	}
+}
+
+// learn takes in another member's state.
+func (s *session) learn(from trust.Fingerprint, state store.State) {
+	_, listed := state.Member(s.self.Key)
+	changed := s.copy.update(func(r record) record {
+		if next := r.hear(from, state); listed || next.Head() == r.Head() {
+			return next
+		}
+		return r // Being left out of a list is no removal.
+	})
+	s.copy.save()
+	if len(s.copy.load().claims) > 0 || changed && s.replica.alone.Load() {
+		select {
+		case s.wake <- struct{}{}: // The database may be behind.
+		default:
+		}
 	}
 }
 
@@ -116,18 +173,43 @@ func (s *session) serveNews(r *http.Request, n news) (news, error) {
 	caller := callerOf(r)
 	caller.silent.Store(false)
 	s.hear(caller, n)
-	state := s.state()
-	answer := news{Format: format, Revision: state.Revision}
-	if n.Revision < state.Revision && s.joined() {
-		answer.State = &state
-	}
-	return answer, nil
+	return s.answer(n), nil
 }
 
-// dismiss tells a member that it was removed, by a state that holds nothing else. Its heartbeat would find out too.
+// serveNewcomer answers a caller whom the copy does not list, if its state shows that the copy is out of date.
+func (s *session) serveNewcomer(r *http.Request, n news) (news, error) {
+	key, _ := trust.PeerKey(r.TLS)
+	if n.Format > format || n.State == nil || !s.copy.load().vouches(key, *n.State) {
+		return news{}, s.errNotListed(key)
+	}
+	s.hear(&peer{Member: Member{Key: key}}, n)
+	return s.answer(n), nil
+}
+
+// answer encloses the state unless the caller has it, or is ahead and has yet to show its own.
+func (s *session) answer(n news) news {
+	state := s.state()
+	answer := news{Format: format, Head: state.Head()}
+	if s.joined() && !sameState(n.Head, answer.Head) && (n.Revision <= state.Revision || n.State != nil) {
+		answer.State = &state
+	}
+	return answer
+}
+
+// dismiss tells a member that it was removed. Its heartbeat would find out too.
 func (s *session) dismiss(ctx context.Context, m Member, revision int64) {
 	ctx, cancel := s.bound(ctx, surveyTimeout)
 	defer cancel()
 	_, _ = call[news](ctx, oneOff(s.tls.Client(m.Key)), http.MethodPost, m.Address, routeNews,
-		news{Format: format, Revision: revision, State: &store.State{Revision: revision}})
+		news{Format: format, Head: store.Head{Revision: revision}, State: &store.State{Revision: revision}})
+}
+
+// hearOfRemoval believes the news, unless the member is still let in by a quorum that is more than itself.
+// The teller's record has then diverged from the database's.
+func (s *session) hearOfRemoval() {
+	views := s.survey(s.ctx)
+	leader, quorum := views.leader()
+	if s.ctx.Err() == nil && (!quorum || soleVoter(views[leader].Nodes, s.self.ID)) {
+		s.markRemoved()
+	}
 }

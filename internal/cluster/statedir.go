@@ -101,12 +101,20 @@ func (d stateDir) replace(prepare func(membershipDir) error, keep bool, now time
 
 // backUp moves the current membership out of the way, and returns where to.
 func (d stateDir) backUp(now time.Time) (string, error) {
-	backups := filepath.Join(d.path, "backups")
-	if err := os.MkdirAll(backups, 0o700); err != nil {
-		return "", fmt.Errorf("cannot keep a backup: %w", err)
+	backups, err := makeBackupsDir(d.path)
+	if err != nil {
+		return "", err
 	}
 	backup := filepath.Join(backups, now.UTC().Format("20060102T150405.000Z"))
 	return backup, d.move(d.current(), membershipDir(backup))
+}
+
+func makeBackupsDir(stateDir string) (string, error) {
+	backups := filepath.Join(stateDir, "backups")
+	if err := os.MkdirAll(backups, 0o700); err != nil {
+		return "", fmt.Errorf("cannot keep a backup: %w", err)
+	}
+	return backups, nil
 }
 
 // forget deletes the current membership, if there is one.
@@ -132,7 +140,7 @@ func (d stateDir) move(from, to membershipDir) error {
 const minFreeSpace = 32 << 20
 
 // checkSpace names a full disk, which dqlite would show only as a lost quorum.
-func checkSpace(dir membershipDir) error {
+func checkSpace[Path ~string](dir Path) error {
 	var disk unix.Statfs_t
 	if unix.Statfs(string(dir), &disk) != nil || disk.Blocks == 0 { // Some file systems do not count.
 		return nil //nolint:nilerr // Nothing is known to be wrong.

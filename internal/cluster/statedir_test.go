@@ -124,10 +124,13 @@ func TestLooseModesExposeNothing(t *testing.T) {
 	assert.EqualValues(t, 0o700, info.Mode().Perm())
 }
 
-// The archive's keys protect nothing. A released format's archive is never made again: a new format adds its own.
-const firstFormat = "testdata/format-1.zip"
+// The archives' keys protect nothing. A released one is never made again: a change to what is stored adds its own.
+const (
+	firstArchive  = "testdata/format-1.zip"
+	latestArchive = "testdata/format-1-ancestry.zip"
+)
 
-var save = flag.Bool("save", false, "write "+firstFormat)
+var save = flag.Bool("save", false, "write "+latestArchive)
 
 func everyKindOfIntent(in plan.Intent) (plan.Intent, error) {
 	m := manifest.Default()
@@ -145,13 +148,15 @@ func everyKindOfIntent(in plan.Intent) (plan.Intent, error) {
 	return in.WithManifest(m)
 }
 
-func saveFirstFormat(t *testing.T) {
-	ms := newCluster(t, "ctl01", "ctl02")
+func saveLatestArchive(t *testing.T) {
+	ms := newCluster(t, "ctl01", "ctl02", "ctl09")
 	ms[0].record("cmp01")
 	_, err := ms[0].Update(t.Context(), operator, "deploy", everyKindOfIntent)
 	require.NoError(t, err)
+	require.NoError(t, ms[0].remove("ctl09", true))
+	require.Equal(t, []string{"leader", "spare"}, ms[0].roles())
 	ms[0].crash()
-	file, err := os.Create(firstFormat)
+	file, err := os.Create(latestArchive)
 	require.NoError(t, err)
 	archive := zip.NewWriter(file)
 	require.NoError(t, archive.AddFS(os.DirFS(ms[0].dir)))
@@ -161,19 +166,32 @@ func saveFirstFormat(t *testing.T) {
 
 func TestAStateDirectoryOfTheFirstFormatOpensWhole(t *testing.T) {
 	t.Parallel()
+	m := openArchive(t, firstArchive, 4, 10)
+	assert.Empty(t, m.Findings())
+}
+
+func TestAStateDirectoryWithAncestryOpensWhole(t *testing.T) {
+	t.Parallel()
 	if *save {
-		saveFirstFormat(t)
+		saveLatestArchive(t)
 	}
-	archive, err := zip.OpenReader(firstFormat)
+	m := openArchive(t, latestArchive, 6, 15)
+	assert.True(t, m.finds(plan.CredentialExposed))
+	state := m.current.Load().state()
+	assert.Len(t, state.Ancestry, int(state.Revision))
+}
+
+func openArchive(t *testing.T, path string, generation int64, entries int) *machine {
+	archive, err := zip.OpenReader(path)
 	require.NoError(t, err)
 	defer archive.Close()
 	m := &machine{t: t, name: "ctl01", dir: t.TempDir()}
 	require.NoError(t, os.CopyFS(m.dir, archive))
 	m.start()
-	defer m.crash()
+	t.Cleanup(m.crash)
 
 	private, _ := m.Intent()
-	assert.Equal(t, plan.Version{Epoch: 1, Generation: 4}, private.Version)
+	assert.Equal(t, plan.Version{Epoch: 1, Generation: generation}, private.Version)
 	assert.Equal(t, []string{"cmp01", "ctl01", "ctl02", "ctl03.maas"}, m.nodes())
 	assert.Equal(t, 3, private.ControlNodes())
 	want, err := everyKindOfIntent(private)
@@ -183,12 +201,13 @@ func TestAStateDirectoryOfTheFirstFormatOpensWhole(t *testing.T) {
 	s := m.current.Load()
 	stored, err := s.store.Transact(t.Context(), store.State{}, func(*store.Tx) error { return nil })
 	require.NoError(t, err)
-	assert.Equal(t, s.state(), stored, "the database holds the same")
+	assert.Equal(t, private, stored.Intent, "the database holds the same")
 	history, err := m.History(t.Context(), 0)
 	require.NoError(t, err)
-	assert.Len(t, history, 10)
+	assert.Len(t, history, entries)
 
 	newcomer := newMachine(t, "ctl04")
 	require.NoError(t, newcomer.join(m.invite("ctl04")), "its keys still work")
 	assert.Len(t, newcomer.Peers(), 3)
+	return m
 }

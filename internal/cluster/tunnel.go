@@ -27,7 +27,11 @@ const upgraded = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpg
 
 // serveTunnel connects a member to this one's dqlite node.
 func (s *session) serveTunnel(w http.ResponseWriter, r *http.Request) {
-	local, err := s.node.dial(r.Context(), "")
+	var local net.Conn
+	err := s.checkTunnel(callerOf(r), r.URL.Path)
+	if err == nil {
+		local, err = s.replica.dial(r.Context())
+	}
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, &remoteError{Status: http.StatusServiceUnavailable, Message: err.Error()})
 		return
@@ -46,10 +50,25 @@ func (s *session) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// checkTunnel keeps apart the databases, and the logs, that may not be one and the same.
+func (s *session) checkTunnel(p *peer, route string) error {
+	switch {
+	case p.rival:
+		return errors.New("the records of the two members have diverged")
+	case route == routeRaft:
+		return s.replica.checkRaft()
+	default:
+		return nil
+	}
+}
+
 func (s *session) openTunnel(ctx context.Context, address, route string) (net.Conn, *peer, error) {
 	p := s.peerAt(address)
 	if p == nil {
 		return nil, nil, errNoMemberAt(address)
+	}
+	if err := s.checkTunnel(p, route); err != nil {
+		return nil, nil, err
 	}
 	ctx, cancel := s.bound(ctx, tunnelTimeout)
 	defer cancel()
@@ -81,9 +100,12 @@ func upgrade(conn net.Conn, address, route string) error {
 
 // dialSQL connects dqlite's client to a member's node.
 func (s *session) dialSQL(ctx context.Context, address string) (conn net.Conn, err error) {
-	if address == s.self.Address {
-		conn, err = s.node.dial(ctx, address)
-	} else {
+	switch {
+	case address == s.self.Address:
+		conn, err = s.replica.dial(ctx)
+	case s.replica.alone.Load():
+		err = errors.New("this member holds the database alone") // If another does too, its own must be found out.
+	default:
 		conn, _, err = s.openTunnel(ctx, address, routeSQL)
 	}
 	if err != nil {

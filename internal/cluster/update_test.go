@@ -165,8 +165,7 @@ func TestTheCopyNeverGoesBackwards(t *testing.T) {
 	s := a.current.Load()
 	old := s.state()
 	want := a.record("x")
-	assert.False(t, s.adopt(old))
-	s.disowned(old.Revision)
+	s.learn("a peer", old)
 	got, _ := a.Intent()
 	assert.Equal(t, want, got)
 }

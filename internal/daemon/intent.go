@@ -28,6 +28,27 @@ func (d *daemon) recentIntent(ctx context.Context) (plan.Intent, error) {
 	return in, nil
 }
 
+// heldIntent is the intent whose floor this member holds: its own copy or, while the record has diverged, the
+// side that calls for most. That goes under the latest version of any side, which Kubernetes may have seen.
+func (s *session) heldIntent() plan.Intent {
+	held, _ := s.cluster.Intent()
+	latest := held.Version
+	floorOf := func(in plan.Intent) int {
+		p, _ := decide(s.mirror, in, plan.Occasion{}) // Without a view of Kubernetes every floor is 0.
+		return p.Floor
+	}
+	for _, rival := range s.cluster.RivalIntents() {
+		if latest.Before(rival.Version) {
+			latest = rival.Version
+		}
+		if held.Sizing != nil && rival.Sizing != nil && rival.Sizing.Target == held.Sizing.Target && floorOf(rival) > floorOf(held) {
+			held = rival
+		}
+	}
+	held.Version = latest
+	return held
+}
+
 func (d *daemon) describe(r *http.Request, _ nothing) (api.Server, error) {
 	in, _ := d.recentIntent(r.Context())
 	self, _ := d.cluster.Self()

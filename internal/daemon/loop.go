@@ -93,8 +93,7 @@ func (l *loop) pass(ctx context.Context) (plan.Plan, error) {
 func (l *loop) decide(ctx context.Context) (plan.Plan, error) {
 	l.commands.yield(ctx)
 	l.actions.plans.Inc()
-	in, _ := l.cluster.Intent()
-	p, err := decide(l.mirror, in, plan.Occasion{})
+	p, err := decide(l.mirror, l.heldIntent(), plan.Occasion{})
 	if err != nil || !p.NeedsConfirming {
 		return p, err
 	}
@@ -102,8 +101,7 @@ func (l *loop) decide(ctx context.Context) (plan.Plan, error) {
 		_, err := l.cluster.Confirm(ctx)
 		return err
 	})
-	in, _ = l.cluster.Intent()
-	return decide(l.mirror, in, plan.Occasion{Confirmed: confirmed && l.mirror.Live() && l.link.Err() == nil})
+	return decide(l.mirror, l.heldIntent(), plan.Occasion{Confirmed: confirmed && l.mirror.Live() && l.link.Err() == nil})
 }
 
 // withDatabase runs ask unless dqlite has just failed, and reports whether it succeeded.

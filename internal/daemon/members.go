@@ -78,8 +78,10 @@ func (d *daemon) listMembers(r *http.Request, _ nothing) ([]api.Member, error) {
 func membersOf(health []cluster.Health) []api.Member {
 	members := make([]api.Member, len(health))
 	for i, h := range health {
-		members[i] = api.Member{Name: h.Name, Address: h.Address, Status: api.Unreachable, Role: h.Role}
-		if h.Online {
+		members[i] = api.Member{Name: h.Name, Address: h.Address, Status: api.Unreachable, Role: h.Role, Fault: h.Fault}
+		if h.Fault != "" {
+			members[i].Status = api.NoDatabase
+		} else if h.Online {
 			members[i].Status = api.Online
 		}
 	}
@@ -93,5 +95,8 @@ func (d *daemon) removeMember(r *http.Request, _ nothing) (api.Removed, error) {
 		return api.Removed{}, err
 	}
 	removed, err := d.cluster.Remove(r.Context(), d.operator(), r.PathValue("name"), r.URL.Query().Get("force") == "true")
-	return api.Removed{Name: removed.Name, InManifest: in.ManifestNames(removed.Name)}, badRequest(err)
+	return api.Removed{
+		Name: removed.Name, InManifest: !removed.Invitation && in.ManifestNames(removed.Name),
+		Invitation: removed.Invitation, CredentialExposed: removed.Exposed,
+	}, badRequest(err)
 }

@@ -98,7 +98,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("paused", "Whether writes are paused.", one(status.Paused), nil)
 	}
 
-	members := map[string]int{api.Online: 0, api.Unreachable: 0}
+	members := map[string]int{api.Online: 0, api.Unreachable: 0, api.NoDatabase: 0}
 	for _, member := range status.Members {
 		members[member.Status]++
 	}

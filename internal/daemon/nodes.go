@@ -19,7 +19,7 @@ func (d *daemon) listNodes(r *http.Request, _ nothing) ([]api.Node, error) {
 			return nil, badRequest(err)
 		}
 	}
-	in, err := d.cluster.Confirm(r.Context())
+	in, err := d.cluster.Read(r.Context())
 	if err != nil {
 		return nil, err
 	}

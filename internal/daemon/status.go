@@ -65,13 +65,14 @@ func (d *daemon) localStatus() api.Status {
 	}
 
 	if s := d.session.Load(); s != nil {
-		s.observe(in, &status)
+		s.observe(s.heldIntent(), &status)
 	} else {
 		status.Findings = []plan.Finding{errNotConnected}
 	}
 	if err := d.cluster.Trouble(); err != nil {
 		status.Findings = append(status.Findings, plan.MemberTrouble.Finding(err.Error(), "mend that on "+self.Name+", and restart its daemon"))
 	}
+	status.Findings = append(status.Findings, d.cluster.Findings()...)
 	status.AtRisk = slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Severity == plan.Critical })
 	return status
 }
@@ -83,7 +84,11 @@ func memberFindings(status api.Status) []plan.Finding {
 			`bring the members back or, if they are lost, run "dnsfloor cluster recover"`))
 	}
 	for _, member := range status.Members {
-		if member.Status == api.Online {
+		if member.Status == api.NoDatabase && member.Name != status.Member {
+			findings = append(findings, plan.MemberTrouble.Finding(fmt.Sprintf("member %s has no database, and says: %s", member.Name, member.Fault),
+				`run "dnsfloor status" on `+member.Name))
+		}
+		if member.Status != api.Unreachable {
 			continue
 		}
 		remedy := "start its daemon"

@@ -5,11 +5,10 @@ import (
 	"database/sql"
 	"slices"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
-// Create fills an empty database that nobody else uses yet.
+// Create fills an empty database that nobody else uses yet. The state needs an ancestry, which State.Next gives it.
 func (s *Store) Create(ctx context.Context, state State, authority trust.Authority, history []Entry) error {
 	return s.retry(ctx, func(conn *sql.Conn) error {
 		tx := &Tx{conn: conn}
@@ -30,11 +29,12 @@ func (s *Store) Create(ctx context.Context, state State, authority trust.Authori
 		if err := tx.migrate(ctx, s.migrations); err != nil {
 			return err
 		}
-		in := state.Intent
 		tx.Record(history...)
-		tx.queue(`INSERT INTO cluster (id, epoch, generation, revision, authority, authority_key) VALUES (?, ?, ?, ?, ?, ?)`,
-			in.Cluster, in.Version.Epoch, in.Version.Generation, state.Revision, authority.Certificate, []byte(authority.Key))
 		tx.queue(`COMMIT`)
-		return tx.run(ctx, slices.Concat(intentWrites(plan.Intent{}, in), memberWrites(nil, state.Members), tx.queued)...)
+		first := statement{
+			`INSERT INTO cluster (id, epoch, generation, revision, authority, authority_key) VALUES (?, 0, 0, 0, ?, ?)`,
+			[]any{state.Intent.Cluster, authority.Certificate, []byte(authority.Key)},
+		}
+		return tx.run(ctx, slices.Concat([]statement{first}, stateWrites(State{}, state), tx.queued)...)
 	})
 }

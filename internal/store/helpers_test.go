@@ -34,7 +34,7 @@ func newDatabase(t *testing.T) database {
 
 	authority, err := trust.NewAuthority("0a1b2c3d")
 	require.NoError(t, err)
-	first := State{Revision: 1, Intent: plan.Intent{Cluster: "0a1b2c3d", Version: plan.Version{Epoch: 1, Generation: 1}}}
+	first := State{Intent: plan.Intent{Cluster: "0a1b2c3d", Version: plan.Version{Epoch: 1, Generation: 1}}}.Next("")
 	require.NoError(t, d.open("founder").Create(t.Context(), first, authority, nil))
 	return d
 }

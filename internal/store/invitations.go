@@ -17,6 +17,8 @@ type Invitation struct {
 	Name    string
 	Secret  trust.Fingerprint
 	Expires time.Time
+	// Issuer is the key of the member that gave it out, whose removal ends it.
+	Issuer trust.Fingerprint
 	// UsedBy is the key of the machine that joined under Name, once one has.
 	UsedBy trust.Fingerprint
 }
@@ -24,7 +26,19 @@ type Invitation struct {
 // Invite stores an invitation. Earlier ones for the same name stay good.
 func (tx *Tx) Invite(inv Invitation, now time.Time) {
 	tx.queue(`DELETE FROM invitations WHERE expires < ?`, now.Add(-invitationsKept).Unix())
-	tx.queue(`INSERT INTO invitations (secret, name, expires) VALUES (?, ?, ?)`, string(inv.Secret), inv.Name, inv.Expires.Unix())
+	tx.queue(`INSERT INTO invitations (secret, name, expires, issuer) VALUES (?, ?, ?, ?)`,
+		string(inv.Secret), inv.Name, inv.Expires.Unix(), string(inv.Issuer))
+}
+
+// CancelInvitations ends the invitations for a name that could still be used, and reports whether there were any.
+func (tx *Tx) CancelInvitations(ctx context.Context, name string, now time.Time) (bool, error) {
+	const open = ` FROM invitations WHERE name = ? AND used_by = '' AND expires >= ?`
+	var count int
+	err := tx.conn.QueryRowContext(ctx, `SELECT count(*)`+open, name, now.Unix()).Scan(&count)
+	if count > 0 {
+		tx.queue(`DELETE`+open, name, now.Unix())
+	}
+	return count > 0, tx.fail(err)
 }
 
 // Invitation returns the invitation with this secret, if there is one.
@@ -48,6 +62,7 @@ func (tx *Tx) UseInvitations(m Member) {
 // Invited reports whether the secret is known. It takes no lock and writes
 // nothing, so that strangers who guess cannot keep the database busy.
 func (s *Store) Invited(ctx context.Context, secret trust.Fingerprint) (bool, error) {
-	count, err := s.glance(ctx, statement{`SELECT count(*) FROM invitations WHERE secret = ?`, []any{string(secret)}})
+	var count int
+	err := s.readRow(ctx, statement{`SELECT count(*) FROM invitations WHERE secret = ?`, []any{string(secret)}}, &count)
 	return count > 0, err
 }

@@ -13,12 +13,30 @@ import (
 type Member struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
-	// ID is the member's number in dqlite. Like Key, it is new at each join.
+	// ID is the member's number in dqlite. It is new at each join, and whenever the member starts its log afresh.
 	ID  uint64            `json:"id"`
 	Key trust.Fingerprint `json:"key"`
 }
 
+// Removal is the lasting fact that a key no longer belongs.
+type Removal struct {
+	Key      trust.Fingerprint `json:"key"`
+	Name     string            `json:"name"`
+	Revision int64             `json:"revision"`
+	// Secret names the Secret of the Kubernetes token that the member held, if it was removed by force.
+	Secret string `json:"secret,omitempty"`
+}
+
 func byName(a, b Member) int { return strings.Compare(a.Name, b.Name) }
+
+func keyOf(members []Member, name string) trust.Fingerprint {
+	for _, m := range members {
+		if m.Name == name {
+			return m.Key
+		}
+	}
+	return ""
+}
 
 func readMembers(ctx context.Context, conn *sql.Conn) ([]Member, error) {
 	var members []Member
@@ -33,20 +51,50 @@ func readMembers(ctx context.Context, conn *sql.Conn) ([]Member, error) {
 	return members, err
 }
 
-func memberWrites(before, after []Member) []statement {
+func readRemovals(ctx context.Context, conn *sql.Conn) ([]Removal, error) {
+	var removals []Removal
+	err := eachRow(ctx, conn, statement{query: `SELECT key, name, revision, secret FROM removals ORDER BY rowid`}, func(rows *sql.Rows) error {
+		var r Removal
+		err := rows.Scan(&r.Key, &r.Name, &r.Revision, &r.Secret)
+		removals = append(removals, r)
+		return err
+	})
+	return removals, err
+}
+
+// Remove ends a key's membership for good, and with it the invitations that the member gave out.
+func (tx *Tx) Remove(r Removal) {
+	if tx.HasRemoved(r.Key) {
+		return
+	}
+	r.Revision = tx.Revision + 1
+	tx.Removals = slices.Concat(tx.Removals, []Removal{r})
+	tx.Members = slices.DeleteFunc(slices.Clone(tx.Members), func(m Member) bool { return m.Key == r.Key })
+}
+
+func memberWrites(before, after State) []statement {
 	var writes []statement
-	for _, m := range before {
-		if !slices.Contains(after, m) {
+	// The removals go in ahead of the deletions, or the trigger would record them without their secrets.
+	for _, r := range after.Removals {
+		if !before.HasRemoved(r.Key) {
+			writes = append(writes, statement{
+				`INSERT INTO removals (key, name, revision, secret) VALUES (?, ?, ?, ?)`, []any{string(r.Key), r.Name, r.Revision, r.Secret},
+			})
+		}
+	}
+	for _, m := range before.Members {
+		if _, stays := after.Member(m.Key); !stays {
 			writes = append(writes,
 				statement{`DELETE FROM members WHERE name = ?`, []any{m.Name}},
 				statement{`DELETE FROM receipts WHERE writer = ?`, []any{m.Name}})
 		}
 	}
-	for _, m := range after {
-		if !slices.Contains(before, m) {
+	for _, m := range after.Members {
+		if !slices.Contains(before.Members, m) {
 			id := int64(m.ID) // SQLite's integers are signed; the bits are the same.
 			writes = append(writes, statement{
-				`INSERT INTO members (name, address, dqlite_id, key) VALUES (?, ?, ?, ?)`, []any{m.Name, m.Address, id, string(m.Key)},
+				`INSERT INTO members (name, address, dqlite_id, key) VALUES (?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET dqlite_id = excluded.dqlite_id`,
+				[]any{m.Name, m.Address, id, string(m.Key)},
 			})
 		}
 	}

@@ -53,13 +53,31 @@ func migrations() []string {
 	}
 }
 
+// lineage adds ancestry and removals to the first schema. It leaves the version alone, since the first release
+// refuses any other and must go on writing while members are upgraded. The triggers do for it what it does not know of.
+var lineage = fmt.Sprintf(`
+	CREATE TABLE ancestry (revision INTEGER PRIMARY KEY, id TEXT NOT NULL, author TEXT NOT NULL DEFAULT '');
+	INSERT INTO ancestry (revision, id) SELECT revision, lower(hex(randomblob(8))) FROM cluster;
+	CREATE TRIGGER name_revision AFTER UPDATE OF revision ON cluster BEGIN
+		INSERT OR IGNORE INTO ancestry (revision, id) VALUES (new.revision, lower(hex(randomblob(8))));
+		DELETE FROM ancestry WHERE revision <= new.revision - %d;
+	END;
+	CREATE TABLE removals (key TEXT PRIMARY KEY, name TEXT NOT NULL, revision INTEGER NOT NULL, secret TEXT NOT NULL DEFAULT '');
+	ALTER TABLE invitations ADD COLUMN issuer TEXT NOT NULL DEFAULT '';
+	CREATE TRIGGER record_removal AFTER DELETE ON members BEGIN
+		INSERT OR IGNORE INTO removals (key, name, revision) SELECT old.key, old.name, revision + 1 FROM cluster;
+		DELETE FROM invitations WHERE used_by = '' AND issuer IN (old.key, '');
+	END`, MaxAncestry)
+
 const emptySchema = `CREATE TABLE schema (version INTEGER NOT NULL); INSERT INTO schema VALUES (0)`
 
 // migrate brings the schema up to date. It runs under the write lock, so of the
 // members that upgrade, only the first finds anything to do.
 func (tx *Tx) migrate(ctx context.Context, steps []string) error {
-	var version int
-	if err := tx.conn.QueryRowContext(ctx, `SELECT version FROM schema`).Scan(&version); err != nil {
+	var version, hasLineage int
+	err := tx.conn.QueryRowContext(ctx, `SELECT version, (SELECT count(*) FROM sqlite_master WHERE name = 'ancestry') FROM schema`).
+		Scan(&version, &hasLineage)
+	if err != nil {
 		return err
 	}
 	if version > len(steps) {
@@ -69,6 +87,9 @@ func (tx *Tx) migrate(ctx context.Context, steps []string) error {
 		if err := tx.run(ctx, statement{query: steps[version]}, statement{query: `UPDATE schema SET version = version + 1`}); err != nil {
 			return fmt.Errorf("cannot migrate the database to version %d: %w", version+1, err)
 		}
+	}
+	if hasLineage == 0 {
+		return tx.run(ctx, statement{query: lineage})
 	}
 	return nil
 }

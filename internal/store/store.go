@@ -32,19 +32,25 @@ type Store struct {
 	migrations []string
 	// turn admits one transaction at a time, so that one receipt for each writer is enough.
 	turn *semaphore.Weighted
-	// glances limits the reads outside transactions, which strangers can cause.
-	glances *semaphore.Weighted
+	// reads limits the reads outside transactions, which strangers can cause.
+	reads *semaphore.Weighted
 }
 
 // New returns a store on which the named member writes. It does no I/O.
 func New(connector driver.Connector, writer string) *Store {
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(1)
-	return &Store{db: db, writer: writer, migrations: migrations(), turn: semaphore.NewWeighted(1), glances: semaphore.NewWeighted(1)}
+	return &Store{db: db, writer: writer, migrations: migrations(), turn: semaphore.NewWeighted(1), reads: semaphore.NewWeighted(1)}
 }
 
 // Close closes the store's connections.
 func (s *Store) Close() error { return s.db.Close() }
+
+// Reconnect makes the next transaction look for the leader again.
+func (s *Store) Reconnect() {
+	s.db.SetMaxIdleConns(0)
+	s.db.SetMaxIdleConns(1)
+}
 
 // Transact calls change on the latest state, stores what it asks for and returns
 // the resulting state. The caller's own copy, known, saves reading what it has.
@@ -75,12 +81,12 @@ func (s *Store) Transact(ctx context.Context, known State, change func(*Tx) erro
 			return nil
 		}
 
-		known, result = tx.before, tx.before
+		known, result = tx.stored, tx.stored
 		var writes []statement
 		if refusal = change(tx); tx.failure != nil {
 			return tx.failure
 		} else if refusal == nil {
-			result, writes = tx.outcome()
+			result, writes = tx.outcome(s.writer)
 		}
 		receipt := rand.Text()
 		sign := statement{`REPLACE INTO receipts VALUES (?, ?)`, []any{s.writer, receipt}}
@@ -102,21 +108,15 @@ func (s *Store) Transact(ctx context.Context, known State, change func(*Tx) erro
 	}
 }
 
-// Revision returns a revision that has been committed. It writes nothing, so a deposed leader may give an old one.
-func (s *Store) Revision(ctx context.Context) (int64, error) {
-	return s.glance(ctx, statement{query: `SELECT revision FROM cluster`})
-}
-
-// glance reads one number without taking the write lock.
-func (s *Store) glance(ctx context.Context, read statement) (number int64, err error) {
-	if err := s.glances.Acquire(ctx, 1); err != nil {
-		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
+// readRow reads one row without taking the write lock.
+func (s *Store) readRow(ctx context.Context, read statement, into ...any) error {
+	if err := s.reads.Acquire(ctx, 1); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	defer s.glances.Release(1)
-	err = s.retry(ctx, func(conn *sql.Conn) error {
-		return conn.QueryRowContext(ctx, read.query, read.args...).Scan(&number)
+	defer s.reads.Release(1)
+	return s.retry(ctx, func(conn *sql.Conn) error {
+		return conn.QueryRowContext(ctx, read.query, read.args...).Scan(into...)
 	})
-	return number, err
 }
 
 // begin takes the write lock, and returns with it the receipt of this writer's last commit.
@@ -129,18 +129,11 @@ func (s *Store) begin(ctx context.Context, conn *sql.Conn, known State) (*Tx, st
 		return nil, "", err
 	}
 	var receipt string
-	latest := known
-	err := conn.QueryRowContext(ctx,
-		`SELECT id, epoch, generation, revision, coalesce((SELECT receipt FROM receipts WHERE writer = ?), '') FROM cluster`,
-		s.writer,
-	).Scan(&latest.Intent.Cluster, &latest.Intent.Version.Epoch, &latest.Intent.Version.Generation, &latest.Revision, &receipt)
-	if err == nil && latest.Revision != known.Revision {
-		latest.Members, err = readMembers(ctx, conn)
+	err := conn.QueryRowContext(ctx, `SELECT coalesce((SELECT receipt FROM receipts WHERE writer = ?), '')`, s.writer).Scan(&receipt)
+	if err == nil {
+		tx.stored, err = readState(ctx, conn, known)
 	}
-	if err == nil && latest.Intent.Version != known.Intent.Version {
-		latest.Intent, err = readIntent(ctx, conn, latest.Intent.Cluster, latest.Intent.Version)
-	}
-	tx.before, tx.Intent, tx.Members = latest, latest.Intent, latest.Members
+	tx.State, tx.base = tx.stored, tx.stored
 	return tx, receipt, err
 }
 

@@ -10,24 +10,15 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
-// State is what every member keeps a copy of. Like an Intent, it is a value that is never changed in place.
-type State struct {
-	// Revision rises with each change of the intent or of the members.
-	Revision int64       `json:"revision"`
-	Intent   plan.Intent `json:"intent"`
-	// Members is sorted by name.
-	Members []Member `json:"members"`
-}
-
-// Tx is a transaction. Replace Intent or Members to change them. Nothing is
-// written until the function that was given the Tx has returned nil.
+// Tx is a transaction. Replace Intent, Members, Removals or Votes to change them.
+// Nothing is written until the function that was given the Tx has returned nil.
 type Tx struct {
-	Intent  plan.Intent
-	Members []Member
+	State
 
-	conn   *sql.Conn
-	before State
-	queued []statement
+	conn *sql.Conn
+	// stored is what the database holds, and base what the change is made on. Only CatchUp sets them apart.
+	stored, base State
+	queued       []statement
 	// failure is the error of a read, which ends the attempt whatever its reader made of it.
 	failure error
 }
@@ -44,28 +35,38 @@ func (tx *Tx) Authority(ctx context.Context) (trust.Authority, error) {
 	return trust.Authority{Certificate: certificate, Key: key}, tx.fail(err)
 }
 
-// outcome returns the state that the transaction leaves, and the writes that lead to it.
-func (tx *Tx) outcome() (State, []statement) {
-	after := tx.before
-	var writes []statement
-	if !plan.Same(tx.before.Intent, tx.Intent) {
+// CatchUp gives the database the changes that it has lost, from a state that descends
+// from its own. It reports whether newer is such a state, and does nothing otherwise.
+func (tx *Tx) CatchUp(newer State) bool {
+	if newer.Compare(tx.stored) != Newer {
+		return false
+	}
+	tx.State, tx.base = newer, newer
+	// No copy says which of them were spent or cancelled meanwhile.
+	tx.queue(`DELETE FROM invitations WHERE used_by = ''`)
+	return true
+}
+
+// outcome returns the state that the named writer's transaction leaves, and the writes that lead to it.
+func (tx *Tx) outcome(writer string) (State, []statement) {
+	after := tx.base
+	after.Members, after.Removals, after.Votes = slices.SortedFunc(slices.Values(tx.Members), byName), tx.Removals, tx.Votes
+	if version := tx.base.Intent.Version; !plan.Same(tx.base.Intent, tx.Intent) || version.Before(tx.Intent.Version) {
+		version.Generation++
 		after.Intent = tx.Intent
-		after.Intent.Cluster, after.Intent.Version = tx.before.Intent.Cluster, tx.before.Intent.Version
-		after.Intent.Version.Generation++
-		after.Revision = tx.before.Revision + 1
-		writes = intentWrites(tx.before.Intent, after.Intent)
+		after.Intent.Cluster = tx.base.Intent.Cluster
+		if after.Intent.Version.Before(version) {
+			after.Intent.Version = version
+		}
 	}
-	if !slices.Equal(tx.before.Members, tx.Members) {
-		after.Members = slices.SortedFunc(slices.Values(tx.Members), byName)
-		after.Revision = tx.before.Revision + 1
-		writes = append(writes, memberWrites(tx.before.Members, after.Members)...)
+	if after.Intent.Version != tx.base.Intent.Version || !slices.Equal(after.Members, tx.base.Members) ||
+		len(after.Removals) != len(tx.base.Removals) || !after.Votes.Equal(tx.base.Votes) {
+		after = after.Next(keyOf(tx.base.Members, writer))
 	}
-	if after.Revision != tx.before.Revision {
-		writes = append(writes, statement{
-			`UPDATE cluster SET generation = ?, revision = ?`, []any{after.Intent.Version.Generation, after.Revision},
-		})
+	if after.Revision == tx.stored.Revision {
+		return tx.stored, tx.queued
 	}
-	return after, append(writes, tx.queued...)
+	return after, append(stateWrites(tx.stored, after), tx.queued...)
 }
 
 func (tx *Tx) queue(query string, args ...any) {

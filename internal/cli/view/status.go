@@ -104,15 +104,20 @@ func failover(f api.Failover) console.Span {
 }
 
 func members(s api.Status) console.Span {
-	var away []string
+	var away, broken []string
 	for _, member := range s.Members {
-		if member.Status != api.Online {
+		if member.Status == api.NoDatabase {
+			broken = append(broken, member.Name)
+		} else if member.Status != api.Online {
 			away = append(away, member.Name)
 		}
 	}
 	style, text := console.Plain, fmt.Sprintf("%d of %d online", len(s.Members)-len(away), len(s.Members))
 	if len(away) > 0 {
 		style, text = console.Yellow, fmt.Sprintf("%s (unreachable: %s)", text, strings.Join(away, ", "))
+	}
+	if len(broken) > 0 {
+		style, text = console.Yellow, fmt.Sprintf("%s (no database: %s)", text, strings.Join(broken, ", "))
 	}
 	if !s.Quorum {
 		style, text = console.Red, text+", no quorum"

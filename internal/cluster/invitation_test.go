@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+func TestInvitationsEndWhenCancelledOrWithTheirIssuer(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	cancelled, orphaned, good := ms[0].invite("c"), ms[1].invite("d"), ms[0].invite("e")
+
+	removed, err := ms[1].Remove(t.Context(), operator, "C", false)
+	require.NoError(t, err)
+	assert.Equal(t, Removed{Name: "c", Invitation: true}, removed)
+	assert.ErrorIs(t, ms[1].remove("c", false), plan.ErrNoSuchNode)
+	require.NoError(t, ms[0].remove("b", false))
+
+	assert.ErrorContains(t, newMachine(t, "c").join(cancelled), "does not know this token")
+	assert.ErrorContains(t, newMachine(t, "d").join(orphaned), "does not know this token")
+	assert.NoError(t, newMachine(t, "e").join(good))
+}
+
+func TestATokenStaysExposedUntilItIsReplaced(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b", "c")
+	connect := func(secret string) {
+		_, err := ms[0].Update(t.Context(), operator, "connect", func(in plan.Intent) (plan.Intent, error) {
+			in.Credential = &plan.Credential{Connection: plan.Connection{Secret: secret}, Token: secret}
+			return in, nil
+		})
+		require.NoError(t, err)
+	}
+	connect("first")
+	require.NoError(t, ms[0].remove("c", false))
+	assert.False(t, ms[0].finds(plan.CredentialExposed))
+
+	ms[1].crash()
+	removed, err := ms[0].Remove(t.Context(), operator, "b", true)
+	require.NoError(t, err)
+	assert.True(t, removed.Exposed)
+	assert.True(t, ms[0].finds(plan.CredentialExposed))
+	_, err = ms[0].Recover(t.Context(), operator, newAddress())
+	require.NoError(t, err)
+	assert.True(t, ms[0].finds(plan.CredentialExposed), "a recovery keeps the token")
+
+	connect("second")
+	assert.False(t, ms[0].finds(plan.CredentialExposed))
+}

@@ -1,0 +1,136 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/canonical/go-dqlite/v3/client"
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/store"
+)
+
+// Raft trusts each node to remember its log and its votes. A member that has lost
+// either never runs under its dqlite id again: it takes a new one, and an empty log.
+
+func (s *session) startReplica() {
+	s.inspectID()
+	s.replica.start(s.ctx, s.checkPort())
+	s.inspectLog()
+}
+
+// inspectReplica follows each comparison of copies, and opens the replica after the first that is enough.
+func (s *session) inspectReplica(answered bool) {
+	s.inspectID()
+	if s.replica.isOpen() {
+		return
+	}
+	s.inspectLog()
+	// Only the others can tell a member without a log whether it has been given a vote since.
+	if answered || !s.replica.blank.Load() || s.replica.unusable() {
+		s.replica.open()
+	}
+}
+
+// inspectLog condemns the empty log of a voter.
+func (s *session) inspectLog() {
+	if s.replica.blank.Load() && slices.Contains(s.state().Votes.Voters, s.self.ID) {
+		s.replica.condemn(errEmptied)
+	}
+}
+
+// inspectID condemns a log whose id the record has given up.
+func (s *session) inspectID() {
+	state := s.state()
+	if recorded, listed := state.Member(s.self.Key); listed && recorded.ID != s.self.ID {
+		s.replica.condemn(errors.New("it was replaced by a later one"))
+	} else if slices.Contains(state.Votes.Stale, s.self.ID) {
+		s.replica.condemn(errors.New("it may hold entries that the database has lost"))
+	}
+}
+
+// tend looks after this member's part in the database, at each heartbeat and when it is woken.
+func (s *session) tend() {
+	watch := leaderWatch{session: s, since: time.Now()}
+	for s.pause(s.wake) {
+		ctx, cancel := s.bound(s.ctx, arrangeTimeout)
+		own := s.view(ctx)
+		var err error
+		switch {
+		case !s.isMember():
+		case own.Leader == s.self.ID:
+			err = s.leadRound(ctx)
+		case len(s.copy.load().claims) > 0 || len(s.state().Ancestry) == 0:
+			_, err = s.commit(ctx, unchanged)
+		}
+		cancel()
+		watch.observe(own)
+		if err = errors.Join(err, s.mend()); err != nil {
+			s.log.Debug("cannot look after the database", "error", err)
+		}
+	}
+}
+
+// mend gets a replica that does not run going again, if that can be done.
+func (s *session) mend() error {
+	switch {
+	case s.replica.fault() == nil:
+		s.replica.forgetAborts()
+		return nil
+	case checkSpace(s.dir) != nil:
+		return nil
+	case !s.replica.unusable():
+		s.startReplica()
+		return nil
+	case !s.isMember() || len(s.others()) == 0:
+		return nil
+	}
+	id, err := s.renewID()
+	if err == nil {
+		s.renewed <- id
+		<-s.ctx.Done()
+	}
+	return err
+}
+
+// renewID records a new dqlite id for this member, and waits until the others have removed the old one.
+func (s *session) renewID() (uint64, error) {
+	ctx, cancel := s.bound(s.ctx, removeTimeout)
+	defer cancel()
+	if _, quorum := s.survey(ctx).leader(); !quorum {
+		return 0, ErrNoQuorum
+	}
+	id := newNodeID()
+	_, err := s.transact(ctx, func(_ context.Context, tx *store.Tx) error {
+		at := slices.IndexFunc(tx.Members, func(m Member) bool { return m.Key == s.self.Key })
+		if at < 0 {
+			return ErrNotMember
+		}
+		tx.Members = slices.Clone(tx.Members)
+		tx.Members[at].ID = id
+		tx.Record(entries(s.now(), s.automatic(), plan.Change{What: "member " + s.self.Name, To: "a new log", Why: "its log could not be used"})...)
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	_, err = backoff.Retry(ctx, func() (store.State, error) {
+		if err := s.settle(ctx); err != nil {
+			return store.State{}, err
+		}
+		views := s.survey(ctx)
+		leader, quorum := views.leader()
+		if !quorum || !slices.ContainsFunc(views[leader].Nodes, func(n client.NodeInfo) bool { return n.ID == id }) {
+			return store.State{}, errNotLeader
+		}
+		// No two nodes share an address, so the old id is gone, and for good once a later entry is committed.
+		return s.transact(ctx, unchanged)
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)))
+	return id, err
+}
+
+// automatic is who made a change that nobody asked for, as the history shows it.
+func (s *session) automatic() string { return "daemon on " + s.self.Name }

@@ -1,0 +1,137 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+// fromDatabase stands for the database among the keys of those from whom a state came.
+const fromDatabase trust.Fingerprint = "database"
+
+// states holds other states than a member's own, by whom they came from.
+type states map[trust.Fingerprint]store.State
+
+// record is all that a member knows of the cluster's state, and holds the rules by which it
+// learns more. It is a value, and does no I/O. docs/explanation/the-record.md gives the reasons.
+type record struct {
+	// State is the member's copy.
+	store.State
+	// Rivals are the states that have diverged from the copy. While there is one, nothing is acknowledged.
+	Rivals states `json:"rivals,omitempty"`
+	// claims are the states that have a higher revision and cannot show their descent. The database settles them.
+	claims states
+}
+
+// hear takes in a state that another member holds.
+func (r record) hear(from trust.Fingerprint, other store.State) record {
+	switch relation := other.Compare(r.State); {
+	case r.Revision == 0, relation == store.Newer, relation == store.Diverged && overrules(other, r.State):
+		r.State = other
+	case relation == store.Diverged:
+		r.Rivals = r.Rivals.with(states{from: other})
+	case relation != store.Unknown:
+	case len(r.Ancestry) == 0 && len(other.Ancestry) > 0 && other.Revision >= r.Revision:
+		r.State = other // The first release wrote the copy, which has no ancestry to be descended from.
+	case other.Revision > r.Revision:
+		r.claims = r.claims.with(states{from: other})
+	}
+	return r.settled()
+}
+
+// conflicts returns the states that show a database to have lost changes which it cannot simply be given again.
+// The caller holds the write lock, so in a sound cluster no state is newer than the database's.
+func (r record) conflicts(database store.State) states {
+	found := states{}
+	relation := database.Compare(r.State)
+	if relation == store.Diverged && !overrules(database, r.State) || relation == store.Unknown && database.Revision < r.Revision {
+		found[fromDatabase] = database
+	}
+	for from, claim := range r.claims {
+		if claim.Revision > max(database.Revision, r.Revision) {
+			found[from] = claim
+		}
+	}
+	return found
+}
+
+// confirm takes in a state that the database has committed, with the conflicts that were found under its lock.
+func (r record) confirm(database store.State, conflicts states) record {
+	if _, conflicting := conflicts[fromDatabase]; !conflicting {
+		r.Rivals = r.Rivals.without(func(from trust.Fingerprint, _ store.State) bool { return from == fromDatabase })
+		if database.Compare(r.State) == store.Unknown && database.Revision >= r.Revision {
+			r.State = database
+		}
+		r = r.hear(fromDatabase, database)
+	}
+	r.Rivals = r.Rivals.with(conflicts)
+	return r.settled()
+}
+
+// settled drops the rivals and claims that no longer stand against the copy.
+func (r record) settled() record {
+	r.Rivals = r.Rivals.without(func(from trust.Fingerprint, rival store.State) bool {
+		return from != fromDatabase && (r.HasRemoved(from) || r.Includes(rival.Head()) || overrules(r.State, rival))
+	})
+	r.claims = r.claims.without(func(from trust.Fingerprint, claim store.State) bool {
+		return r.HasRemoved(from) || claim.Revision <= r.Revision || r.isRival(from)
+	})
+	return r
+}
+
+// overrules reports whether, of two diverged states, the loser was written by a member that the winner has removed.
+func overrules(winner, loser store.State) bool {
+	return winner.HasRemoved(loser.Author) && !loser.HasRemoved(winner.Author)
+}
+
+func (r record) isRival(key trust.Fingerprint) bool {
+	_, rival := r.Rivals[key]
+	return rival
+}
+
+// removals returns the copy's removals, and those of each rival that knows them all and more.
+func (r record) removals() []store.Removal {
+	all := r.Removals
+	for _, rival := range r.Rivals {
+		if rival.KnowsRemovalsOf(r.State) {
+			all = slices.Concat(all, rival.Removals)
+		}
+	}
+	return all
+}
+
+// shutsOut reports whether the key is known to have been removed.
+func (r record) shutsOut(key trust.Fingerprint) bool {
+	return slices.ContainsFunc(r.removals(), func(removal store.Removal) bool { return removal.Key == key })
+}
+
+// vouches reports whether a state proves that its holder, whom the copy does not list, joined after the copy was made.
+// The authority's signature would not do, since a removed member may hold the authority's key. But the ids
+// of revisions cannot be guessed, and no member is told any from its own removal on.
+func (r record) vouches(holder trust.Fingerprint, other store.State) bool {
+	_, listed := other.Member(holder)
+	shared := r.SharedRevision(other)
+	return listed && shared > 0 && other.Compare(r.State) != store.Older && !r.shutsOut(holder) &&
+		!slices.ContainsFunc(r.Removals, func(removal store.Removal) bool { return removal.Revision > shared })
+}
+
+// sameAs reports whether both would be stored alike.
+func (r record) sameAs(other record) bool {
+	return r.Head() == other.Head() &&
+		maps.EqualFunc(r.Rivals, other.Rivals, func(a, b store.State) bool { return a.Head() == b.Head() })
+}
+
+func (s states) with(more states) states {
+	all := states{}
+	maps.Copy(all, s)
+	maps.Copy(all, more)
+	return all
+}
+
+func (s states) without(drop func(trust.Fingerprint, store.State) bool) states {
+	rest := maps.Clone(s)
+	maps.DeleteFunc(rest, drop)
+	return rest
+}
