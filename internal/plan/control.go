@@ -53,14 +53,14 @@ func (in Intent) labelCounts(name string) bool {
 	if recorded && (len(node.Roles) > 0 || !node.Own.Assumed || in.ManifestNames(node.Name)) {
 		return node.IsControl()
 	}
-	_, removed := in.removalOf(name)
-	return !removed && !slices.ContainsFunc(in.Settings().Nodes, func(e manifest.Node) bool { return e.Name != "" && isControl(e.Roles) })
+	removal, removed := in.removalOf(name)
+	return (!removed || removal.ByManifest) && !slices.ContainsFunc(in.Settings().Nodes, func(e manifest.Node) bool { return e.Name != "" && isControl(e.Roles) })
 }
 
 // followNodes brings what the intent knows of Kubernetes' Nodes up to date, and counts the control nodes.
 func (p *planner) followNodes() {
 	labelled := p.seen.Nodes.ControlPlane()
-	current := p.in.WithLabelled(labelled)
+	current := p.in.WithLabelled(slices.DeleteFunc(slices.Clone(labelled), p.diedUncounted))
 	current.Removed = p.removalsInEffect(labelled)
 	p.control = current.ControlNodes()
 
@@ -77,6 +77,14 @@ func (p *planner) followNodes() {
 	if follows && !sameNodesFollowed(current, p.in) {
 		p.Intent, p.Amended = current, true
 	}
+}
+
+// diedUncounted reports whether a labelled Node is dead, and was not counted when it died. It is likely what a removal left behind.
+func (p *planner) diedUncounted(node string) bool {
+	if slices.Contains(p.in.Labelled, node) {
+		return false
+	}
+	return p.departed(node) || (p.seen.Nodes.entries[node].gone(p.Now, notReadyGrace) && slices.ContainsFunc(p.in.Nodes, Node.IsControl))
 }
 
 func sameNodesFollowed(a, b Intent) bool {

@@ -10,6 +10,8 @@ import (
 const (
 	// settleTime is how long pods and Nodes have been as they are before a pod is evicted.
 	settleTime = 10 * time.Second
+	// stoppingTime is twice the usual grace period of a pod.
+	stoppingTime = time.Minute
 	// maxEvictions is the number of attempts in a row that may leave things no better.
 	maxEvictions = 3
 )
@@ -62,12 +64,14 @@ func (p *planner) evict(e eviction, memory *Memory) []Action {
 // It does so only while every replica is ready, so a new pod that never works costs one old pod and no more.
 func (p *planner) unblockRollout(s *sizing) []Action {
 	deployment, pods, replicas := p.seen.Deployment, p.seen.Pods, p.seen.Replicas()
-	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || p.defended(*s) < replicas || p.seen.Ready() < replicas ||
+	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || p.defended(*s) < replicas ||
 		deployment.Spec.Paused || deployment.Status.ObservedGeneration < deployment.Generation {
 		return nil
 	}
-	at := slices.IndexFunc(pods, p.keptOutByOldPods)
-	if at < 0 || p.seen.Spread.replicaSets[pods[at].ReplicaSet] != int(deployment.Status.UpdatedReplicas) {
+	at := slices.IndexFunc(pods, func(pod Pod) bool {
+		return p.keptOutByOldPods(pod) && p.seen.Spread.replicaSets[pod.ReplicaSet] == int(deployment.Status.UpdatedReplicas)
+	})
+	if at < 0 {
 		return nil
 	}
 	waiting := pods[at]
@@ -79,9 +83,18 @@ func (p *planner) unblockRollout(s *sizing) []Action {
 	if len(old) == 0 || starting || !p.quietSince(waiting.Since, available, s.memory.Evictions.Last.add(0)) {
 		return nil
 	}
+	const problem = "the rollout waits for a Node that has no DNS pod"
+	if ready := p.seen.Ready(); ready < replicas {
+		// An old pod that is still stopping cannot be seen, and may be about to make room.
+		if p.reached(latest(waiting.Since, s.memory.Evictions.Last.add(0)).Add(stoppingTime)) {
+			p.find(RolloutBlocked.Finding(fmt.Sprintf("%s, and no pod is evicted because only %d of %d replicas are ready", problem, ready, replicas),
+				`add a Node or, if there are fewer Nodes for good, run "dnsfloor resize --allow-shrink"`))
+		}
+		return nil
+	}
 	return p.evict(eviction{
 		victim: old[0], attempts: Evictions{ReplicaSet: waiting.ReplicaSet, Crowding: len(old)}, endsRollout: true,
-		problem: "the rollout waits for a Node that has no DNS pod", hope: "the new pod can take this one's place",
+		problem: problem, hope: "the new pod can take this one's place",
 		blocked: RolloutBlocked, stopped: RolloutBlocked,
 		advice: "give the Deployment strategy.rollingUpdate.maxUnavailable: 1, or add a Node",
 	}, &s.memory)
@@ -95,5 +108,7 @@ func (p *planner) keptOutByOldPods(pod Pod) bool {
 
 // quietSince reports whether each of the moments is settleTime ago.
 func (p *planner) quietSince(moments ...time.Time) bool {
-	return p.reached(slices.MaxFunc(moments, time.Time.Compare).Add(settleTime))
+	return p.reached(latest(moments...).Add(settleTime))
 }
+
+func latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, time.Time.Compare) }

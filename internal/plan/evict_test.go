@@ -90,3 +90,11 @@ func TestAQuestionWithAnotherSelectorForgetsNoDrain(t *testing.T) {
 	w.loop()
 	assert.Zero(t, w.count(plan.PodEvicted))
 }
+
+func TestARolloutThatHasLostANodeIsReported(t *testing.T) {
+	w := wedged(t)
+	w.seen.Nodes.Delete("n2")
+	w.seen.Pods[2] = plan.Pod{Name: "pod2", ReplicaSet: "coredns-1", Unschedulable: true, Reason: w.seen.Pods[3].Reason}
+	assert.Contains(t, codes(w.outwait().Findings), plan.RolloutBlocked)
+	assert.Zero(t, w.count(plan.PodEvicted))
+}

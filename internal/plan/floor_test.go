@@ -149,3 +149,22 @@ func TestOnlyARisenFloorOvertakesTheLastWrite(t *testing.T) {
 	w.loop()
 	assert.False(t, overtaken(), "it is written")
 }
+
+// The first release kept no trace of a machine that was removed.
+func TestALongDeadNodeDoesNotBeginToCountBesideARecord(t *testing.T) {
+	controlPlane := labelled("node-role.kubernetes.io/control-plane", "")
+	w := newWorld(t).join("n0", byDefault).setNodes(0, 1, controlPlane).setNodes(1, 3, controlPlane, notReady)
+	w.wait(time.Hour)
+	require.Equal(t, 1, w.resize().Counts.Control)
+
+	w.setNodes(1, 3, controlPlane).loop()
+	w.setNodes(1, 3, controlPlane, notReady).wait(time.Hour)
+	assert.Equal(t, 3, w.loop().Counts.Control, "once it counts, an outage changes nothing")
+}
+
+func TestLabelsCountAgainWhenTheListThatLeftThemOutIsDropped(t *testing.T) {
+	w := newWorld(t).setNodes(0, 3, labelled("node-role.kubernetes.io/control-plane", ""))
+	w.resize()
+	w.deploy("nodes: [{name: a, roles: [control]}, {name: b, roles: [control]}]")
+	assert.Equal(t, 3, w.deploy("{}").Counts.Control)
+}

@@ -21,6 +21,8 @@ type Memory struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Wrote is the floor that dnsfloor last put in force.
 	Wrote int `json:"wrote"`
+	// ByHPA is set when an HPA holds the floor, and not the replicas.
+	ByHPA bool `json:"byHPA,omitempty"`
 	// Kept is a count that someone else had set. The floor does not fall below it, even after it has risen above it.
 	Kept int `json:"kept,omitempty"`
 	// WroteMax is the maxReplicas that dnsfloor last wrote, if it ever had to raise that.

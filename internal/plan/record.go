@@ -131,7 +131,7 @@ func (in Intent) WithNode(name string, roles []manifest.Role) (Intent, error) {
 
 // WithoutNode takes the node with exactly this name out of the record, whether it is there by its label or otherwise.
 func (in Intent) WithoutNode(name string) Intent {
-	in.Removed = append(slices.Clone(in.Removed), Removal{Name: name})
+	in.Removed = append([]Removal{{Name: name}}, in.Removed...)
 	return in.withNodes(slices.DeleteFunc(slices.Clone(in.Nodes), func(n Node) bool { return n.Name == name }))
 }
 
@@ -170,7 +170,7 @@ func (in Intent) WithManifest(m manifest.Manifest) (Intent, error) {
 	after := indexNodes(in.Record())
 	for _, node := range before {
 		if at, err := after.find(node.Name); err == nil && at < 0 {
-			in.Removed = append(in.Removed, Removal{Name: node.Name})
+			in.Removed = append(in.Removed, Removal{Name: node.Name, ByManifest: true})
 		}
 	}
 	return in.withNodes(in.Nodes), nil

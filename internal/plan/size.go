@@ -70,7 +70,7 @@ func (p *planner) size() sizing {
 
 // heldBefore is the floor in force before this plan.
 func (p *planner) heldBefore() int {
-	if _, byReplicas := p.seen.deploymentMemory(); p.createsHPA() && p.ownsMemory && !byReplicas {
+	if p.createsHPA() && p.ownsMemory && p.memory.ByHPA {
 		return max(p.memory.Wrote, p.memory.Kept) // The replicas are those of an HPA that is gone, and say nothing of the floor.
 	}
 	return p.seen.Held()
@@ -80,7 +80,7 @@ func (p *planner) heldBefore() int {
 func (p *planner) startSizing() sizing {
 	held, replicas := p.heldBefore(), p.seen.Replicas()
 	memory := p.memory.asOf(p.Now)
-	memory.Cluster, memory.Lineage = p.in.Cluster, p.Intent.Sizing.Lineage
+	memory.Cluster, memory.Lineage, memory.ByHPA = p.in.Cluster, p.Intent.Sizing.Lineage, p.underHPA()
 	if !p.ownsMemory {
 		memory.Wrote = p.Floor // So a count that equals the floor is adopted, and any other is someone else's.
 	}
@@ -174,9 +174,9 @@ func (p *planner) scaleBesideHPA(s *sizing) {
 	switch {
 	case s.replicasNow < p.Floor:
 		s.replicas = s.value
-	case !ours || hpa == nil:
+	case !ours, hpa == nil && !floorFalls:
 		// They are not dnsfloor's to take back, or no HPA has had the chance to measure them.
-	case floorFalls && measures(hpa):
+	case floorFalls && hpa != nil && measures(hpa):
 		s.memory.Scaled = Scaled{} // The HPA knows the load, and lowers them itself.
 	case s.replicasNow <= s.value:
 	case floorFalls, unfinished && last.To < s.replicasNow && p.confirmed():

@@ -76,3 +76,21 @@ func TestACountThatWasFoundBesideAnHPAOutlastsIt(t *testing.T) {
 	w.withMin(1).outwait()
 	assert.Equal(t, 10, w.seen.Replicas())
 }
+
+func TestItsOwnHPAComesBackAtTheFloorAndNotAtThePeak(t *testing.T) {
+	w := newWorld(t).withManifest("dns: {via: hpa}").withControl(3)
+	w.resize()
+	delete(w.seen.Deployment.Annotations, plan.FloorAnnotation)
+	w.loop()
+	w.someoneScales("kube-controller-manager", 40)
+	w.seen.HPAs = nil
+	w.outwait()
+	assert.Equal(t, [2]int{3, 40}, w.size())
+}
+
+func TestOneDeployCanAddAnHPAAndLowerTheFloor(t *testing.T) {
+	w := newWorld(t).withControl(3)
+	w.resize()
+	w.withControl(1).deploy("dns: {via: hpa}")
+	assert.Equal(t, [2]int{1, 1}, w.size())
+}
