@@ -16,8 +16,8 @@ const (
 	tiedRounds = silentRounds + 4
 )
 
-// sight is what one observer knows of one pod.
-type sight struct {
+// observation is what one observer knows of one pod.
+type observation struct {
 	// Watched is set while both the pod and its kubelet are known to be reachable when alive.
 	Watched bool `json:"watched,omitempty"`
 	// Replies is set when the last query had a DNS reply, rather than a refusal or nothing.
@@ -30,16 +30,16 @@ type sight struct {
 	Marked bool `json:"marked,omitempty"`
 }
 
-func (s sight) lost() bool    { return s.Watched && s.Silent >= silentRounds }
-func (s sight) serving() bool { return s.Replies && s.Heard }
+func (s observation) lost() bool    { return s.Watched && s.Silent >= silentRounds }
+func (s observation) serving() bool { return s.Replies && s.Heard }
 
-// testimony is all that one observer knows.
-type testimony map[types.UID]sight
+// report is all that one observer knows.
+type report map[types.UID]observation
 
-// hearing holds the testimony of the observers that could be reached, by member name.
-type hearing struct {
-	view      View
-	testimony map[string]testimony
+// vote holds the reports of the observers that could be reached, by member name.
+type vote struct {
+	view    View
+	reports map[string]report
 }
 
 // verdict finds a pod's node dead.
@@ -59,7 +59,7 @@ type livePod struct {
 }
 
 // decide returns the pods to mark, given a fresh read of all that are not terminating.
-func decide(h hearing, live map[types.UID]livePod) []Marking {
+func decide(v vote, live map[types.UID]livePod) []Marking {
 	allowance := len(live) / 2
 	for _, pod := range live {
 		if pod.marked {
@@ -67,9 +67,9 @@ func decide(h hearing, live map[types.UID]livePod) []Marking {
 		}
 	}
 	var markings []Marking
-	for _, v := range h.verdicts() {
-		if len(markings) < allowance && live[v.pod.UID].ready && h.hasSurvivor(v, live) {
-			markings = append(markings, Marking{Pod: v.pod.Name, Node: v.pod.Node, UID: v.pod.UID, Why: v.why()})
+	for _, d := range v.verdicts() {
+		if len(markings) < allowance && live[d.pod.UID].ready && v.hasSurvivor(d, live) {
+			markings = append(markings, Marking{Pod: d.pod.Name, Node: d.pod.Node, UID: d.pod.UID, Why: d.why()})
 		}
 	}
 	return markings
@@ -77,19 +77,19 @@ func decide(h hearing, live map[types.UID]livePod) []Marking {
 
 // verdicts come in the same order on every member, so that members that act
 // at once spend the allowance on the same pods.
-func (h hearing) verdicts() []verdict {
-	if h.view.Off != "" {
+func (v vote) verdicts() []verdict {
+	if v.view.Off != "" {
 		return nil
 	}
-	observers, alive := h.view.observers(), h.aliveNodes()
+	observers, alive := v.view.observers(), v.aliveNodes()
 	var verdicts []verdict
-	for _, pod := range h.view.Pods {
-		if alive[pod.Node] || h.markedBefore(pod) {
+	for _, pod := range v.view.Pods {
+		if alive[pod.Node] || v.markedBefore(pod) {
 			continue
 		}
-		voters, electors := h.poll(observers, pod, sight.lost)
-		if !prevails(voters, observers) {
-			voters, _ = h.poll(observers, pod, func(s sight) bool { return s.lost() && s.Silent >= tiedRounds })
+		voters, electors := v.poll(observers, pod, observation.lost)
+		if !isMajority(voters, observers) {
+			voters, _ = v.poll(observers, pod, func(s observation) bool { return s.lost() && s.Silent >= tiedRounds })
 		}
 		if 2*len(voters) > electors {
 			verdicts = append(verdicts, verdict{pod: pod, voters: voters, electors: electors})
@@ -100,22 +100,22 @@ func (h hearing) verdicts() []verdict {
 }
 
 // poll counts the observers that are not on the pod's node, and names those
-// whose sight of it agrees. One that could not be reached agrees to nothing.
-func (h hearing) poll(observers []Member, pod Pod, agrees func(sight) bool) (voters []string, electors int) {
+// whose observation of it agrees. One that could not be reached agrees to nothing.
+func (v vote) poll(observers []Member, pod Pod, agrees func(observation) bool) (voters []string, electors int) {
 	for _, observer := range observers {
-		if h.view.NodeOf[observer.Name] == pod.Node {
+		if v.view.NodeOf[observer.Name] == pod.Node {
 			continue
 		}
 		electors++
-		if agrees(h.testimony[observer.Name][pod.UID]) {
+		if agrees(v.reports[observer.Name][pod.UID]) {
 			voters = append(voters, observer.Name)
 		}
 	}
 	return voters, electors
 }
 
-// prevails reports whether no other group of observers could prevail without one of these.
-func prevails(voters []string, observers []Member) bool {
+// isMajority reports whether no other group of observers could prevail without one of these.
+func isMajority(voters []string, observers []Member) bool {
 	if len(voters) > 0 && 2*len(voters) == len(observers) {
 		return voters[0] == observers[0].Name
 	}
@@ -123,12 +123,12 @@ func prevails(voters []string, observers []Member) bool {
 }
 
 // aliveNodes returns the nodes that gave any sign of life to anyone.
-func (h hearing) aliveNodes() map[string]bool {
+func (v vote) aliveNodes() map[string]bool {
 	alive := map[string]bool{}
-	for observer, sights := range h.testimony {
-		alive[h.view.NodeOf[observer]] = true
-		for _, pod := range h.view.Pods {
-			if sights[pod.UID].Heard {
+	for observer, observations := range v.reports {
+		alive[v.view.NodeOf[observer]] = true
+		for _, pod := range v.view.Pods {
+			if observations[pod.UID].Heard {
 				alive[pod.Node] = true
 			}
 		}
@@ -138,9 +138,9 @@ func (h hearing) aliveNodes() map[string]bool {
 
 // markedBefore reports whether this silence has led to a marking already. If
 // the pod is ready again, its kubelet lives, and it would undo the next one too.
-func (h hearing) markedBefore(pod Pod) bool {
-	for _, sights := range h.testimony {
-		if sights[pod.UID].Marked {
+func (v vote) markedBefore(pod Pod) bool {
+	for _, observations := range v.reports {
+		if observations[pod.UID].Marked {
 			return true
 		}
 	}
@@ -149,14 +149,14 @@ func (h hearing) markedBefore(pod Pod) bool {
 
 // hasSurvivor reports whether a pod stays in service that every voter hears.
 // Any majority against that pod would need one of them, so nobody is marking it.
-func (h hearing) hasSurvivor(v verdict, live map[types.UID]livePod) bool {
-	return slices.ContainsFunc(h.view.Pods, func(pod Pod) bool {
+func (v vote) hasSurvivor(d verdict, live map[types.UID]livePod) bool {
+	return slices.ContainsFunc(v.view.Pods, func(pod Pod) bool {
 		return live[pod.UID].ready &&
-			!slices.ContainsFunc(v.voters, func(voter string) bool { return !h.testimony[voter][pod.UID].serving() })
+			!slices.ContainsFunc(d.voters, func(voter string) bool { return !v.reports[voter][pod.UID].serving() })
 	})
 }
 
-func (v verdict) why() string {
+func (d verdict) why() string {
 	return fmt.Sprintf("neither the pod nor the kubelet on %s answers %d of the %d observers on other nodes",
-		v.pod.Node, len(v.voters), v.electors)
+		d.pod.Node, len(d.voters), d.electors)
 }

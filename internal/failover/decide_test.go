@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-var sights = map[rune]sight{
+var observations = map[rune]observation{
 	'+': {Watched: true, Replies: true, Heard: true},
 	'k': {Watched: true, Heard: true}, // only the kubelet answers
 	'.': {Watched: true, Replies: true},
@@ -20,11 +20,11 @@ var sights = map[rune]sight{
 	'm': {Watched: true, Silent: silentRounds, Marked: true},
 }
 
-// stage builds a hearing. Each letter of nodes is the node of one pod, named 0,
+// stage builds a vote. Each letter of nodes is the node of one pod, named 0,
 // 1 and so on. Members are named after their nodes, a, b and so on, and each has
-// a word with one of the sights for each pod, or "-" if it cannot be reached.
-func stage(nodes, words string) hearing {
-	h := hearing{view: View{NodeOf: map[string]string{}}, testimony: map[string]testimony{}}
+// a word with one of the observations for each pod, or "-" if it cannot be reached.
+func stage(nodes, words string) vote {
+	h := vote{view: View{NodeOf: map[string]string{}}, reports: map[string]report{}}
 	for i, node := range nodes {
 		name := fmt.Sprint(i)
 		h.view.Pods = append(h.view.Pods, Pod{Name: name, UID: types.UID(name), Node: string(node), IP: "127.0.0.1", Port: 53, Kubelet: "k:1", Ready: true})
@@ -36,9 +36,9 @@ func stage(nodes, words string) hearing {
 		if word == "-" {
 			continue
 		}
-		h.testimony[name] = testimony{}
+		h.reports[name] = report{}
 		for pod, letter := range word {
-			h.testimony[name][h.view.Pods[pod].UID] = sights[letter]
+			h.reports[name][h.view.Pods[pod].UID] = observations[letter]
 		}
 	}
 	return h
@@ -112,7 +112,7 @@ func TestCover(t *testing.T) {
 		{"wx", "kk kk kk", false, "the loss of w would be left to Kubernetes: no ready DNS pod on another node answers the observers"},
 		{"wxy", "m++ x++ x++", true, "the loss of w would be left to Kubernetes: its kubelet undid the marking of pod 0, which is still silent"},
 	} {
-		armed, reason := stage(c.nodes, c.words).cover()
+		armed, reason := stage(c.nodes, c.words).armed()
 		assert.Equal(t, c.armed, armed, c.words)
 		assert.Equal(t, c.reason, reason, c.words)
 	}

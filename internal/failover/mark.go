@@ -16,21 +16,21 @@ import (
 const Reason = "DNSFloorNodeSilent"
 
 const (
-	// shelfLife is for how long testimony may be acted on once it has been gathered.
-	shelfLife = silentRounds * round
+	// maxReportAge is for how long reports may be acted on once they have been gathered.
+	maxReportAge = silentRounds * round
 	// requestTimeout leaves the client time to give up on a dead API server and turn to another.
 	requestTimeout = 5 * time.Second
 )
 
-// holdHearing asks the observers about the pods that are lost, and marks those that the decision names.
-func (w *Watcher) holdHearing(ctx context.Context) error {
+// holdVote asks the observers about the pods that are lost, and marks those that the decision names.
+func (w *Watcher) holdVote(ctx context.Context) error {
 	view := w.config.View()
 	if !view.observing() {
 		return nil
 	}
-	h := w.hear(ctx, view, w.roster.question(time.Now()), round)
+	v := w.gatherReports(ctx, view, w.targets.votedOn(time.Now()), round)
 	heard := time.Now()
-	if !h.accusesReadyPod() {
+	if !v.findsReadyPodDead() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -39,9 +39,9 @@ func (w *Watcher) holdHearing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, marking := range decide(h, live) {
-		if time.Since(heard) > shelfLife {
-			return nil // The next round brings another hearing.
+	for _, marking := range decide(v, live) {
+		if time.Since(heard) > maxReportAge {
+			return nil // The next round brings another vote.
 		}
 		switch err := w.mark(ctx, marking, live[marking.UID].version); {
 		case apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -49,15 +49,15 @@ func (w *Watcher) holdHearing(ctx context.Context) error {
 		case err != nil:
 			return fmt.Errorf("cannot mark pod %s not ready: %w", marking.Pod, err)
 		}
-		w.roster.noteMarked(marking.UID)
+		w.targets.noteMarked(marking.UID)
 		w.config.Marked(marking)
 	}
 	return nil
 }
 
-func (h hearing) accusesReadyPod() bool {
-	for _, v := range h.verdicts() {
-		if v.pod.Ready {
+func (v vote) findsReadyPodDead() bool {
+	for _, d := range v.verdicts() {
+		if d.pod.Ready {
 			return true
 		}
 	}

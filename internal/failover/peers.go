@@ -14,35 +14,36 @@ import (
 )
 
 const (
-	testimonyPath = "/1.0/peer/failover/testimony"
-	// maxTestimony has room for over 40,000 pods.
-	maxTestimony = 4 << 20
+	// reportPath is the one that members of every release ask for.
+	reportPath = "/1.0/peer/failover/testimony"
+	// maxReportSize has room for over 40,000 pods.
+	maxReportSize = 4 << 20
 )
 
 // Handler serves the routes under /1.0/peer/failover/ to callers that are known to be members.
 func (w *Watcher) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+testimonyPath, func(rw http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET "+reportPath, func(rw http.ResponseWriter, r *http.Request) {
 		var asked []types.UID
 		for _, uid := range r.URL.Query()["pod"] {
 			asked = append(asked, types.UID(uid))
 		}
 		rw.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(rw).Encode(w.roster.testify(asked, time.Now())) // The caller has gone.
+		_ = json.NewEncoder(rw).Encode(w.targets.report(asked, time.Now())) // The caller has gone.
 	})
 	return mux
 }
 
-// hear gathers the testimony of every observer that gives it in time.
-func (w *Watcher) hear(ctx context.Context, view View, asked []types.UID, patience time.Duration) hearing {
+// gatherReports collects the report of every observer that gives it in time.
+func (w *Watcher) gatherReports(ctx context.Context, view View, asked []types.UID, patience time.Duration) vote {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	observers := view.observers()
-	answers := make([]testimony, len(observers))
+	answers := make([]report, len(observers))
 	var calls sync.WaitGroup
 	for i, observer := range observers {
 		if observer.Name == view.Self {
-			answers[i] = w.roster.testify(asked, time.Now())
+			answers[i] = w.targets.report(asked, time.Now())
 			continue
 		}
 		calls.Go(func() {
@@ -53,21 +54,21 @@ func (w *Watcher) hear(ctx context.Context, view View, asked []types.UID, patien
 		})
 	}
 	calls.Wait()
-	h := hearing{view: view, testimony: map[string]testimony{}}
-	for i, sights := range answers {
-		if sights != nil {
-			h.testimony[observers[i].Name] = sights
+	v := vote{view: view, reports: map[string]report{}}
+	for i, observations := range answers {
+		if observations != nil {
+			v.reports[observers[i].Name] = observations
 		}
 	}
-	return h
+	return v
 }
 
-func (w *Watcher) ask(ctx context.Context, observer Member, asked []types.UID) (testimony, error) {
+func (w *Watcher) ask(ctx context.Context, observer Member, asked []types.UID) (report, error) {
 	values := url.Values{}
 	for _, uid := range asked {
 		values.Add("pod", string(uid))
 	}
-	address := url.URL{Scheme: "https", Host: observer.Address, Path: testimonyPath, RawQuery: values.Encode()}
+	address := url.URL{Scheme: "https", Host: observer.Address, Path: reportPath, RawQuery: values.Encode()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, err
@@ -80,9 +81,9 @@ func (w *Watcher) ask(ctx context.Context, observer Member, asked []types.UID) (
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("it answered %s", response.Status)
 	}
-	var sights testimony
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxTestimony)).Decode(&sights); err != nil {
+	var observations report
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxReportSize)).Decode(&observations); err != nil {
 		return nil, err
 	}
-	return sights, nil
+	return observations, nil
 }

@@ -16,17 +16,17 @@ const query = "\xdf\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x01" + // header: on
 	"\x09localhost\x00\x00\x01\x00\x01" + // type A, class IN
 	"\x00\x00\x29\x02\x00\x00\x01\x00\x00\x00\x00" // OPT: 512 bytes, version 1
 
-// runErrands sends all probes at once, and fills in what came of them by the deadline.
-func runErrands(ctx context.Context, errands []errand, deadline time.Time) {
-	var probes sync.WaitGroup
-	for i := range errands {
-		e := &errands[i]
-		probes.Go(func() { e.dns = probeDNS(ctx, e.pod.address(), deadline) })
-		if e.tryKubelet {
-			probes.Go(func() { e.kubelet = probeKubelet(ctx, e.pod.Kubelet, deadline) })
+// sendProbes sends all probes at once, and fills in what came of them by the deadline.
+func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
+	var sending sync.WaitGroup
+	for i := range probes {
+		p := &probes[i]
+		sending.Go(func() { p.dns = probeDNS(ctx, p.pod.address(), deadline) })
+		if p.tryKubelet {
+			sending.Go(func() { p.kubelet = probeKubelet(ctx, p.pod.Kubelet, deadline) })
 		}
 	}
-	probes.Wait()
+	sending.Wait()
 }
 
 func probeDNS(ctx context.Context, address string, deadline time.Time) outcome {

@@ -14,7 +14,7 @@ import (
 
 // drawWorld has each node on one side of a partition. Members mostly hear their
 // own side and have lost the other, which makes markings common; the rest is noise.
-func drawWorld(t *rapid.T, lost rune) (h hearing, live map[types.UID]livePod, side map[string]bool) {
+func drawWorld(t *rapid.T, lost rune) (h vote, live map[types.UID]livePod, side map[string]bool) {
 	const everyNode = "abcdefwx"
 	side = map[string]bool{}
 	for _, node := range everyNode {
@@ -28,7 +28,7 @@ func drawWorld(t *rapid.T, lost rune) (h hearing, live map[types.UID]livePod, si
 			if side[string(member)] == side[string(node)] {
 				usual = '+'
 			}
-			words.WriteRune(rapid.SampledFrom([]rune(strings.Repeat(string(usual), 30)+"+k.1x?m")).Draw(t, "sight"))
+			words.WriteRune(rapid.SampledFrom([]rune(strings.Repeat(string(usual), 30)+"+k.1x?m")).Draw(t, "observation"))
 		}
 		words.WriteByte(' ')
 	}
@@ -41,10 +41,10 @@ func drawWorld(t *rapid.T, lost rune) (h hearing, live map[types.UID]livePod, si
 	return h, live, side
 }
 
-// within returns the hearing that a member on one side would hold.
-func within(h hearing, side map[string]bool, which bool) hearing {
-	h.testimony = maps.Clone(h.testimony)
-	maps.DeleteFunc(h.testimony, func(member string, _ testimony) bool { return side[member] != which })
+// within returns the vote that a member on one side would hold.
+func within(h vote, side map[string]bool, which bool) vote {
+	h.reports = maps.Clone(h.reports)
+	maps.DeleteFunc(h.reports, func(member string, _ report) bool { return side[member] != which })
 	return h
 }
 
@@ -65,17 +65,17 @@ func TestEveryMarkingIsJustified(t *testing.T) {
 		markings := decide(h, live)
 		for _, m := range markings {
 			require.True(t, live[m.UID].ready)
-			require.NotContains(t, h.testimony, m.Node, "the member on that node is alive")
+			require.NotContains(t, h.reports, m.Node, "the member on that node is alive")
 			votes := 0
 			for _, observer := range h.view.Members[:min(5, len(h.view.Members))] {
-				if s := h.testimony[observer.Name][m.UID]; s.Watched && s.Silent >= 3 {
+				if s := h.reports[observer.Name][m.UID]; s.Watched && s.Silent >= 3 {
 					votes++
 				} else if observer.Name != m.Node {
 					votes--
 				}
 			}
 			require.Positive(t, votes, "no majority")
-			for _, seen := range h.testimony {
+			for _, seen := range h.reports {
 				for _, pod := range h.view.Pods {
 					require.False(t, pod.Node == m.Node && seen[pod.UID].Heard, "the node was heard")
 				}
@@ -85,7 +85,7 @@ func TestEveryMarkingIsJustified(t *testing.T) {
 	})
 }
 
-func TestHearingsInTurnNeverMarkOverHalfOrTheLastPod(t *testing.T) {
+func TestVotesInTurnNeverMarkOverHalfOrTheLastPod(t *testing.T) {
 	check(t, func(t *rapid.T) int {
 		world, live, side := drawWorld(t, 'X')
 		count := func(holds func(livePod) bool) int {
@@ -105,7 +105,7 @@ func TestHearingsInTurnNeverMarkOverHalfOrTheLastPod(t *testing.T) {
 }
 
 // Both sides of a partition reach the API server, and read it at the same instant.
-func TestHearingsAtOnceNeverEmptyTheService(t *testing.T) {
+func TestVotesAtOnceNeverEmptyTheService(t *testing.T) {
 	check(t, func(t *rapid.T) int {
 		world, live, side := drawWorld(t, 'x')
 		markings := slices.Concat(decide(within(world, side, true), live), decide(within(world, side, false), live))

@@ -2,7 +2,7 @@
 // seconds, where Kubernetes needs most of a minute.
 //
 // A few members, the observers, query every DNS pod. One that finds a pod and
-// its kubelet silent holds a hearing: it asks the other observers what they
+// its kubelet silent holds a vote: it asks the other observers what they
 // see, reads the pods afresh, and marks not ready those that decide names.
 // Nothing here waits on the database or on an election.
 package failover

@@ -19,14 +19,14 @@ const (
 	// viewInterval is how often the list of pods to probe is brought up to date.
 	viewInterval = 5 * round
 
-	// Hearings follow each round for eagerness, and come at a slowPace if the silence lasts.
-	eagerness = 10 * time.Second
-	slowPace  = 2 * time.Second
+	// A vote follows each round at first, and comes less often if the silence lasts.
+	fastVotesFor     = 10 * time.Second
+	slowVoteInterval = 2 * time.Second
 )
 
 // Config is what a Watcher needs from the daemon.
 type Config struct {
-	// View is called every two seconds and before each hearing, from several goroutines.
+	// View is called every two seconds and before each vote, from several goroutines.
 	View func() View
 	// Pods is used only once a node is found dead.
 	Pods *gentype.ClientWithList[*corev1.Pod, *corev1.PodList]
@@ -39,31 +39,31 @@ type Config struct {
 
 // Watcher is one member's part in failover.
 type Watcher struct {
-	config Config
-	roster roster
+	config  Config
+	targets targets
 }
 
 // New returns a Watcher that does nothing until it is run.
 func New(config Config) *Watcher {
-	return &Watcher{config: config, roster: roster{asked: map[types.UID]time.Time{}}}
+	return &Watcher{config: config, targets: targets{asked: map[types.UID]time.Time{}}}
 }
 
 // Run probes and marks until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
-	// Hearings run apart, so that a slow API server never holds up the probes.
+	// Votes run apart, so that a slow API server never holds up the probes.
 	lost := make(chan struct{}, 1)
-	var hearings sync.WaitGroup
-	hearings.Go(func() { w.holdHearings(ctx, lost) })
-	defer hearings.Wait()
+	var votes sync.WaitGroup
+	votes.Go(func() { w.holdVotes(ctx, lost) })
+	defer votes.Wait()
 
 	for ctx.Err() == nil {
 		view := w.config.View()
 		if !view.observing() {
-			w.roster.follow(nil)
+			w.targets.follow(nil)
 			sleep(ctx, viewInterval)
 			continue
 		}
-		w.roster.follow(view.Pods)
+		w.targets.follow(view.Pods)
 		for range viewInterval / round {
 			w.probeRound(ctx, lost)
 		}
@@ -75,9 +75,9 @@ func (w *Watcher) probeRound(ctx context.Context, lost chan<- struct{}) {
 		return
 	}
 	deadline := time.Now().Add(round)
-	errands := w.roster.errands(time.Now())
-	runErrands(ctx, errands, deadline)
-	if w.roster.record(errands, time.Now()) {
+	probes := w.targets.nextProbes(time.Now())
+	sendProbes(ctx, probes, deadline)
+	if w.targets.record(probes, time.Now()) {
 		select {
 		case lost <- struct{}{}:
 		default:
@@ -86,7 +86,7 @@ func (w *Watcher) probeRound(ctx context.Context, lost chan<- struct{}) {
 	sleep(ctx, time.Until(deadline))
 }
 
-func (w *Watcher) holdHearings(ctx context.Context, lost <-chan struct{}) {
+func (w *Watcher) holdVotes(ctx context.Context, lost <-chan struct{}) {
 	var began, ended time.Time
 	var complained bool
 	for {
@@ -95,15 +95,15 @@ func (w *Watcher) holdHearings(ctx context.Context, lost <-chan struct{}) {
 			return
 		case <-lost:
 		}
-		if time.Since(ended) > slowPace {
+		if time.Since(ended) > slowVoteInterval {
 			began, complained = time.Now(), false
 		}
-		if err := w.holdHearing(ctx); err != nil && !complained && ctx.Err() == nil {
+		if err := w.holdVote(ctx); err != nil && !complained && ctx.Err() == nil {
 			w.config.Log.Warn("A DNS pod's node is silent, but failover cannot act yet", "error", err)
 			complained = true
 		}
-		if time.Since(began) > eagerness {
-			sleep(ctx, slowPace)
+		if time.Since(began) > fastVotesFor {
+			sleep(ctx, slowVoteInterval)
 		}
 		ended = time.Now()
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// rollCall is for how long State waits for an observer.
-const rollCall = time.Second
+// reportTimeout is for how long State waits for an observer.
+const reportTimeout = time.Second
 
 // State reports whether the pods of a dead node would be marked, and if not, why.
 // When that holds for some nodes only, it is armed and the reason names one that
@@ -19,17 +19,17 @@ func (w *Watcher) State() (armed bool, reason string) {
 	if obstacle := view.obstacle(); obstacle != "" {
 		return false, obstacle
 	}
-	return w.hear(context.Background(), view, nil, rollCall).cover()
+	return w.gatherReports(context.Background(), view, nil, reportTimeout).armed()
 }
 
-// cover is State's judgement of the testimony.
-func (h hearing) cover() (armed bool, reason string) {
-	observers := h.view.observers()
-	for _, pod := range h.view.Pods {
+// armed is State's judgement of the reports.
+func (v vote) armed() (armed bool, reason string) {
+	observers := v.view.observers()
+	for _, pod := range v.view.Pods {
 		if !pod.Ready {
 			continue
 		}
-		if gap := h.gap(observers, pod); gap == "" {
+		if gap := v.gap(observers, pod); gap == "" {
 			armed = true
 		} else if reason == "" {
 			reason = fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", pod.Node, gap)
@@ -42,17 +42,17 @@ func (h hearing) cover() (armed bool, reason string) {
 }
 
 // gap says why the death of this pod's node would not lead to a marking.
-func (h hearing) gap(observers []Member, pod Pod) string {
-	voters, electors := h.poll(observers, pod, func(s sight) bool { return s.Watched })
+func (v vote) gap(observers []Member, pod Pod) string {
+	voters, electors := v.poll(observers, pod, func(s observation) bool { return s.Watched })
 	var absent []string
 	for _, observer := range observers {
-		if h.testimony[observer.Name] == nil && h.view.NodeOf[observer.Name] != pod.Node {
+		if v.reports[observer.Name] == nil && v.view.NodeOf[observer.Name] != pod.Node {
 			absent = append(absent, observer.Name)
 		}
 	}
 	survives := func(other Pod) bool {
 		return other.Ready && other.Node != pod.Node &&
-			!slices.ContainsFunc(voters, func(voter string) bool { return !h.testimony[voter][other.UID].Replies })
+			!slices.ContainsFunc(voters, func(voter string) bool { return !v.reports[voter][other.UID].Replies })
 	}
 	switch {
 	case electors == 0:
@@ -62,9 +62,9 @@ func (h hearing) gap(observers []Member, pod Pod) string {
 	case 2*len(voters) <= electors:
 		return fmt.Sprintf("too few observers on other nodes (%d of %d) can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
 			len(voters), electors, pod.Name, pod.address(), pod.Kubelet)
-	case h.markedBefore(pod):
+	case v.markedBefore(pod):
 		return fmt.Sprintf("its kubelet undid the marking of pod %s, which is still silent", pod.Name)
-	case !slices.ContainsFunc(h.view.Pods, survives):
+	case !slices.ContainsFunc(v.view.Pods, survives):
 		return "no ready DNS pod on another node answers the observers"
 	}
 	return ""

@@ -8,7 +8,7 @@ const (
 	recent = round * 5 / 2
 
 	// A kubelet logs each connection that sends nothing, so one that answers is left in peace.
-	kubeletRest = 5 * time.Minute
+	kubeletInterval = 5 * time.Minute
 	// kubeletRetry is that rest while its pod is silent, and the first wait after it fails to answer.
 	kubeletRetry = 2 * time.Second
 )
@@ -26,8 +26,8 @@ const (
 
 func (o outcome) answered() bool { return o == refusal || o == reply }
 
-// track is one observer's memory of one pod. Its methods are pure.
-type track struct {
+// target is one observer's memory of one pod. Its methods are pure.
+type target struct {
 	pod Pod
 	// probed is when the last probe ended, heard when the last was answered.
 	probed, heard time.Time
@@ -46,7 +46,7 @@ type track struct {
 }
 
 // record takes in the outcomes of one round.
-func (t *track) record(pod, kubelet outcome, now time.Time) {
+func (t *target) record(pod, kubelet outcome, now time.Time) {
 	if pod.answered() {
 		t.reached, t.marked = true, false
 		// A pod that answers after its kubelet fell silent shows a firewall, and not a death.
@@ -74,10 +74,10 @@ func (t *track) record(pod, kubelet outcome, now time.Time) {
 	t.probed, t.last = now, pod
 }
 
-func (t *track) watched() bool { return t.reached && t.kubeletReached }
+func (t *target) watched() bool { return t.reached && t.kubeletReached }
 
 // kubeletDue reports whether the next probe should try the kubelet too.
-func (t *track) kubeletDue(now time.Time) bool {
+func (t *target) kubeletDue(now time.Time) bool {
 	rested := now.Sub(t.kubeletProbed)
 	switch {
 	case t.kubeletLast == untried:
@@ -87,18 +87,18 @@ func (t *track) kubeletDue(now time.Time) bool {
 	case t.last == silence:
 		return false
 	case t.kubeletLast == silence:
-		return t.kubeletMisses == 0 || rested >= min(kubeletRetry<<min(t.kubeletMisses-1, 8), kubeletRest)
+		return t.kubeletMisses == 0 || rested >= min(kubeletRetry<<min(t.kubeletMisses-1, 8), kubeletInterval)
 	}
-	return rested >= kubeletRest
+	return rested >= kubeletInterval
 }
 
 // suspect reports whether the pod may be on a dead node, and so cannot wait for its turn.
-func (t *track) suspect(now time.Time) bool {
+func (t *target) suspect(now time.Time) bool {
 	return t.pod.Ready && !t.marked && t.watched() && t.last == silence && t.kubeletDue(now)
 }
 
-func (t *track) sight(now time.Time) sight {
-	s := sight{Watched: t.watched(), Replies: t.last == reply, Heard: now.Sub(t.heard) < recent, Marked: t.marked}
+func (t *target) observation(now time.Time) observation {
+	s := observation{Watched: t.watched(), Replies: t.last == reply, Heard: now.Sub(t.heard) < recent, Marked: t.marked}
 	if now.Sub(t.probed) < recent {
 		s.Silent = t.silent
 	}

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// rig plays rounds against a roster, on a clock of its own.
+// rig plays rounds against a targets, on a clock of its own.
 type rig struct {
-	*roster
+	*targets
 	now                    time.Time
 	queries, kubeletProbes int
 }
@@ -27,7 +27,7 @@ func manyPods(count int) []Pod {
 }
 
 func newRig(pods int) *rig {
-	r := &rig{roster: &New(Config{}).roster, now: time.Unix(1e9, 0)}
+	r := &rig{targets: &New(Config{}).targets, now: time.Unix(1e9, 0)}
 	r.follow(manyPods(pods))
 	return r
 }
@@ -35,9 +35,9 @@ func newRig(pods int) *rig {
 // play has pod 0 and its kubelet answer as given, and all others reply.
 func (r *rig) play(rounds int, dns, kubelet outcome) (lost bool) {
 	for range rounds {
-		errands := r.errands(r.now)
-		for i := range errands {
-			e := &errands[i]
+		probes := r.nextProbes(r.now)
+		for i := range probes {
+			e := &probes[i]
 			e.dns, e.kubelet = reply, reply
 			if e.pod.UID == "0" {
 				e.dns, e.kubelet = dns, kubelet
@@ -50,7 +50,7 @@ func (r *rig) play(rounds int, dns, kubelet outcome) (lost bool) {
 			}
 		}
 		r.now = r.now.Add(round)
-		lost = r.record(errands, r.now) || lost
+		lost = r.record(probes, r.now) || lost
 	}
 	return lost
 }
@@ -61,7 +61,7 @@ func TestWhatCountsAsLost(t *testing.T) {
 		dns, kubelet outcome
 	}
 	healthy, dead := spell{5, reply, reply}, spell{silentRounds + 1, silence, silence}
-	restless := int(kubeletRest/round) + 5
+	restless := int(kubeletInterval/round) + 5
 	for name, c := range map[string]struct {
 		spells []spell
 		lost   bool
@@ -79,7 +79,7 @@ func TestWhatCountsAsLost(t *testing.T) {
 		"this machine cannot send":         {[]spell{healthy, {100, untried, untried}}, false},
 		"the node of a slow pod dies":      {[]spell{healthy, {7, silence, reply}, {9, silence, silence}}, true},
 		"the node blinks, and later dies":  {[]spell{healthy, {2, silence, silence}, {2, reply, reply}, dead}, true},
-		"the node dies between two probes": {[]spell{{int(kubeletRest/round) + 1, reply, reply}, {1, reply, silence}, dead}, true},
+		"the node dies between two probes": {[]spell{{int(kubeletInterval/round) + 1, reply, reply}, {1, reply, silence}, dead}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, lost := newRig(3), false
@@ -105,7 +105,7 @@ func TestAStalledObserverVouchesForNothing(t *testing.T) {
 	r := newRig(2)
 	r.play(3, reply, reply)
 	require.True(t, r.play(silentRounds+1, silence, silence))
-	seen := r.testify(nil, r.now.Add(recent))
+	seen := r.report(nil, r.now.Add(recent))
 	assert.False(t, seen["0"].lost())
 	assert.False(t, seen["1"].serving())
 }
@@ -115,24 +115,24 @@ func TestProbesStayBoundedWithHundredsOfPods(t *testing.T) {
 	r := newRig(pods)
 	r.play(lap, reply, reply)
 	assert.Equal(t, lap*routineProbes, r.queries)
-	for uid, s := range r.testify(nil, r.now) {
+	for uid, s := range r.report(nil, r.now) {
 		assert.True(t, s.Watched, uid)
 	}
 	r.play(5*lap, reply, reply)
 	assert.Equal(t, pods, r.kubeletProbes)
 
 	// A peer's question brings a pod forward, however far off its turn is.
-	r.testify([]types.UID{"0"}, r.now)
+	r.report([]types.UID{"0"}, r.now)
 	assert.True(t, r.play(silentRounds+1, silence, silence))
-	assert.Contains(t, r.question(r.now), types.UID("0"))
+	assert.Contains(t, r.votedOn(r.now), types.UID("0"))
 
 	for range 2 * lap {
-		errands := r.errands(r.now)
-		require.LessOrEqual(t, len(errands), routineProbes+urgentProbes)
-		for i := range errands {
-			errands[i].dns, errands[i].kubelet = silence, silence
+		probes := r.nextProbes(r.now)
+		require.LessOrEqual(t, len(probes), routineProbes+urgentProbes)
+		for i := range probes {
+			probes[i].dns, probes[i].kubelet = silence, silence
 		}
-		r.record(errands, r.now)
+		r.record(probes, r.now)
 	}
 }
 
@@ -143,5 +143,5 @@ func TestANewAddressStartsAfresh(t *testing.T) {
 	pods[0].IP = "127.0.0.2"
 	r.follow(pods)
 	assert.False(t, r.play(100, silence, silence))
-	assert.Len(t, r.errands(r.now), 2)
+	assert.Len(t, r.nextProbes(r.now), 2)
 }
