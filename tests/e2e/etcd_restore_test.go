@@ -19,7 +19,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-// restorable is two members that hold a floor of 3 on two Nodes, and a backup from when it was 2, on one.
+// restorable is two members that hold a floor of 4 on two Nodes, and a backup from when it was 3, on one.
 type restorable struct {
 	site    *harness.Site
 	members []*harness.Daemon
@@ -34,14 +34,15 @@ func newRestorable(t *testing.T) restorable {
 	addNodes(t, site, "node1")
 	require.NoError(t, site.AddDNS(ctx))
 	members := harness.TestCluster(t, "a", "b")
-	deploy(t, members[0], site, "policy: {min: 2}")
+	deploy(t, members[0], site, "policy: {min: 3}")
+	require.Equal(t, harness.Settled(3), readDNS(t, site).Size())
 	actingAmong(t, members)
 	backup, err := site.SnapshotEtcd(ctx)
 	require.NoError(t, err)
 
 	lost := growEtcd(t, site, growEtcd(t, site, 0)+400) + 200
 	addNodes(t, site, "node2")
-	deploy(t, members[0], site, "policy: {min: 3}")
+	deploy(t, members[0], site, "policy: {min: 4}")
 	return restorable{site, members, backup, lost}
 }
 
@@ -63,31 +64,36 @@ func (r restorable) awaitFloor(t *testing.T) {
 	t.Helper()
 	harness.Eventually(t, func(ctx context.Context) error {
 		hpa, err := r.site.Client.AutoscalingV2().HorizontalPodAutoscalers(r.site.Namespace).Get(ctx, harness.HPAName, metav1.GetOptions{})
-		if err == nil && *hpa.Spec.MinReplicas != 3 {
+		if err == nil && *hpa.Spec.MinReplicas != 4 {
 			return fmt.Errorf("the floor is %d", *hpa.Spec.MinReplicas)
 		}
 		return err
 	})
 }
 
+func (r restorable) requireRepair(t *testing.T) {
+	t.Helper()
+	require.NoError(t, setMin(t.Context(), r.site, "installer", 1))
+	r.awaitFloor(t)
+}
+
 // requireTruth checks each watch of each member, before any command has made one list again.
 func (r restorable) requireTruth(t *testing.T) {
 	t.Helper()
 	r.awaitFloor(t)
-	awaitSize(t, r.site, harness.Settled(3))
-	var want []string
-	for _, pod := range readDNS(t, r.site).Pods {
-		want = append(want, pod.Name)
-	}
+	awaitSize(t, r.site, harness.Settled(4))
 	for _, d := range r.members {
 		harness.Eventually(t, func(ctx context.Context) error {
 			var status api.Status
 			err := d.JSON(ctx, &status, "status")
-			var got []string
+			var got, want []string
+			for _, pod := range readDNS(t, r.site).Pods {
+				want = append(want, pod.Name)
+			}
 			for _, pod := range status.Pods {
 				got = append(got, pod.Name)
 			}
-			if err == nil && (!slices.Equal(got, want) || status.Ready != 3) {
+			if err == nil && (!slices.Equal(got, want) || status.Ready != 4) {
 				return fmt.Errorf("%s sees %v, not %q, and finds %v", d.Name, status.Pods, want, status.Findings)
 			}
 			return err
@@ -95,7 +101,7 @@ func (r restorable) requireTruth(t *testing.T) {
 		assert.Equal(t, 1, harness.Get[api.Explanation](t, d, "explain").Counts.Nodes)
 	}
 	actingAmong(t, r.members)
-	requireRepair(t, r.site)
+	r.requireRepair(t)
 }
 
 func TestARestoreOfEtcdIsSeenThroughARestartedAPIServer(t *testing.T) {
@@ -146,8 +152,7 @@ func TestARestoreOfEtcdIsSeenThroughAnAPIServerThatRanOn(t *testing.T) {
 			t.Logf("every member knew after %s", time.Since(began))
 			assert.Contains(t, r.members[0].Fails(t, "resize").Stderr, "restored from a backup")
 
-			kubectl(t, r.site, "patch", "hpa", harness.HPAName, "--patch", `{"spec": {"minReplicas": 1}}`)
-			r.awaitFloor(t)
+			r.requireRepair(t)
 			r.members[0].OK(t, "pause")
 			r.members[0].OK(t, "resume")
 
