@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+func TestMembersOfTheFirstReleaseAreUpgradedOneByOne(t *testing.T) {
+	t.Parallel()
+	const floor = 4
+	site, ctx := siteWithDNS(t), t.Context()
+	members := releasedCluster(t, "a", "b", "c")
+	deploy(t, members[0], site, fmt.Sprintf("policy: {min: %d}", floor))
+	members[0].OK(t, "node", "set", "worker", "--role", "compute")
+	nodes, token := harness.Get[[]api.Node](t, members[0], "node", "list"), tokens(t, site)
+	history := harness.Get[[]api.HistoryEntry](t, members[0], "history")
+	require.NotEmpty(t, history)
+	_, cluster := daemonAPI(t, members[0])
+	began := time.Now()
+
+	requireRepairBy := func(d *harness.Daemon) {
+		t.Helper()
+		harness.Eventually(t, func(context.Context) error {
+			kubectl(t, site, "patch", "lease", plan.LeaseName(cluster), "--patch", fmt.Sprintf(`{"spec": {"holderIdentity": %q}}`, d.Name))
+			if acting := actingAmong(t, members); acting != d {
+				return fmt.Errorf("%s acts, not %s", acting.Name, d.Name)
+			}
+			return nil
+		})
+		require.NoError(t, setMin(ctx, site, "installer", 1))
+		awaitSize(t, site, harness.Settled(floor))
+	}
+	for i, d := range members {
+		require.NoError(t, d.Stop(ctx))
+		require.NoError(t, setMin(ctx, site, "installer", 1))
+		awaitSize(t, site, harness.Settled(floor))
+
+		d.Binary = ""
+		require.NoError(t, d.Start(ctx))
+		awaitMembers(t, members...)
+		requireRepairBy(d)
+		if i+1 < len(members) {
+			requireRepairBy(members[i+1]) // The first release carries on from what this one wrote.
+		}
+	}
+	assertNoWriteBelow(t, site, began, floor)
+
+	for _, d := range members {
+		assert.Equal(t, nodes, harness.Get[[]api.Node](t, d, "node", "list"))
+		assert.Subset(t, harness.Get[[]api.HistoryEntry](t, d, "history", "--limit", "0"), history)
+		status := harness.Get[api.Status](t, d, "status")
+		assert.True(t, status.Quorum && status.Managed, "%+v", status)
+		assert.Equal(t, floor, status.Floor)
+	}
+
+	lower, err := site.Manifest("policy: {min: 3}")
+	require.NoError(t, err)
+	members[1].Exits(t, 0, harness.Command{Args: []string{"deploy", "--manifest", "-"}, Stdin: lower})
+	awaitSize(t, site, harness.Settled(3))
+	assert.Equal(t, token, tokens(t, site), "the account is still the first release's")
+}
+
+// releasedCluster starts control members that run the first release.
+func releasedCluster(t *testing.T, names ...string) (members []*harness.Daemon) {
+	t.Helper()
+	released, err := harness.ReleasedBinary(t.Context())
+	require.NoError(t, err)
+	sandbox := harness.TestSandbox(t)
+	for i, name := range names {
+		d := sandbox.NewDaemon(name)
+		d.Binary, members = released, append(members, d)
+		require.NoError(t, d.Start(t.Context()))
+		if i == 0 {
+			require.NoError(t, d.Bootstrap(t.Context()))
+		} else {
+			require.NoError(t, d.Join(t.Context(), members[0]))
+		}
+	}
+	return members
+}
+
+// assertNoWriteBelow checks in the audit log every count that dnsfloor sent, and that it evicted no pod.
+func assertNoWriteBelow(t *testing.T, site *harness.Site, since time.Time, floor int) {
+	t.Helper()
+	writes, err := site.Writes(since)
+	require.NoError(t, err)
+	counts := 0
+	for _, write := range writes {
+		assert.NotEqual(t, "eviction", write.Object.Subresource)
+		if bytes.HasPrefix(write.Body, []byte("[")) {
+			assert.NotContains(t, string(write.Body), "/spec", "a JSON patch is only for managed fields")
+			continue
+		}
+		var body struct {
+			Spec struct{ Replicas, MinReplicas, MaxReplicas *int }
+		}
+		if write.Verb != "delete" {
+			require.NoError(t, json.Unmarshal(write.Body, &body), "%s", write)
+		}
+		for _, count := range []*int{body.Spec.Replicas, body.Spec.MinReplicas, body.Spec.MaxReplicas} {
+			if count != nil {
+				counts++
+				assert.GreaterOrEqual(t, *count, floor, "%s\n%s", write, write.Body)
+			}
+		}
+	}
+	assert.NotZero(t, counts, "the audit log shows no repair")
+}
