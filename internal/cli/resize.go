@@ -104,6 +104,7 @@ the record and the credential stay too; "dnsfloor disconnect" removes the last.`
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			request.DryRun = flags.dryRun
 			return a.runSteps(ctx, flags, func(s *steps) error {
+				s.excuseUnready(ctx)
 				return delegate(ctx, s, "Release DNS", (*api.Client).Release, request)
 			}, released)
 		}),

@@ -43,6 +43,8 @@ type steps struct {
 	flags    stepFlags
 	progress *console.Console
 	report   report
+	// unreadyBefore says why the pods are not waited for, if they would never be ready.
+	unreadyBefore string
 }
 
 // runSteps runs body, waits for the pods, and prints the report. summary says in a sentence what was done.

@@ -22,10 +22,24 @@ func (s *steps) wait(ctx context.Context) error {
 		s.end(waitStep, api.StepSkipped, "nothing is written until cluster-proportional-autoscaler stops")
 	case s.flags.dryRun:
 		s.end(waitStep, api.StepSkipped, "this is a dry run")
+	case s.unreadyBefore != "":
+		s.end(waitStep, api.StepSkipped, s.unreadyBefore)
 	default:
 		return s.do(waitStep, func(activity *console.Activity) (string, error) { return s.follow(ctx, activity) })
 	}
 	return nil
+}
+
+// excuseUnready spares a command the wait for pods that were not ready, or not there, before it began.
+func (s *steps) excuseUnready(ctx context.Context) {
+	status, err := ask(ctx, s.app, (*api.Client).Status)
+	switch {
+	case err != nil, !status.Observed: // The command will say what is wrong.
+	case status.Replicas == 0:
+		s.unreadyBefore = "there are none"
+	case status.Ready < max(status.Replicas, len(status.Pods)):
+		s.unreadyBefore = "not all were ready before"
+	}
 }
 
 // follow watches the pods until they are ready. It outlasts a restart of the daemon or of the API server.
