@@ -25,18 +25,25 @@ const (
 type loop struct {
 	*session
 	who string
+	// leased is set on the member that holds the Lease. No other ever lowers or evicts.
+	leased bool
 	// databaseAt is when to ask dqlite again.
 	databaseAt time.Time
 	logged     map[plan.Code]bool
 }
 
-// lead holds the floor while this member has the Lease. Every change of the
-// intent or in Kubernetes wakes it, and so does a moment that the plan names.
+// lead holds the floor while this member has the Lease.
 func (s *session) lead(ctx context.Context) {
-	l := loop{session: s, who: s.automatic()}
+	s.Log.Info("this member now holds the floor", "target", s.mirror.Target())
+	s.hold(ctx, true)
+}
+
+// hold runs the loop until ctx ends, or another member knows more. Every change of
+// the intent or in Kubernetes wakes it, and so does a moment that the plan names.
+func (s *session) hold(ctx context.Context, leased bool) {
+	l := loop{session: s, who: s.automatic(), leased: leased}
 	retry := &backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: lastRetry}
 	defer s.writeFailure.Store(nil)
-	s.Log.Info("this member now holds the floor", "target", s.mirror.Target())
 
 	for ctx.Err() == nil {
 		intentChanged, kubeChanged, linkChanged := s.cluster.Changed(), s.mirror.Changed(), s.link.Changed()
@@ -101,7 +108,7 @@ func (l *loop) decide(ctx context.Context) (plan.Plan, error) {
 		_, err := l.cluster.Confirm(ctx)
 		return err
 	})
-	return decide(l.mirror, l.heldIntent(), plan.Occasion{Confirmed: confirmed && l.mirror.Live() && l.link.Err() == nil})
+	return decide(l.mirror, l.heldIntent(), plan.Occasion{Confirmed: confirmed && l.leased && l.mirror.Live() && l.link.Err() == nil})
 }
 
 // withDatabase runs ask unless dqlite has just failed, and reports whether it succeeded.

@@ -122,7 +122,7 @@ func (d *daemon) newSession(key sessionKey, credential plan.Credential) (*sessio
 func (s *session) run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	for _, task := range []func(context.Context){
-		s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn, s.releaseAgain, s.reviewAccount,
+		s.link.Run, s.mirror.Run, s.verify, s.failover.Run, s.announce, s.campaign, s.standIn, s.holdWithoutLease, s.releaseAgain, s.reviewAccount,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

@@ -54,3 +54,20 @@ func (s *session) raiseIfOverdue(ctx context.Context, earlier plan.Intent) error
 	})
 	return err
 }
+
+// holdWithoutLease raises and repairs the floor for as long as no member holds the Lease and this one cannot
+// take it. Every member may do so at once, since each write is a compare-and-swap.
+func (s *session) holdWithoutLease(ctx context.Context) {
+	stranded := func() bool { return s.elector.Err() != nil }
+	changes := func() (_, _ <-chan struct{}) { return s.elector.ErrChanged(), nil }
+	supervise(ctx, changes, stranded, func(ctx context.Context, _ bool) {
+		for ctx.Err() == nil {
+			caughtUp := s.cluster.Changed()
+			s.hold(ctx, false)
+			select {
+			case <-ctx.Done():
+			case <-caughtUp:
+			}
+		}
+	})
+}

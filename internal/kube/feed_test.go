@@ -3,12 +3,16 @@ package kube
 import (
 	"context"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
@@ -39,5 +43,25 @@ func TestALateAnswerNeverHidesTheLastWrite(t *testing.T) {
 		assert.Equal(t, "3", m.budgetShelf.objects["dns"].ResourceVersion, name)
 		require.NoError(t, m.budgets.Update(at("4")))
 		assert.Equal(t, "4", m.budgetShelf.objects["dns"].ResourceVersion, name)
+	}
+}
+
+func TestOnlyAWatchThatRanItsTimeIsResumed(t *testing.T) {
+	for lasted, resumed := range map[time.Duration]bool{time.Second: false, time.Minute: true, time.Hour: false} {
+		unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
+		require.NoError(t, err)
+		synctest.Test(t, func(t *testing.T) {
+			f := NewMirror(unused, plan.Target{Namespace: "kube-system", Deployment: "coredns"}, nil).budgets
+			f.watch = func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
+			resume := metav1.ListOptions{ResourceVersion: "1", TimeoutSeconds: new(int64(60))}
+			require.NoError(t, f.Replace(nil, "1"))
+			events, err := f.openWatch(t.Context(), resume)
+			require.NoError(t, err)
+			time.Sleep(lasted)
+			events.Stop()
+
+			_, err = f.openWatch(t.Context(), resume)
+			assert.Equal(t, !resumed, apierrors.IsResourceExpired(err), "after %s: %v", lasted, err)
+		})
 	}
 }
