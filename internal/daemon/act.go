@@ -50,7 +50,7 @@ func (s *session) converge(ctx context.Context, who string, decide func() (plan.
 			if failure := s.refresh(ctx); failure != nil {
 				return last, taken, failure
 			}
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, kube.ErrForbidden) {
 			return last, taken, err
 		}
 	}

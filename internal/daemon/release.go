@@ -38,7 +38,7 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 
 	recording := []api.Step{step("Stop managing "+s.mirror.Target().String(), before.Sizing != nil, "", "it is not managed")}
 	outcome := api.Outcome{
-		Target: s.mirror.Target(), Floor: drafted.Floor, Findings: listed(nil),
+		Target: s.mirror.Target(), Floor: drafted.Floor, Findings: listed(drafted.Findings),
 		Steps: slices.Concat(recording, actionSteps(drafted.Actions)),
 	}
 	if asked.DryRun {
@@ -50,7 +50,7 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 	}); err != nil {
 		return api.Outcome{}, err
 	}
-	_, taken, err := s.carryOut(ctx, func(in plan.Intent) (plan.Plan, error) {
+	last, taken, err := s.carryOut(ctx, func(in plan.Intent) (plan.Plan, error) {
 		if in.Sizing != nil {
 			return plan.Plan{}, errors.New("DNS was deployed again meanwhile")
 		}
@@ -60,6 +60,6 @@ func (d *daemon) release(r *http.Request, asked api.Release) (api.Outcome, error
 	if err != nil {
 		return failed(outcome, recording, taken, err), nil
 	}
-	outcome.Steps = slices.Concat(recording, actionSteps(taken))
+	outcome.Steps, outcome.Findings = slices.Concat(recording, actionSteps(taken)), listed(last.Findings)
 	return outcome, nil
 }

@@ -61,7 +61,7 @@ func (d *daemon) size(ctx context.Context, o order) (api.Outcome, error) {
 	if err != nil {
 		return failed(drafted.outcome(), drafted.recording, taken, err), nil
 	}
-	overtaken := overtakenSteps(drafted.plan.Actions, taken)
+	overtaken := overtakenSteps(drafted.plan.Actions, taken, last.Findings)
 	last.Actions, last.Advice = taken, drafted.plan.Advice
 	drafted.plan = last
 	return drafted.outcome(overtaken...), nil
@@ -93,12 +93,16 @@ func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err 
 	return outcome
 }
 
-// overtakenSteps are the drafted changes that another writer came before, usually the acting member.
-func overtakenSteps(drafted, taken []plan.Action) []api.Step {
+// overtakenSteps are the drafted changes that another writer came before, usually the acting member, or that were forbidden.
+func overtakenSteps(drafted, taken []plan.Action, findings []plan.Finding) []api.Step {
 	var steps []api.Step
 	for _, action := range drafted {
 		if action.Kind != plan.Bookkeeping && !slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
-			steps = append(steps, api.Step{Name: action.Summary, Status: api.StepSkipped, Detail: "the acting member or another writer changed it first"})
+			detail := "the acting member or another writer changed it first"
+			if action.Kind == plan.BudgetChanged && slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Code == plan.AccountOutdated }) {
+				detail = "dnsfloor's account lacks a right"
+			}
+			steps = append(steps, api.Step{Name: action.Summary, Status: api.StepSkipped, Detail: detail})
 		}
 	}
 	return steps

@@ -17,7 +17,7 @@ func TestOnlyWhatACommandWroteIsReportedAsDone(t *testing.T) {
 	taken := []plan.Action{raise("min", "min from 2 to 3")}
 
 	statuses := map[string]api.StepStatus{}
-	for _, s := range (draft{plan: plan.Plan{Actions: taken}}).outcome(overtakenSteps(drafted, taken)...).Steps {
+	for _, s := range (draft{plan: plan.Plan{Actions: taken}}).outcome(overtakenSteps(drafted, taken, nil)...).Steps {
 		statuses[s.Name] = s.Status
 	}
 	assert.Equal(t, map[string]api.StepStatus{"min from 2 to 3": api.StepDone, "replicas from 1 to 3": api.StepSkipped}, statuses)

@@ -45,12 +45,12 @@ func noActingMember(cause error) plan.Finding {
 	if cause == nil {
 		return plan.NoActingMember.Finding("no member holds the Lease, so none is holding the floor", "one should take it within 20 s")
 	}
-	return plan.NoActingMember.Finding("no member holds the Lease: "+cause.Error(),
+	return plan.NoActingMember.Finding("no member holds the Lease, so each only raises and repairs the floor, if it can: "+cause.Error(),
 		`check the API server; if the account's rights are gone, run "dnsfloor connect"`)
 }
 
 func describePods(seen plan.Observation, status *api.Status) {
-	status.Observed, status.Paused = true, seen.Paused()
+	status.Observed, status.Paused = seen.May(plan.WatchPods), seen.Paused()
 	status.Replicas, status.Ready, status.SurvivesNodeLoss = seen.Replicas(), seen.Ready(), seen.SurvivesNodeLoss()
 	if hpa := seen.HPA(); hpa != nil {
 		status.HPA = hpa.Name

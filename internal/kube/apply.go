@@ -44,7 +44,7 @@ func (p *mergePatch) annotate(key string, value *string) {
 
 // Apply carries out one write.
 func (m *Mirror) Apply(ctx context.Context, write plan.Write) error {
-	err := m.send(ctx, write)
+	err := m.noteForbidden(write, m.send(ctx, write))
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
 		return fmt.Errorf("%w: %w", ErrStale, err)
 	}

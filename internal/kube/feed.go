@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
+
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (
@@ -55,7 +57,9 @@ type feedState struct {
 	listing, watching bool
 	// stale is set once etcd has contradicted the API server's cache, and until the next whole list.
 	stale bool
-	err   error
+	// forbidden is set from when Kubernetes refuses an optional feed until it is live again.
+	forbidden bool
+	err       error
 }
 
 // feed fills a shelf from a client-go Reflector. Objects are reduced to Items
@@ -65,6 +69,8 @@ type feed[Object object, Item any] struct {
 	mirror   *Mirror
 	plural   string
 	selector string
+	// optional is set on a feed that the floor can be raised without.
+	optional plan.Access
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	request  func() *rest.Request
@@ -153,6 +159,7 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 			return false // No failure yet: where a list cannot be streamed, the Reflector goes on to ask for pages.
 		}
 		nowLive := f.watching && !f.listing
+		f.forbidden = f.forbidden && !nowLive
 		return f.note(err) || nowLive
 	})
 	if err != nil {
@@ -167,12 +174,25 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 // note keeps the outcome of the last request, and reports whether it differs from the one before.
 func (f *feed[Object, Item]) note(err error) bool {
 	changed := (err == nil) != (f.err == nil)
+	if f.excuses(err) {
+		changed, f.forbidden, f.stale, f.err = !f.forbidden, true, false, nil
+		clear(f.ahead)
+		return restock(f, []any(nil)) || changed // What was last seen would pass for current.
+	}
 	f.err = nil
 	if err != nil {
 		f.err = fmt.Errorf("cannot watch %s: %w", f.plural, err)
 	}
 	return changed
 }
+
+// excuses reports whether the Mirror carries on after an error.
+func (f *feed[Object, Item]) excuses(err error) bool {
+	return f.optional != "" && apierrors.IsForbidden(err)
+}
+
+// access returns what the feed needs, if the Mirror can do without it.
+func (f *feed[Object, Item]) access() plan.Access { return f.optional }
 
 type stopHook struct {
 	watch.Interface

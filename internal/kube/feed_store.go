@@ -52,6 +52,7 @@ func (f *feed[Object, Item]) Delete(value any) error {
 func (f *feed[Object, Item]) Replace(values []any, version string) error {
 	f.mirror.update(func() bool {
 		f.version, f.synced, f.listing, f.stale, f.resumable = version, true, false, false, true
+		f.forbidden = f.forbidden && !f.watching
 		f.lists++
 		clear(f.ahead)
 		restock(f, values)
@@ -70,6 +71,9 @@ func (f *feed[Object, Item]) UpdateResourceVersion(version string) {
 // refresh lists the objects now, in case the watch is behind.
 func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector})
+	if f.excuses(err) {
+		return nil // Either the watch is still open, or it is known to be forbidden.
+	}
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %w", f.plural, err)
 	}

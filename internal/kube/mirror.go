@@ -50,11 +50,14 @@ type Mirror struct {
 	podShelf          *podShelf
 	selector          string
 	remembered        *plan.Memory
+	// budgetForbidden is set for a while after a write to the budget was.
+	budgetForbidden bool
 }
 
 type runner interface {
 	run(context.Context)
 	state() feedState
+	access() plan.Access
 	verify(ctx context.Context, evenIfUnchanged bool) error
 }
 
@@ -69,11 +72,14 @@ func NewMirror(kubernetes *client.Client, target plan.Target, autoscalerNamespac
 	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), hostOf, nodeShelf{m.census})
 	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaShelf)
 	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetShelf)
+	m.budgets.optional = plan.WatchBudgets
 	m.deployments = m.deploymentFeed(target.Namespace)
 	m.fixed = []runner{m.nodes, m.hpas, m.budgets, m.deployments}
 	for _, namespace := range autoscalerNamespaces {
 		if namespace != target.Namespace {
-			m.fixed = append(m.fixed, m.deploymentFeed(namespace))
+			autoscalers := m.deploymentFeed(namespace)
+			autoscalers.optional = plan.WatchAutoscalers
+			m.fixed = append(m.fixed, autoscalers)
 		}
 	}
 	return m
@@ -117,7 +123,7 @@ func (m *Mirror) watchPods(ctx context.Context) {
 	m.update(func() bool {
 		if m.selector != "" {
 			pods := newFeed(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podShelf)
-			pods.selector, m.pods = m.selector, pods
+			pods.selector, pods.optional, m.pods = m.selector, plan.WatchPods, pods
 			watching.Go(func() { pods.run(ctx) })
 		}
 		return false
@@ -176,7 +182,7 @@ func (m *Mirror) deployment() *appsv1.Deployment {
 func (m *Mirror) observation() plan.Observation {
 	seen := plan.Observation{
 		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaShelf.sorted(), Budgets: m.budgetShelf.sorted(),
-		Pods: m.podShelf.pods, Nodes: m.census, Remembered: m.remembered,
+		Pods: m.podShelf.pods, Nodes: m.census, Remembered: m.remembered, Forbidden: m.forbidden(),
 	}
 	for _, shelf := range m.deploymentShelves {
 		for _, d := range shelf.objects {

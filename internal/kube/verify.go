@@ -116,6 +116,8 @@ func (f *feed[Object, Item]) etcdAgrees(ctx context.Context, s sample, version s
 	switch {
 	case apierrors.IsResourceExpired(err):
 		return true, nil // etcd has compacted that version, so it got there long ago.
+	case f.excuses(err):
+		return true, nil
 	case isFutureVersion(err):
 		return false, nil
 	case err != nil:
@@ -151,6 +153,7 @@ func getEach[Object object](
 			switch {
 			case apierrors.IsNotFound(err):
 				m.update(func() bool { return m.stale() && store.drop(name) })
+			case apierrors.IsForbidden(err): // The watches say what the account lacks.
 			case err != nil:
 				return fmt.Errorf("cannot get %s: %w", name, err)
 			default:

@@ -12,7 +12,8 @@ import (
 var ErrNotSynced = errors.New("the view of Kubernetes is still loading")
 
 // View calls look with the observation, which it must not keep, unless part of
-// it has never arrived: an error is never seen as an empty cluster.
+// it has never arrived: an error is never seen as an empty cluster. A part that is
+// optional and forbidden is not waited for, and the observation says that it lacks it.
 func (m *Mirror) View(look func(plan.Observation)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -45,7 +46,7 @@ func (m *Mirror) Await(ctx context.Context) error {
 	}
 }
 
-// Live reports whether every watch is open, so that the observation is current.
+// Live reports whether every watch is open that may be, so that the observation is current.
 func (m *Mirror) Live() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -74,7 +75,9 @@ func (m *Mirror) failure() error {
 func (m *Mirror) states() []feedState {
 	var states []feedState
 	for _, f := range m.feeds() {
-		states = append(states, f.state())
+		if state := f.state(); !state.forbidden {
+			states = append(states, state)
+		}
 	}
 	if m.pods == nil && m.selector != "" {
 		states = append(states, feedState{})

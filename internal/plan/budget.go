@@ -22,6 +22,10 @@ func (p *planner) budget(s sizing) []Action {
 			"delete all but one"))
 	}
 
+	if !p.seen.May(WatchBudgets) || !p.seen.May(WriteBudget) {
+		return nil
+	}
+
 	unwanted := ""
 	switch {
 	case !p.settings.Availability.DisruptionBudget:
@@ -66,7 +70,7 @@ func (p *planner) budget(s sizing) []Action {
 
 func (o Observation) deleteOwnBudget(why string) []Action {
 	own := o.ownBudget()
-	if own == nil {
+	if own == nil || !o.May(WriteBudget) {
 		return nil
 	}
 	return []Action{{

@@ -97,6 +97,7 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 		return p.Plan
 	}
 
+	p.findForbidden()
 	s := p.size()
 	if p.Command {
 		p.Advice = p.installerResets(s)
@@ -129,6 +130,9 @@ func (p *planner) obstacle() (Finding, bool) {
 
 	case len(p.seen.Autoscalers) > 0:
 		return p.heldByAutoscaler(), true
+
+	case !p.seen.May(WatchAutoscalers) && (p.in.Sizing == nil || p.in.Sizing.Standby):
+		return WatchAutoscalers.finding("it cannot tell whether that has stopped"), true
 
 	case hasRival && !p.TakeOver:
 		return rival.Refusal(p.in, p.seen.Target), true
@@ -210,6 +214,8 @@ func FailoverOff(in Intent, seen Observation) string {
 		return missingTarget(seen.Target).Message
 	case seen.Paused():
 		return "dnsfloor is paused"
+	case !seen.May(WatchPods):
+		return WatchPods.lacked()
 	case len(seen.Autoscalers) > 0:
 		return "dnsfloor stands by for cluster-proportional-autoscaler"
 	case hasRival:

@@ -17,6 +17,10 @@ func Health(seen Observation, p Plan) []Finding {
 			`see the other findings for what stops dnsfloor, or run "dnsfloor resize"`))
 	}
 
+	if !seen.May(WatchPods) {
+		return findings
+	}
+
 	ready, cause := seen.Ready(), ""
 	if at := slices.IndexFunc(seen.Pods, func(pod Pod) bool { return !pod.Ready }); at >= 0 {
 		cause = "; " + seen.Pods[at].trouble()

@@ -28,6 +28,7 @@ type rule struct {
 // rules are in the order in which an operator should hear of them. --allow-shrink overrides them all.
 var rules = []rule{
 	{(*planner).onlyWhatItRaised, HigherFloor},
+	{(*planner).notFromPartialView, ShrinkHeld},
 	{(*planner).notByEmptySelector, ShrinkHeld},
 	{(*planner).notInOutage, ShrinkHeld},
 	{(*planner).notWithoutHost, ShrinkHeld},
@@ -63,6 +64,15 @@ func (p *planner) onlyWhatItRaised(l lowering) (int, string) {
 		who = p.writer()
 	}
 	return l.theirs, fmt.Sprintf("%s set the count to %d", who, l.theirs)
+}
+
+// notFromPartialView holds because what cannot be seen may be the very reason not to.
+func (p *planner) notFromPartialView(l lowering) (int, string) {
+	at := slices.IndexFunc(p.seen.Forbidden, func(access Access) bool { return access != WriteBudget })
+	if at < 0 {
+		return 0, ""
+	}
+	return l.from, p.seen.Forbidden[at].lacked()
 }
 
 // notByEmptySelector holds because a selector that matches nothing is a slip, and not a small cluster.

@@ -28,6 +28,8 @@ type Observation struct {
 	Nodes       *Census
 	// Remembered is the last Memory seen. It stands in when the annotation is lost, as with a recreated HPA.
 	Remembered *Memory
+	// Forbidden is what the account may not do. The list of a forbidden watch is empty because it is unknown.
+	Forbidden []Access
 }
 
 // Paused reports whether the Deployment's annotation forbids every write.

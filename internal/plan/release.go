@@ -23,6 +23,12 @@ func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan 
 		return p.Plan
 	}
 
+	for _, access := range []Access{WatchBudgets, WriteBudget} {
+		if !seen.May(access) {
+			p.find(AccountOutdated.Finding(access.lacked()+", so "+seen.budgetName()+" is left behind, if it exists", "delete it with kubectl"))
+		}
+	}
+
 	memory, remembered := seen.recall(in)
 	const why = "DNS is released"
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.

@@ -27,6 +27,13 @@ func (o Observation) Rollout() Rollout {
 		r.Waiting = missingTarget(o.Target).Message
 		return r
 	}
+	if !o.May(WatchPods) {
+		r.Ready = int(o.Deployment.Status.ReadyReplicas)
+		if r.Done = r.Ready == r.Replicas; !r.Done {
+			r.Waiting = WatchPods.lacked() + " to say why"
+		}
+		return r
+	}
 	for _, pod := range o.Pods {
 		if pod.Unschedulable {
 			r.Unschedulable++
