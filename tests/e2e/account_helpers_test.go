@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,9 @@ func accountObjects(t *testing.T, site *harness.Site, cluster string) []string {
 	t.Helper()
 	const kinds = "secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings," +
 		"validatingadmissionpolicies,validatingadmissionpolicybindings"
-	return strings.Fields(kubectl(t, site, "get", kinds, "--all-namespaces", "--output=name", "--selector", account.ClusterLabel+"="+cluster))
+	names := strings.Fields(kubectl(t, site, "get", kinds, "--all-namespaces", "--output=name", "--selector", account.ClusterLabel+"="+cluster))
+	// That is how kubectl shows an empty list of policies from Kubernetes 1.30.
+	return slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "/<unknown>") })
 }
 
 // tokens lists the Secrets in the site's namespace.
