@@ -87,7 +87,15 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 	if err != nil {
 		return err
 	}
-	return u.deploy(ctx, fmt.Sprintf("--%s=%t", allowShrink, params.AllowShrink), fmt.Sprintf("--%s=%t", takeOver, params.TakeOver))
+	err = u.deploy(ctx, fmt.Sprintf("--%s=%t", allowShrink, params.AllowShrink), fmt.Sprintf("--%s=%t", takeOver, params.TakeOver))
+	if err != nil || !params.TakeOver {
+		return err
+	}
+	// Only a command with a kubeconfig can remove the account of the cluster that was taken over from.
+	if kubeconfig, found := u.kubeconfig(ctx); found {
+		_, err = dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
+	}
+	return err
 }
 
 func (s *daemonStatus) results() map[string]string {

@@ -228,6 +228,24 @@ func TestThePolicyHoldsAgainAfterADisconnect(t *testing.T) {
 	h.awaitHeldAt(1)
 }
 
+func TestThePolicyFollowsTheDaemonsFloor(t *testing.T) {
+	t.Parallel()
+	site, err := mutatingPlane(t).NewSite(t.Context())
+	require.NoError(t, err)
+	addNodes(t, site, "node1")
+	require.NoError(t, site.AddDNS(t.Context()))
+	h, d := heldSite{Site: site, t: t}, harness.TestDaemon(t, "a")
+
+	// The second round runs on the cache that the disconnect has stopped.
+	for _, floor := range []int32{3, 4} {
+		deploy(t, d, site, fmt.Sprintf("policy: {min: %d}", floor), "--no-wait")
+		h.awaitHeldAt(floor)
+		d.OK(t, "release", "--no-wait")
+		h.awaitHeldAt(1)
+		d.OK(t, "disconnect", "--kubeconfig", site.Kubeconfig)
+	}
+}
+
 func TestNoPolicyIsClaimedThatIsNotInForce(t *testing.T) {
 	t.Parallel()
 	assert.False(t, connectSite(t, siteWithDNS(t), harness.DNSName).MutatingPolicy, "the API is not served")

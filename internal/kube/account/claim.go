@@ -71,8 +71,8 @@ func (o operator) observe(ctx context.Context, target plan.Target) (plan.Observa
 
 // recoveredElsewhere reports whether the cluster was recovered without this member. The account is then the survivors'.
 func recoveredElsewhere(in plan.Intent, seen plan.Observation) bool {
-	memory, _ := seen.Memory()
-	return memory.Cluster == in.Cluster && memory.Version.Epoch > in.Version.Epoch
+	claim, rivalled := seen.Rival(in)
+	return rivalled && claim.Cluster == in.Cluster
 }
 
 // ErrRecovered refuses a member that a recovery has left behind.
