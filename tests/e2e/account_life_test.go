@@ -114,7 +114,7 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 	d.Binary = released
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	d.Binary = current
-	awaitFinding(t, d, plan.AccountOutdated)
+	assert.Contains(t, awaitFinding(t, d, plan.AccountOutdated).Remedy, "this release's ValidatingAdmissionPolicy")
 
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	assertSoundAccount(t, d, site)
@@ -220,7 +220,7 @@ func interrupted(config *rest.Config, method, resource string, other func()) *re
 // No garbage collector runs here, so the commands themselves must leave nothing.
 func TestAConnectThatOverlapsADisconnectLeavesNoUnconfinedRight(t *testing.T) {
 	t.Parallel()
-	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Controllers: true, ControllerManagerFlags: []string{"--controllers=serviceaccount-token"}})
+	site := harness.PrivateSite(t, harness.ControlPlaneOptions{OnlyControllers: []string{"serviceaccount-token"}})
 	require.NoError(t, site.AddDNS(t.Context()))
 	in, target := plan.Intent{Cluster: site.Namespace}, plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
 

@@ -15,7 +15,7 @@ import (
 func TestTheAccountsLimitFollowsTheManifestAndTheCluster(t *testing.T) {
 	t.Parallel()
 	// Without their controller, hundreds of replicas cost nothing.
-	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Controllers: true, ControllerManagerFlags: []string{"--controllers=serviceaccount-token"}})
+	site := harness.PrivateSite(t, harness.ControlPlaneOptions{OnlyControllers: []string{"serviceaccount-token"}})
 	d := harness.TestDaemon(t, "a")
 	addNodes(t, site, "node1")
 	require.NoError(t, site.AddDNS(t.Context()))

@@ -104,9 +104,9 @@ func (h heldSite) disconnect() {
 func mutatingPlane(t *testing.T) *harness.ControlPlane {
 	t.Helper()
 	return harness.PrivateSite(t, harness.ControlPlaneOptions{
-		Controllers: true, MutatingPolicies: true,
+		MutatingPolicies: true,
 		// The HPA's controller would move the counts.
-		ControllerManagerFlags: []string{"--controllers=deployment,serviceaccount-token"},
+		OnlyControllers: []string{"deployment", "serviceaccount-token"},
 	}).ControlPlane
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -41,7 +42,9 @@ var (
 type ControlPlaneOptions struct {
 	// Controllers runs those of the controller manager that bear on DNS.
 	Controllers bool
-	Scheduler   bool
+	// OnlyControllers runs these in their place. A second --controllers flag would add to the first.
+	OnlyControllers []string
+	Scheduler       bool
 	// Kubelets has kwok start the pods that are bound to a Node.
 	Kubelets        bool
 	SecondAPIServer bool
@@ -95,7 +98,7 @@ func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOpt
 		tool   string
 		flags  []string
 	}{
-		{options.Controllers, "kube-controller-manager", slices.Concat(controllerManagerFlags(), options.ControllerManagerFlags)},
+		{options.Controllers || options.OnlyControllers != nil, "kube-controller-manager", slices.Concat(controllerManagerFlags(options.OnlyControllers), options.ControllerManagerFlags)},
 		{options.Scheduler, "kube-scheduler", []string{"--leader-elect=false", "--secure-port=0"}},
 		{options.Kubelets, "kwok", kwokFlags(s.podRange())},
 	} {
@@ -169,9 +172,12 @@ func etcdFlags(address netip.Addr) []string {
 	}
 }
 
-func controllerManagerFlags() []string {
+func controllerManagerFlags(controllers []string) []string {
+	if controllers == nil {
+		controllers = []string{"deployment", "replicaset", "horizontalpodautoscaling", "disruption", "garbagecollector", "serviceaccount-token"}
+	}
 	return []string{
-		"--controllers=deployment,replicaset,horizontalpodautoscaling,disruption,garbagecollector,serviceaccount-token",
+		"--controllers=" + strings.Join(controllers, ","),
 		"--horizontal-pod-autoscaler-sync-period=5s",
 		"--service-account-private-key-file=service-account.key",
 		"--root-ca-file=ca.crt",
