@@ -102,6 +102,11 @@ func (c *Client) Resize(ctx context.Context, r Resize) (Outcome, error) {
 	return call[Outcome](ctx, c, http.MethodPost, "/resize", r)
 }
 
+// TakeOver claims DNS from the rival that the credential names, and otherwise does only what the loop would.
+func (c *Client) TakeOver(ctx context.Context) (Outcome, error) {
+	return call[Outcome](ctx, c, http.MethodPost, "/take-over", nothing{})
+}
+
 // Release stops managing DNS. It does not wait for pods.
 func (c *Client) Release(ctx context.Context, r Release) (Outcome, error) {
 	return call[Outcome](ctx, c, http.MethodPost, "/release", r)

@@ -34,7 +34,7 @@ func matches(t *testing.T, files, pattern string) []string {
 }
 
 func TestTheReferenceListsExactlyTheRoutes(t *testing.T) {
-	const route = `([A-Z]+ /1\.0[\w/{}]*)`
+	const route = `([A-Z]+ /1\.0[\w/{}-]*)`
 	assert.ElementsMatch(t, matches(t, "../daemon/*.go", `"`+route+`"`), matches(t, reference, "(?m)^\\| `"+route+"`"))
 }
 

@@ -100,7 +100,7 @@ func TestEveryFieldOfTheIntentIsAccountedFor(t *testing.T) {
 			}
 		}
 	}
-	assert.ElementsMatch(t, []string{"Credential", "Since", "Lineage", "At"}, unsaved)
+	assert.ElementsMatch(t, []string{"Credential", "Since", "Restored", "Lineage", "At"}, unsaved)
 }
 
 func TestEveryCutIsRefused(t *testing.T) {

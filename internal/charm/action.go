@@ -87,15 +87,18 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 	if err != nil {
 		return err
 	}
+	if params.TakeOver {
+		// A take-over needs a token made since the other cluster's claim. If there is still none, deploy says so.
+		if err := u.reconnect(ctx); err != nil {
+			juju.Log(ctx, "Cannot connect again: %v", err)
+		}
+	}
 	err = u.deploy(ctx, fmt.Sprintf("--%s=%t", allowShrink, params.AllowShrink), fmt.Sprintf("--%s=%t", takeOver, params.TakeOver))
 	if err != nil || !params.TakeOver {
 		return err
 	}
 	// Only a command with a kubeconfig can remove the account of the cluster that was taken over from.
-	if kubeconfig, found := u.kubeconfig(ctx); found {
-		_, err = dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
-	}
-	return err
+	return u.reconnect(ctx)
 }
 
 func (s *daemonStatus) results() map[string]string {

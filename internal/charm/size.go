@@ -112,6 +112,14 @@ func (u *unit) connect(ctx context.Context, dns manifest.DNS) bool {
 	return u.observe(ctx)
 }
 
+// reconnect replaces the token, if this unit has a kubeconfig.
+func (u *unit) reconnect(ctx context.Context) (err error) {
+	if kubeconfig, found := u.kubeconfig(ctx); found {
+		_, err = dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
+	}
+	return err
+}
+
 func (u *unit) kubeconfig(ctx context.Context) (text string, found bool) {
 	if secret := u.options.Kubeconfig; secret != "" {
 		text, err := secret.Get(ctx, "kubeconfig")

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -30,7 +31,10 @@ func (a *app) connectCommand() *cobra.Command {
 nothing else, and give its token to every member. Your kubeconfig is never
 stored. Run it again to replace the token: the new one is proved before the old
 one is revoked. That also brings the account up to date, and removes the account
-of a dnsfloor cluster that this one has taken over from.`,
+of a dnsfloor cluster that this one has taken over from.
+
+After "dnsfloor backup restore" it also takes DNS over, once the old cluster's
+Lease has lapsed.`,
 		Example: `  dnsfloor connect
   dnsfloor connect --context production --namespace dns
   sudo k8s config | sudo dnsfloor connect --kubeconfig -`,
@@ -72,6 +76,11 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 	if err != nil {
 		return err
 	}
+	if err := account.CheckNotLeftBehind(checking, config, in, target); errors.Is(err, account.ErrRecovered) {
+		return fmt.Errorf(`cannot connect: %w or, if it is gone, run "dnsfloor deploy --take-over" here`, err)
+	} else if err != nil {
+		return err
+	}
 
 	activity := a.status.Start(connectStep)
 	connection, err := a.connect(ctx, config, target, nil)
@@ -80,6 +89,11 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 		return err
 	}
 	a.out.Linef("Connected to %s as %s, which can size %s and nothing else.", connection.Server, accountOf(connection), connection.Target)
+	if in.Sizing != nil && in.Sizing.Restored && in.Sizing.Target == target && connection.Rival != (plan.Claim{}) {
+		if err := a.takeOverAfterRestore(ctx, config, connection); err != nil {
+			return err
+		}
+	}
 	if err := a.removePredecessors(ctx, config, a.out); err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 		request.Manifest, dns = string(d.given.YAML()), d.given.DNS
 	}
 
-	if server.Connection != nil && means(dns, server.Connection.Target) && !d.outgrows(*server.Connection) {
+	if server.Connection != nil && means(dns, server.Connection.Target) && !d.outgrows(*server.Connection) && !d.needsAdministrator(ctx, request) {
 		err = d.skipSetUp(ctx, s, server)
 	} else if err = d.setUp(ctx, s, server, dns, request); request.DryRun {
 		return err

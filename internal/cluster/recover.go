@@ -136,7 +136,7 @@ func newest(known record, salvaged store.State) store.State {
 func nextEpoch(known record, salvaged store.State, self Member, address string) (store.State, []plan.Change) {
 	const why = "cluster recover"
 	old := newest(known, salvaged)
-	in := old.Intent.WithSoleMember(self.Name)
+	in := old.Intent.WithSoleMember(self.Name).Recovered(newClusterID())
 	for _, rival := range known.Rivals {
 		in.Version.Epoch = max(in.Version.Epoch, rival.Intent.Version.Epoch)
 	}

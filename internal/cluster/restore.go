@@ -24,5 +24,8 @@ func (c *Cluster) Export(ctx context.Context) (in plan.Intent, history []store.E
 func (c *Cluster) Restore(ctx context.Context, who string, e Enrolment, saved plan.Intent, history []store.Entry) error {
 	const why = "backup restore"
 	origin := plan.Change{What: "record", To: "that of cluster " + saved.Cluster + " at generation " + saved.Version.String(), Why: why}
+	if saved.Sizing != nil {
+		saved.Sizing = &plan.Sizing{Target: saved.Sizing.Target, Floor: saved.Sizing.Floor, Standby: saved.Sizing.Standby, Restored: true}
+	}
 	return c.startFrom(ctx, who, why, e, saved.WithSoleMember(""), slices.Concat(history, entries(c.now(), who, origin)))
 }

@@ -3,13 +3,25 @@ package daemon
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
+	lxd "github.com/canonical/lxd/shared/api"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // releaseRetry is how long a release that nobody is waiting for rests after a failure.
 const releaseRetry = 10 * time.Second
+
+func (d *daemon) takeOver(r *http.Request, _ nothing) (api.Outcome, error) {
+	return d.size(r.Context(), order{Resize: api.Resize{TakeOver: true}, onlyTakesOver: true})
+}
+
+func needsAdministrator(refusal plan.Finding) error {
+	return lxd.StatusErrorf(http.StatusForbidden, "cannot take over with the daemon's own token: %w", refusal)
+}
 
 // rival returns the claim that keeps this member from writing to Kubernetes, if there is one.
 func (s *session) rival(in plan.Intent) (claim plan.Claim, found bool, err error) {
@@ -23,6 +35,7 @@ func (s *session) releaseAgain(ctx context.Context) {
 	for ctx.Err() == nil {
 		intentChanged, kubeChanged := s.changes()
 		_, _, err := s.converge(ctx, s.automatic(), func() (p plan.Plan, err error) {
+			s.commands.yield(ctx) // A release that has just begun may need the memory, to restore.
 			if in, member := s.cluster.Intent(); member && in.Sizing == nil {
 				err = s.mirror.View(func(seen plan.Observation) {
 					if plan.MissedRelease(in, seen) {

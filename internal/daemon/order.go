@@ -19,6 +19,8 @@ type order struct {
 	// deploys is set for a deploy, and manifest where it came with one.
 	deploys  bool
 	manifest *manifest.Manifest
+	// onlyTakesOver leaves the floor to the loop, so that one pinned by follow: false stays.
+	onlyTakesOver bool
 }
 
 // draft is what an order would do to one intent.
@@ -48,17 +50,21 @@ func parseManifest(text string) (*manifest.Manifest, error) {
 }
 
 func (o order) name() string {
-	if o.deploys {
+	switch {
+	case o.deploys:
 		return "deploy"
+	case o.onlyTakesOver:
+		return "take over"
+	default:
+		return "resize"
 	}
-	return "resize"
 }
 
 // draft plans the order, and fails if anything forbids it.
 func (o order) draft(mirror *kube.Mirror, before plan.Intent) (draft, error) {
 	d := draft{
 		target:   mirror.Target(),
-		occasion: plan.Occasion{Command: true, Confirmed: true, TakeOver: o.TakeOver, AllowShrink: o.AllowShrink},
+		occasion: plan.Occasion{Command: !o.onlyTakesOver, Confirmed: true, TakeOver: o.TakeOver, AllowShrink: o.AllowShrink},
 	}
 	after, err := o.amend(before, d.target)
 	if err != nil {
@@ -71,8 +77,11 @@ func (o order) draft(mirror *kube.Mirror, before plan.Intent) (draft, error) {
 	if d.plan, err = decide(mirror, after, checked); err != nil {
 		return d, unreachable(err)
 	}
-	if d.plan.Refusal != nil && !d.plan.StandsBy() {
-		return d, fmt.Errorf("cannot %s: %w", o.name(), *d.plan.Refusal)
+	if refusal := d.plan.Refusal; refusal != nil && !d.plan.StandsBy() {
+		if o.TakeOver && (refusal.Code == plan.HeldByOtherCluster || refusal.Code == plan.MemberBehind) {
+			return d, needsAdministrator(*refusal)
+		}
+		return d, fmt.Errorf("cannot %s: %w", o.name(), *refusal)
 	}
 
 	after = d.plan.Intent

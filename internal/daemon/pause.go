@@ -27,7 +27,7 @@ func (d *daemon) pause(r *http.Request, asked api.Pause) (api.Pause, error) {
 		return asked, err
 	}
 	in, _ := s.cluster.Intent()
-	if rival, found, _ := s.rival(in); found {
+	if rival, found, _ := s.rival(in); found && !in.MayTakeOver(rival) { // A pause must not keep out one that is about to take over.
 		refusal := rival.Refusal(in, s.mirror.Target())
 		refusal.Remedy = "run this on one of its members, or set the Deployment's annotation " + plan.PausedAnnotation + " with kubectl"
 		return asked, fmt.Errorf("cannot pause or resume: %w", refusal)

@@ -45,6 +45,7 @@ func (d *daemon) routes() http.Handler {
 	mux.Handle("GET /1.0/history", endpoint(d.history))
 	mux.Handle("POST /1.0/deploy", endpoint(d.deploy))
 	mux.Handle("POST /1.0/resize", endpoint(d.resize))
+	mux.Handle("POST /1.0/take-over", endpoint(d.takeOver))
 	mux.Handle("POST /1.0/release", endpoint(d.release))
 	mux.Handle("GET /1.0/rollout", endpoint(d.rollout))
 	mux.Handle("PUT /1.0/pause", endpoint(d.pause))

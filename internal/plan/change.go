@@ -49,6 +49,7 @@ func Changes(before, after Intent, why string) []Change {
 		note("manifest", digest(before.Manifest), digest(after.Manifest))
 	}
 	note("credential", credentialName(before.Credential), credentialName(after.Credential))
+	note("epoch", strconv.FormatInt(before.Version.Epoch, 10), strconv.FormatInt(after.Version.Epoch, 10))
 	note("floor", sizedFloor(before.Sizing), sizedFloor(after.Sizing))
 	return changes
 }

@@ -22,6 +22,8 @@ type Connection struct {
 	KubernetesUID string `json:"kubernetes_uid,omitempty"`
 	// MaxReplicas is the most to which the account may raise a count. Zero, as the first release stored, means no limit.
 	MaxReplicas int `json:"max_replicas,omitempty"`
+	// Rival held the target when an administrator made the credential. It is the only one that the credential may take over from.
+	Rival Claim `json:"rival,omitzero"`
 }
 
 // AccountMaxReplicas is the limit that an account needs: no floor of the policy is higher

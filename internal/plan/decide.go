@@ -20,7 +20,7 @@ type Occasion struct {
 	PolicyBefore *manifest.Policy
 	// AllowShrink overrides the rules for lowering.
 	AllowShrink bool
-	// TakeOver claims a target whatever its memory says, or stands by for an autoscaler.
+	// TakeOver claims a target from a rival or from a later generation, or stands by for an autoscaler.
 	TakeOver bool
 }
 
@@ -112,6 +112,8 @@ func Decide(in Intent, seen Observation, occasion Occasion) Plan {
 	p.Actions = append(p.Actions, budget...)
 	p.Actions = append(p.Actions, eviction...)
 	p.endStandby()
+	p.endRestore()
+	p.outrank()
 	return p.Plan
 }
 
@@ -134,7 +136,7 @@ func (p *planner) obstacle() (Finding, bool) {
 	case !p.seen.May(WatchAutoscalers) && (p.in.Sizing == nil || p.in.Sizing.Standby):
 		return WatchAutoscalers.finding("it cannot tell whether that has stopped"), true
 
-	case hasRival && !p.TakeOver:
+	case hasRival && (!p.TakeOver || !p.in.MayTakeOver(rival)):
 		return rival.Refusal(p.in, p.seen.Target), true
 
 	case p.in.Version.Before(p.memory.Version) && !p.TakeOver:

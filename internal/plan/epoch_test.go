@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,17 +10,18 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
+var takeOver = plan.Occasion{Command: true, Confirmed: true, TakeOver: true}
+
 func recovered(in plan.Intent, mark string) plan.Intent {
-	sizing := *in.Sizing
-	sizing.Lineage += mark
-	in.Sizing, in.Version = &sizing, plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
-	return in
+	in.Version = plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
+	return in.Recovered(mark)
 }
 
 // leftBehind returns a world whose cluster was recovered and then raised DNS to 6, and the intent from before the recovery.
 func leftBehind(t *testing.T) (w *world, old plan.Intent) {
 	t.Helper()
 	w = newWorld(t).withHPA(1, 10).withControl(3)
+	w.intent.Credential = &plan.Credential{}
 	w.resize()
 	old, w.intent = w.intent, recovered(w.intent, "a")
 	w.deploy("policy: {min: 6}")
@@ -40,7 +42,7 @@ func TestAMemberThatWasLeftBehindWritesNothing(t *testing.T) {
 			w.intent.Version.Generation += 100
 			w.someoneSets("helm", 1)
 
-			for _, p := range []plan.Plan{w.loop(), w.resize(), w.allowShrink(), w.planRelease(w.intent, true), w.planRelease(w.intent, false)} {
+			for _, p := range []plan.Plan{w.loop(), w.resize(), w.allowShrink(), w.settle(takeOver), w.planRelease(w.intent, true), w.planRelease(w.intent, false)} {
 				assert.Empty(t, p.Actions)
 				require.NotNil(t, p.Refusal)
 				assert.Equal(t, plan.MemberBehind, p.Refusal.Code)
@@ -49,6 +51,61 @@ func TestAMemberThatWasLeftBehindWritesNothing(t *testing.T) {
 			assert.Contains(t, plan.FailoverOff(w.intent, w.seen), "without this member")
 		})
 	}
+}
+
+// connect gives the intent the credential that an administrator would make now.
+func (w *world) connect() {
+	rival, _ := w.seen.Rival(w.intent)
+	w.intent.Credential = &plan.Credential{Connection: plan.Connection{Rival: rival}}
+}
+
+func TestATakeOverTakesAnEpochAboveTheOneInKubernetes(t *testing.T) {
+	for _, cluster := range []string{"ours", "other"} {
+		for theirs, want := range map[int64]int64{1: 2, 7: 8, 1 << 53: 1<<53 + 1, 1<<62 - 1: 1 << 62, 1 << 62: 0, math.MaxInt64: 0} {
+			w, old := leftBehind(t)
+			w.forge(func(m *plan.Memory) { m.Cluster, m.Version = cluster, plan.Version{Epoch: theirs, Generation: math.MaxInt64} })
+			w.intent = old
+			require.NotNil(t, w.settle(takeOver).Refusal)
+
+			w.connect()
+			require.NotNil(t, w.loop().Refusal, "a new token alone takes nothing over")
+			require.Nil(t, w.settle(takeOver).Refusal)
+			memory, _ := w.seen.Memory()
+			assert.Equal(t, want, w.intent.Version.Epoch)
+			assert.Equal(t, want, memory.Version.Epoch)
+			assert.Nil(t, w.loop().Refusal)
+			assert.Equal(t, [2]int{6, 6}, w.size(), "it lowers nothing that it did not write")
+
+			w.intent = recovered(w.intent, "z")
+			assert.Nil(t, w.loop().Refusal)
+		}
+	}
+}
+
+func TestWhoeverWasTakenOverFromStaysDown(t *testing.T) {
+	w, old := leftBehind(t)
+	loser := w.intent
+	w.intent = old
+	w.connect()
+	require.Nil(t, w.settle(takeOver).Refusal)
+
+	for _, w.intent = range []plan.Intent{loser, recovered(recovered(loser, "b"), "c")} {
+		assert.NotNil(t, w.loop().Refusal)
+		assert.NotNil(t, w.settle(takeOver).Refusal)
+	}
+}
+
+func TestARestoredClusterTakesOverOnce(t *testing.T) {
+	w := newWorld(t).withHPA(1, 10).withControl(3)
+	w.deploy("follow: false")
+	w.intent.Cluster, w.intent.Sizing = "restored", &plan.Sizing{Target: w.seen.Target, Floor: 3, Restored: true}
+	w.withControl(1).connect()
+	require.NotNil(t, w.loop().Refusal)
+	require.True(t, w.intent.Sizing.Restored)
+
+	require.Nil(t, w.settle(plan.Occasion{Confirmed: true, TakeOver: true}).Refusal)
+	assert.Equal(t, 3, w.loop().Floor)
+	assert.False(t, w.intent.Sizing.Restored)
 }
 
 func TestALaterRecoveryCarriesOnFromAnEarlierOne(t *testing.T) {

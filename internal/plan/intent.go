@@ -37,7 +37,7 @@ type Removal struct {
 	At Instant `json:"at,omitempty"`
 }
 
-// Version orders intents. Every change raises Generation; a recovery raises Epoch.
+// Version orders intents. Every change raises Generation; a recovery or a take-over raises Epoch.
 type Version struct {
 	Epoch      int64 `json:"epoch"`
 	Generation int64 `json:"generation"`
@@ -67,6 +67,8 @@ type Sizing struct {
 	Since Version `json:"since"`
 	// Standby is set while dnsfloor waits for cluster-proportional-autoscaler to stop.
 	Standby bool `json:"standby,omitempty"`
+	// Restored is set from a restore until the cluster has first written its memory. Meanwhile connect takes over.
+	Restored bool `json:"restored,omitempty"`
 	// Lineage gains a mark with each new epoch, so it begins with the lineage of each epoch that led to this one.
 	Lineage string `json:"lineage,omitempty"`
 }

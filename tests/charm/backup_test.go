@@ -51,8 +51,6 @@ func TestANewApplicationStartsFromABackup(t *testing.T) {
 	c.Settle()
 	assert.Equal(t, "blocked: restored; set restore=false", statusOf(first))
 	c.Configure(map[string]any{"restore": false})
-	c.Settle()
-	assert.Empty(t, c.Run(first, "resize", map[string]any{"take-over": true}).Failure)
 	c.healsAt(4)
 	accounts, err := c.site.Client.CoreV1().ServiceAccounts(c.site.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: account.ClusterLabel})
 	require.NoError(t, err)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -86,8 +85,7 @@ func TestATakeOverLeavesNoAccountBehind(t *testing.T) {
 		},
 		"after a restore": func(t *testing.T, site *harness.Site, d *harness.Daemon, backup string) harness.Result {
 			d.Exits(t, 0, restoreCommand(d, backup))
-			d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
-			return d.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
+			return d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 		},
 		"by the next connect": func(t *testing.T, site *harness.Site, d *harness.Daemon, _ string) harness.Result {
 			withoutKubeconfig(t, site, d)
@@ -155,13 +153,12 @@ func TestAMemberThatARecoveryLeftBehindCannotTouchTheAccount(t *testing.T) {
 	objects := accountObjects(t, site, cluster)
 	survivor.Kill()
 	require.NoError(t, voter.Start(t.Context()))
-	kubectl(t, site, "patch", "lease", plan.LeaseName(cluster), "--type=merge", "--patch", `{"spec":{"leaseDurationSeconds":3600}}`)
 	for _, command := range []string{"connect", "disconnect"} {
 		assert.Contains(t, voter.Fails(t, command, "--kubeconfig", site.Kubeconfig).Stderr, "recovered without this member")
 	}
 	assert.Equal(t, objects, accountObjects(t, site, cluster))
 
 	// Once the recovered cluster is lost too, this member is all that is left.
-	kubectl(t, site, "patch", "lease", plan.LeaseName(cluster), "--type=merge", "--patch", `{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`)
-	assert.True(t, strings.HasPrefix(voter.OK(t, "connect", "--kubeconfig", site.Kubeconfig).Stdout, "Connected"))
+	voter.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
+	requireRepair(t, site)
 }

@@ -57,9 +57,10 @@ func (o operator) survey(ctx context.Context, in plan.Intent, target plan.Target
 	if err != nil {
 		return g, nil, err
 	}
-	if err := o.checkClaim(ctx, in, seen); err != nil {
+	if err := o.checkKubernetes(ctx, in); err != nil {
 		return g, nil, err
 	}
+	g.Rival, _ = seen.Rival(in)
 	if g.KubernetesUID, err = o.kubernetesUID(ctx); err != nil {
 		return g, nil, err
 	}
@@ -67,8 +68,8 @@ func (o operator) survey(ctx context.Context, in plan.Intent, target plan.Target
 	return g, dns, err
 }
 
-// checkClaim refuses to take a daemon that manages DNS to another Kubernetes, or to revoke the token of a recovered cluster that runs.
-func (o operator) checkClaim(ctx context.Context, in plan.Intent, seen plan.Observation) error {
+// checkKubernetes refuses to take a daemon that manages DNS to another Kubernetes.
+func (o operator) checkKubernetes(ctx context.Context, in plan.Intent) error {
 	elsewhere, err := o.isElsewhere(ctx, in)
 	if err != nil {
 		return err
@@ -78,14 +79,7 @@ func (o operator) checkClaim(ctx context.Context, in plan.Intent, seen plan.Obse
 			`or to move, first run "dnsfloor release" and "dnsfloor disconnect", or "dnsfloor disconnect --forget" if it is gone`,
 			o.config.Host, in.Sizing.Target, in.Credential.Server)
 	}
-	if !recoveredElsewhere(in, seen) {
-		return nil
-	}
-	_, held, err := o.lease(ctx, seen.Target.Namespace, in.Cluster)
-	if held {
-		return fmt.Errorf("cannot connect: %w", ErrRecovered)
-	}
-	return err
+	return nil
 }
 
 // maxReplicas leaves room for the policy's floors, and for putting back the counts that are there or were first found.

@@ -69,10 +69,21 @@ func (o operator) observe(ctx context.Context, target plan.Target) (plan.Observa
 	return seen, nil
 }
 
-// recoveredElsewhere reports whether the cluster was recovered without this member. The account is then the survivors'.
-func recoveredElsewhere(in plan.Intent, seen plan.Observation) bool {
-	claim, rivalled := seen.Rival(in)
-	return rivalled && claim.Cluster == in.Cluster
+// CheckNotLeftBehind fails with ErrRecovered if the cluster was recovered without this member. The account is then the survivors'.
+func CheckNotLeftBehind(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target) error {
+	o, err := discover(ctx, config)
+	if err != nil {
+		return err
+	}
+	return o.checkNotLeftBehind(ctx, in, target)
+}
+
+func (o operator) checkNotLeftBehind(ctx context.Context, in plan.Intent, target plan.Target) error {
+	seen, err := o.observe(ctx, target)
+	if rival, found := seen.Rival(in); err == nil && found && rival.Cluster == in.Cluster {
+		return ErrRecovered
+	}
+	return err
 }
 
 // ErrRecovered refuses a member that a recovery has left behind.

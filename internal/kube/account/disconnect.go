@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,12 +32,10 @@ func Disconnect(ctx context.Context, config *rest.Config, in plan.Intent) error 
 			config.Host, in.Credential.Server)
 	}
 	if target, known := targetOf(in); known {
-		seen, err := o.observe(ctx, target)
-		if err != nil {
+		if err := o.checkNotLeftBehind(ctx, in, target); errors.Is(err, ErrRecovered) {
+			return fmt.Errorf("cannot remove dnsfloor's account: %w", err)
+		} else if err != nil {
 			return err
-		}
-		if recoveredElsewhere(in, seen) {
-			return fmt.Errorf("cannot remove dnsfloor's account: %w", ErrRecovered)
 		}
 	}
 	return o.removeAll(ctx, in.Cluster)
