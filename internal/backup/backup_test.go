@@ -46,6 +46,26 @@ func sample(t testing.TB) Backup {
 	}
 }
 
+// withLeftOut is what testdata/format-1-left-out.json holds.
+func withLeftOut(t testing.TB) Backup {
+	t.Helper()
+	b := sample(t)
+	b.Intent.Removed = []plan.Removal{{Name: "ctl03", ByManifest: true}, {Name: "ctl04"}}
+	return b
+}
+
+func TestAMachineThatAManifestLeftOutIsRestoredAsSuch(t *testing.T) {
+	saved, err := os.ReadFile("testdata/format-1-left-out.json")
+	require.NoError(t, err)
+	written, err := withLeftOut(t).Encode()
+	require.NoError(t, err)
+	for _, text := range [][]byte{saved, written} {
+		got, err := read(string(text))
+		require.NoError(t, err)
+		assert.Equal(t, withLeftOut(t), got)
+	}
+}
+
 func fixture(t testing.TB) string {
 	t.Helper()
 	text, err := os.ReadFile("testdata/format-1.json")
@@ -93,7 +113,7 @@ func TestABackupIsPrintableASCIIAndHoldsNoSecret(t *testing.T) {
 // A field that is added to the intent must be saved, in a new format, or be listed here as left out on purpose.
 func TestEveryFieldOfTheIntentIsAccountedFor(t *testing.T) {
 	var unsaved []string
-	for _, value := range []any{sample(t).Intent, *sample(t).Intent.Sizing, sample(t).Intent.Removed[0]} {
+	for _, value := range []any{sample(t).Intent, *sample(t).Intent.Sizing, withLeftOut(t).Intent.Removed[0]} {
 		for field, content := range reflect.ValueOf(value).Fields() {
 			if content.IsZero() {
 				unsaved = append(unsaved, field.Name)

@@ -27,6 +27,7 @@ type record struct {
 	Nodes    []node   `json:"nodes,omitempty"`
 	Labelled []string `json:"labelled,omitempty"`
 	Removed  []string `json:"removed,omitempty"`
+	LeftOut  []string `json:"left_out,omitempty"`
 	History  []entry  `json:"history,omitempty"`
 }
 
@@ -75,6 +76,9 @@ func recordOf(b Backup) record {
 	}
 	for _, removal := range in.Removed {
 		r.Removed = append(r.Removed, removal.Name)
+		if removal.ByManifest {
+			r.LeftOut = append(r.LeftOut, removal.Name)
+		}
 	}
 	for _, e := range b.History {
 		r.History = append(r.History, entry{Time: e.Time.UTC(), Who: e.Who, What: e.What, From: e.From, To: e.To, Why: e.Why})
@@ -118,9 +122,10 @@ func (r record) intent() (in plan.Intent, err error) {
 		in.Nodes, names[i] = append(in.Nodes, parsed), n.Name
 	}
 	for _, name := range r.Removed {
-		in.Removed = append(in.Removed, plan.Removal{Name: name})
+		_, leftOut := slices.BinarySearch(r.LeftOut, name)
+		in.Removed = append(in.Removed, plan.Removal{Name: name, ByManifest: leftOut})
 	}
-	for _, list := range [][]string{names, r.Labelled, r.Removed} {
+	for _, list := range [][]string{names, r.Labelled, r.Removed, r.LeftOut} {
 		if err := checkNames(list...); err != nil {
 			return in, err
 		}
