@@ -36,7 +36,9 @@ func (in Intent) inherits(claim Claim) bool {
 }
 
 // sawRival keeps a claim a rival's while a take-over has raised the epoch and has yet to replace the memory.
-func (in Intent) sawRival(claim Claim) bool { return in.Credential != nil && in.Credential.Rival == claim }
+func (in Intent) sawRival(claim Claim) bool {
+	return in.Credential != nil && in.Credential.Rival == claim
+}
 
 // MayTakeOver reports whether an administrator has made the credential since the rival took DNS. A token that is older
 // is not enough: every member that was left behind has one. An intent with none is planned with the administrator's own access.

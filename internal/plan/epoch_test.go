@@ -63,7 +63,9 @@ func TestATakeOverTakesAnEpochAboveTheOneInKubernetes(t *testing.T) {
 	for _, cluster := range []string{"ours", "other"} {
 		for theirs, want := range map[int64]int64{1: 2, 7: 8, 1 << 53: 1<<53 + 1, 1<<62 - 1: 1 << 62, 1 << 62: 0, math.MaxInt64: 0} {
 			w, old := leftBehind(t)
-			w.forge(func(m *plan.Memory) { m.Cluster, m.Version = cluster, plan.Version{Epoch: theirs, Generation: math.MaxInt64} })
+			w.forge(func(m *plan.Memory) {
+				m.Cluster, m.Version = cluster, plan.Version{Epoch: theirs, Generation: math.MaxInt64}
+			})
 			w.intent = old
 			require.NotNil(t, w.settle(takeOver).Refusal)
 
