@@ -114,8 +114,7 @@ func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Targ
 		return connection, err
 	}
 	in.Manifest = cmp.Or(next, in.Manifest)
-	ctx, cancel := a.boundKubernetes(ctx)
-	defer cancel()
+	// Connect sets its own limit, which allows for its many requests to a slow API server.
 	err = account.Connect(ctx, config, in, target, func(credential plan.Credential) (err error) {
 		connection, err = tell(ctx, a, (*api.Client).Connect, credential)
 		return err

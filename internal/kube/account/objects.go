@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -125,13 +126,19 @@ func (o operator) inventory(ctx context.Context, cluster string) (inventory, err
 }
 
 func (o operator) list(ctx context.Context, kinds []kind, options metav1.ListOptions) (inventory, error) {
+	// One after another, the lists would outlast a command's limit on a slow API server.
+	var listing sync.WaitGroup
+	lists, errs := make([]*metav1.PartialObjectMetadataList, len(kinds)), make([]error, len(kinds))
+	for i, k := range kinds {
+		listing.Go(func() { lists[i], errs[i] = o.resource(k, metav1.NamespaceAll).List(ctx, options) })
+	}
+	listing.Wait()
 	found := inventory{}
-	for _, k := range kinds {
-		list, err := o.resource(k, metav1.NamespaceAll).List(ctx, options)
-		if err != nil {
-			return nil, o.cannot("list "+k.resource.Resource, err)
+	for i, k := range kinds {
+		if errs[i] != nil {
+			return nil, o.cannot("list "+k.resource.Resource, errs[i])
 		}
-		for _, item := range list.Items {
+		for _, item := range lists[i].Items {
 			found[ref{k, item.Namespace, item.Name}] = item.ObjectMeta
 		}
 	}

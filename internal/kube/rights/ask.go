@@ -6,32 +6,44 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 )
 
+// maxQuestions bounds the access reviews that are under way at once.
+const maxQuestions = 16
+
 // FirstMissing returns the first thing that the client may not do, such as
 // "list pods in kube-system", or "" if it has all the rights. It writes nothing.
 func FirstMissing(ctx context.Context, kubernetes *client.Client, rights []Right) (string, error) {
-	for _, right := range rights {
-		for _, verb := range right.Verbs {
-			question := &authorizationv1.SelfSubjectAccessReview{}
-			question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-				Verb: verb, Group: right.Group, Resource: right.Resource,
-				Subresource: right.Subresource, Namespace: right.Namespace, Name: right.Name,
-			}
-			answer, err := kubernetes.AccessReviews().Create(ctx, question, metav1.CreateOptions{})
-			if err != nil {
-				return "", err
-			}
-			if !answer.Status.Allowed {
-				return right.describe(verb), nil
-			}
+	// One question after another would outlast every timeout on a slow API server.
+	asking, ctx := errgroup.WithContext(ctx)
+	asking.SetLimit(maxQuestions)
+	missing := make([][]string, len(rights))
+	for i, right := range rights {
+		missing[i] = make([]string, len(right.Verbs))
+		for j, verb := range right.Verbs {
+			asking.Go(func() error {
+				question := &authorizationv1.SelfSubjectAccessReview{}
+				question.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+					Verb: verb, Group: right.Group, Resource: right.Resource,
+					Subresource: right.Subresource, Namespace: right.Namespace, Name: right.Name,
+				}
+				answer, err := kubernetes.AccessReviews().Create(ctx, question, metav1.CreateOptions{})
+				if err == nil && !answer.Status.Allowed {
+					missing[i][j] = right.describe(verb)
+				}
+				return err
+			})
 		}
 	}
-	return "", nil
+	if err := asking.Wait(); err != nil {
+		return "", err
+	}
+	return cmp.Or(slices.Concat(missing...)...), nil
 }
 
 // Missing returns everything that the client may not do. It reads the client's rules once for each
