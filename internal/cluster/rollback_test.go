@@ -177,6 +177,23 @@ func TestALogFromBeforeARollbackIsNotMixedWithTheNewOne(t *testing.T) {
 	assert.Len(t, stored.Intent.Nodes, 5)
 }
 
+func TestTheOnlyVoterRolledBackToWhenItWasASpareNamesRecover(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	rollBack := ms[1].snapshot()
+	require.NoError(t, ms[0].Close(context.Background()))
+	ms[0].start()
+	ms[1].record("x")
+	requireSound(t, []string{"a", "b", "x"}, ms...)
+	rollBack()
+	ms[1].start()
+
+	eventually(t, func(c *assert.CollectT) { assert.ErrorContains(c, ms[1].Trouble(), "cluster recover") })
+	_, err := ms[1].Recover(t.Context(), operator, "")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "b", "x"}, ms[1].nodes())
+}
+
 func TestOneOfThreeVotersIsRolledBack(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b", "c")

@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+// changedBy returns the state after one change by a member, which may remove others.
+func changedBy(author trust.Fingerprint, state store.State, removed ...trust.Fingerprint) store.State {
+	state = state.Next(author)
+	for _, key := range removed {
+		state.Removals = slices.Concat(state.Removals, []store.Removal{{Key: key, Revision: state.Revision}})
+	}
+	return state
+}
+
+func TestWhatAMemberMakesOfAState(t *testing.T) {
+	root := changedBy("a", store.State{})
+	own := changedBy("a", root)
+	child, fork := changedBy("b", own), changedBy("b", changedBy("b", root))
+	removingA, removingB := changedBy("b", root, "a"), changedBy("a", root, "b")
+	far := own
+	for range store.MaxAncestry {
+		far = changedBy("b", far)
+	}
+
+	for name, c := range map[string]struct {
+		own, heard, want store.State
+		rival, claim     bool
+	}{
+		"a descendant":                             {own: own, heard: child, want: child},
+		"an ancestor":                              {own: own, heard: root, want: own},
+		"a fork with a higher revision":            {own: own, heard: fork, want: own, rival: true},
+		"a fork with a lower revision":             {own: fork, heard: own, want: fork, rival: true},
+		"a bare higher number":                     {own: own, heard: store.State{Revision: 9}, want: own, claim: true},
+		"a state too far ahead":                    {own: own, heard: far, want: own, claim: true},
+		"a fork that removed the copy's author":    {own: own, heard: removingA, want: removingA},
+		"a fork whose author was removed":          {own: removingA, heard: own, want: removingA},
+		"a fork, where each has removed the other": {own: removingB, heard: removingA, want: removingB, rival: true},
+		"a fuller form of the first release's":     {own: store.State{Revision: own.Revision}, heard: own, want: own},
+	} {
+		got := record{State: c.own}.hear("peer", c.heard)
+		assert.Equal(t, c.want.Head(), got.Head(), name)
+		assert.Equal(t, c.rival, got.isRival("peer"), name)
+		assert.Equal(t, c.claim, len(got.claims) > 0, name)
+	}
+}
+
+func TestTheDatabaseSettlesClaims(t *testing.T) {
+	own := changedBy("a", store.State{})
+	next := changedBy("b", own)
+	claiming := record{State: own}.hear("old", store.State{Revision: next.Revision})
+
+	settled := claiming.confirm(next, claiming.conflicts(next))
+	assert.Equal(t, next, settled.State)
+	assert.Empty(t, settled.claims)
+	assert.Empty(t, settled.Rivals)
+
+	lacking := claiming.confirm(own, claiming.conflicts(own))
+	assert.Equal(t, own, lacking.State)
+	assert.Equal(t, []trust.Fingerprint{"old"}, slices.Collect(maps.Keys(lacking.Rivals)))
+}
+
+func TestARivalsRemovalsCountOnlyIfItKnowsTheCopys(t *testing.T) {
+	root := changedBy("a", store.State{})
+	rival := changedBy("b", root, "c")
+	assert.True(t, record{State: changedBy("a", root)}.hear("b", rival).shutsOut("c"))
+	assert.False(t, record{State: changedBy("a", root, "d")}.hear("b", rival).shutsOut("c"))
+}
+
+func TestOnlyAncestrySinceTheLastRemovalVouchesForANewcomer(t *testing.T) {
+	listing := func(state store.State) store.State {
+		state.Members = []Member{{Key: "new"}}
+		return state
+	}
+	before := changedBy("a", store.State{})
+	own := record{State: changedBy("a", before, "thief")}
+	assert.True(t, own.vouches("new", listing(changedBy("a", own.State))))
+	assert.False(t, own.vouches("new", changedBy("a", own.State)), "it is not listed")
+	assert.False(t, own.vouches("new", listing(changedBy("thief", changedBy("thief", before, "thief")))), "all that the thief knows")
+	assert.False(t, own.vouches("new", listing(store.State{Revision: 99})))
+}
