@@ -141,5 +141,5 @@ func (s *session) view(ctx context.Context) view {
 		return view{}
 	}
 	fit := s.isMember() && s.replica.isOpen() && !s.stopping.Load()
-	return view{Fit: fit, Full: checkSpace(s.dir) != nil, Leader: leader.ID, Nodes: nodes}
+	return view{Fit: fit, Full: diskIsFull(s.dir), Leader: leader.ID, Nodes: nodes}
 }

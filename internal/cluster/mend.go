@@ -80,7 +80,7 @@ func (s *session) mend() error {
 	case s.replica.fault() == nil:
 		s.replica.forgetAborts()
 		return nil
-	case checkSpace(s.dir) != nil:
+	case diskIsFull(s.dir):
 		return nil
 	case !s.replica.unusable():
 		s.startReplica()

@@ -77,7 +77,7 @@ func (r *replica) start(ctx context.Context, obstacle error) {
 }
 
 func (r *replica) run(ctx context.Context) error {
-	if checkSpace(r.dir) != nil {
+	if diskIsFull(r.dir) {
 		r.aborts.clear() // dqlite also aborts on a full disk.
 	} else if count := r.aborts.count(); count >= maxAborts {
 		return errUnusableLog(fmt.Errorf("dqlite has taken the daemon down %d times in a row", count))

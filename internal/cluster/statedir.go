@@ -151,6 +151,8 @@ func checkSpace[Path ~string](dir Path) error {
 	return nil
 }
 
+func diskIsFull(dir membershipDir) bool { return checkSpace(dir) != nil }
+
 func syncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {

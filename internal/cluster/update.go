@@ -216,7 +216,7 @@ func (s *session) explain(ctx context.Context, err error) error {
 		cause = ctx.Err()
 	case s.ctx.Err() != nil:
 		cause = errClosed
-	case checkSpace(s.dir) != nil:
+	case diskIsFull(s.dir):
 		cause = fmt.Errorf("%w; here, %w", cause, checkSpace(s.dir))
 	}
 	if errors.Is(err, ErrOutcomeUnknown) {
