@@ -143,10 +143,7 @@ func TestAVoterRolledBackToBeforeItHandedOverGivesWay(t *testing.T) {
 	rollBack()
 	ms[0].start()
 
-	eventually(t, func(c *assert.CollectT) {
-		_, err := ms[0].Update(t.Context(), operator, "node set", withNode("z"))
-		assert.NoError(c, err)
-	})
+	ms[0].record("z")
 	requireSound(t, []string{"a", "b", "x", "y", "z"}, ms...)
 	leader, _ := leaderOf(t, ms...)
 	assert.Equal(t, "b", leader.name)

@@ -93,19 +93,25 @@ func (s *session) start(listener net.Listener) {
 		s.replica.open() // It has never held a log, and nobody would answer it yet.
 	}
 	s.serve(listener)
-	s.spawn(func() {
-		for round := 0; ; round++ {
-			s.inspectReplica(s.compareCopies(round))
-			if !s.pause(nil) {
-				return
-			}
-			if !s.listening() {
-				s.serve(s.listen())
-			}
-			s.copy.save()
-		}
-	})
+	s.spawn(s.keepInTouch)
 	s.spawn(s.tend)
+}
+
+// keepInTouch compares copies at each heartbeat, and tries again to listen and to save.
+func (s *session) keepInTouch() {
+	// The only voter acknowledges writes on its own word, so a slow member gets a second chance to contradict it.
+	answered := s.compareCopies(0) || s.replica.alone.Load() && s.compareCopies(0)
+	for round := 1; ; round++ {
+		s.inspectReplica(answered)
+		if !s.pause(nil) {
+			return
+		}
+		if !s.listening() {
+			s.serve(s.listen())
+		}
+		s.copy.save()
+		answered = s.compareCopies(round)
+	}
 }
 
 // stop returns once nothing of the session runs or writes any more. The copy stays readable.
