@@ -4,7 +4,6 @@
 
 kubernetes_version=1.34.3
 helm_version=4.2.0
-coredns_version=1.8.4
 prometheus_version=2.42.0
 
 # conda_package NAME prints the conda-forge package that holds a program.
@@ -14,7 +13,6 @@ conda_package() {
 	kubelet | kube-proxy) echo "kubernetes-node=$kubernetes_version" ;;
 	kube-*) echo "kubernetes-server=$kubernetes_version" ;;
 	helm) echo "kubernetes-helm=$helm_version" ;;
-	coredns) echo "coredns=$coredns_version" ;;
 	esac
 }
 
@@ -31,11 +29,6 @@ download_release() {
 		url=https://get.helm.sh/helm-v$helm_version-linux-$arch.tar.gz
 		download_checked "$url" "$url.sha256sum"
 		tar -xf "${url##*/}" --strip-components=1 "linux-$arch/helm"
-		;;
-	coredns)
-		url=https://github.com/coredns/coredns/releases/download/v$coredns_version/coredns_${coredns_version}_linux_$arch.tgz
-		download_checked "$url" "$url.sha256"
-		tar -xf "${url##*/}" coredns
 		;;
 	promtool)
 		url=https://github.com/prometheus/prometheus/releases/download/v$prometheus_version/prometheus-$prometheus_version.linux-$arch.tar.gz

@@ -12,8 +12,8 @@ set -euo pipefail
 bin=$DNSFLOOR_CACHE/bin
 
 # Each of these has a module to itself in tests/tools, which pins it.
-built=(etcd kwok cluster-proportional-autoscaler golangci-lint)
-fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy helm coredns promtool)
+built=(etcd coredns kwok cluster-proportional-autoscaler golangci-lint)
+fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy helm promtool)
 # Earlier releases of dnsfloor, which upgrades are tested from. Each is named after its commit.
 released=(dnsfloor-f918674)
 
@@ -33,7 +33,6 @@ suitable() {
 	case $1 in
 	helm) at_least "$(version_of helm version --short)" 4.0 ;;
 	promtool) at_least "$(version_of promtool --version)" 2.30 ;;
-	coredns) on_path coredns >/dev/null && ! ldd "$(on_path coredns)" &>/dev/null ;; # it runs in an empty image
 	kube*)
 		# They must match the API server. That also passes over a lone
 		# kubectl, which is often a cloud vendor's wrapper.
@@ -129,7 +128,7 @@ provide() {
 	elif [[ " ${built[*]} " == *" $1 "* ]]; then
 		how=build pin=$(sha256sum <"$root/tests/tools/$1/go.mod")
 	elif [[ " ${fetched[*]} " == *" $1 "* ]]; then
-		how=fetch pin=$kubernetes_version/$helm_version/$coredns_version/$prometheus_version
+		how=fetch pin=$kubernetes_version/$helm_version/$prometheus_version
 	elif [[ " ${released[*]} " == *" $1 "* ]]; then
 		how=build_released pin=$1
 	else

@@ -86,6 +86,17 @@ func (l *Lab) AwaitServing(ctx context.Context, dns DNS, nodes ...*Node) error {
 	})
 }
 
+// AwaitAnswering waits until every pod of a DNS gives the right answer.
+func (l *Lab) AwaitAnswering(ctx context.Context, dns DNS, q Question) error {
+	return harness.Until(ctx, func(ctx context.Context) error {
+		pods, err := l.Pods(ctx, dns)
+		if err != nil {
+			return err
+		}
+		return each(ctx, pods, func(pod corev1.Pod, _ context.Context) error { return l.Ask(pod.Status.PodIP, q) })
+	})
+}
+
 // PodOn returns the pod of a DNS that runs on a node.
 func (l *Lab) PodOn(ctx context.Context, dns DNS, n *Node) (*corev1.Pod, error) {
 	pods, err := l.Pods(ctx, dns)

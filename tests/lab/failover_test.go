@@ -111,9 +111,9 @@ func TestFirewalledKubeletIsNoDeath(t *testing.T) {
 // A frozen process is as overloaded as one can be. Its queries wait in the socket, and are answered late.
 func TestOverloadedCoreDNSStaysInService(t *testing.T) {
 	n := armedLab(t).Nodes[1]
-	pid := corednsOn(t, podOn(t, n))
+	pod := podOn(t, n)
 	signal := func(s syscall.Signal) func(context.Context) error {
-		return func(context.Context) error { return syscall.Kill(pid, s) }
+		return func(context.Context) error { return lab.Signal(pod, s) }
 	}
 	harmless(t, func() {
 		// The member is silenced too, which leaves the kubelet as the only sign of life.

@@ -3,6 +3,7 @@ package lab
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -12,8 +13,8 @@ import (
 	"testing/fstest"
 )
 
-// buildImages writes an archive of two images, each a single static program, and returns its path.
-func (l *Lab) buildImages() (string, error) {
+// buildImages writes an archive of two images, each of a single program, and returns its path.
+func (l *Lab) buildImages(ctx context.Context) (string, error) {
 	coredns, err := exec.LookPath("coredns")
 	if err != nil {
 		return "", err
@@ -24,11 +25,7 @@ func (l *Lab) buildImages() (string, error) {
 		{"coredns", coredns, `["/coredns"]`},
 		{"busybox", l.busybox(), `["/busybox", "sleep", "2147483647"]`},
 	} {
-		program, err := os.ReadFile(image.program)
-		if err != nil {
-			return "", err
-		}
-		layer, err := archive(fstest.MapFS{image.name: {Data: program, Mode: 0o755}})
+		layer, err := buildLayer(ctx, image.name, image.program)
 		if err != nil {
 			return "", err
 		}
@@ -45,6 +42,26 @@ func (l *Lab) buildImages() (string, error) {
 		return "", err
 	}
 	return l.Sandbox.WriteFile("images.tar", data)
+}
+
+// buildLayer returns an archive of a program, under this name, and of the libraries that it needs.
+func buildLayer(ctx context.Context, name, program string) ([]byte, error) {
+	sources := map[string]string{name: program}
+	libraries, _ := exec.CommandContext(ctx, "ldd", program).Output() // It fails for a static program, which needs none.
+	for word := range strings.FieldsSeq(string(libraries)) {
+		if path, ok := strings.CutPrefix(word, "/"); ok {
+			sources[path] = word
+		}
+	}
+	files := fstest.MapFS{}
+	for path, source := range sources {
+		data, err := os.ReadFile(source)
+		if err != nil {
+			return nil, err
+		}
+		files[path] = &fstest.MapFile{Data: data, Mode: 0o755}
+	}
+	return archive(files)
 }
 
 func (l *Lab) busybox() string { return l.unpacked + "/usr/bin/busybox" }

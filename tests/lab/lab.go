@@ -72,6 +72,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		run  func(context.Context) error
 	}{
 		{"Wiring three nodes to a switch with no route out", l.wire},
+		{"Starting the upstream DNS server", startUpstream},
 		{"Issuing certificates", l.issueCredentials},
 		{"Starting the control plane", l.startPlanes},
 		{"Starting containerd, kubelet and kube-proxy on each node", l.startNodes},

@@ -98,18 +98,21 @@ func TestAFullDiskIsNamedAndSpoilsNothing(t *testing.T) {
 		dnsfloor cluster bootstrap --name a --address 127.0.0.1
 		fill
 		dnsfloor status`)
-	assert.Regexp(t, `(?s)not enough space.*Started a cluster.*has only \d+ MiB free`, output)
+	assert.Regexp(t, `(?s)cannot start a database: the disk .* has only 0 MiB free.*Started a cluster.*has only \d+ MiB free`, output)
 }
 
-func TestAMemberWithAFullDiskGetsNoRoleAndCanBeRemoved(t *testing.T) {
+func TestAMachineWithAFullDiskCannotJoinButCanBeRemoved(t *testing.T) {
 	output := onAMachine(t, `
 		start "$OTHERS/b"
 		start "$OTHERS/c"
 		on b cluster bootstrap --name b --address 127.0.0.2
 		on b cluster add c --format value | on c cluster join - --address 127.0.0.3
 		head -c 95M /dev/zero >"$DNSFLOOR_STATE_DIR/filler"
-		on b cluster add a --format value | dnsfloor cluster join - --address 127.0.0.1
-		on b cluster list
+		token=$(on b cluster add a --format value)
+		echo "$token" | dnsfloor cluster join - --address 127.0.0.1 || true
+		rm "$DNSFLOOR_STATE_DIR/filler"
+		echo "$token" | dnsfloor cluster join - --address 127.0.0.1
+		cat /dev/zero >"$DNSFLOOR_STATE_DIR/filler" || true
 		on b cluster remove a`)
-	assert.Regexp(t, `127\.0\.0\.1:7453 +online +spare`, output)
+	assert.Regexp(t, `(?s)cannot start a database: the disk .* has only \d+ MiB free.*Joined the cluster as a.*Removed a`, output)
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,7 +85,7 @@ func podOn(t *testing.T, n *lab.Node) *corev1.Pod {
 // answersAll sends queries while during runs, and fails if any is lost.
 func answersAll(t *testing.T, during func()) {
 	t.Helper()
-	traffic := shared.SendQueries(t.Context(), lab.ClusterDNS())
+	traffic := shared.SendQueries(t.Context(), lab.ClusterDNS(), lab.ClusterName)
 	during()
 	queries, err := traffic.Stop()
 	require.NoError(t, err)
@@ -142,15 +141,4 @@ func awaitMarked(t *testing.T, n *lab.Node) {
 		}
 		return err
 	})
-}
-
-// corednsOn returns the id of the CoreDNS process in a pod. Only the lab's processes are visible here.
-func corednsOn(t *testing.T, pod *corev1.Pod) int {
-	t.Helper()
-	_, container, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
-	text, err := os.ReadFile(filepath.Join("/run", pod.Spec.NodeName, "containerd-state/io.containerd.runtime.v2.task/k8s.io", container, "init.pid"))
-	require.NoError(t, err)
-	pid, err := strconv.Atoi(string(text))
-	require.NoError(t, err)
-	return pid
 }

@@ -58,7 +58,7 @@ func (l *Lab) Commands() string { return filepath.Join(l.Sandbox.Dir, "bin") }
 
 // AddShellCommands adds dnsfloor and lookup to Commands. Both run on the node that queries come from.
 func (l *Lab) AddShellCommands() error {
-	lookup := l.client().enter("'"+l.busybox()+"'", "nslookup", "-type=a", "-timeout=1", "-retry=1", queryName, ClusterDNS().IP)
+	lookup := l.client().enter("'"+l.busybox()+"'", "nslookup", "-type=a", "-timeout=1", "-retry=1", ClusterName.name, ClusterDNS().IP)
 	return errors.Join(l.addCommand("dnsfloor", l.client().Member.Binary), l.addCommand("lookup", lookup...))
 }
 

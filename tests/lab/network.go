@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +14,8 @@ const (
 	hubIP        = "10.99.0.1"
 	serviceRange = "10.96.0.0/16"
 	apiServiceIP = "10.96.0.1"
+	// clientIP is where queries come from. It is among the last node's pods, so that a firewall can tell it from a member.
+	clientIP = "10.244.3.254"
 )
 
 func (l *Lab) wire(ctx context.Context) error {
@@ -43,7 +44,7 @@ func (l *Lab) wire(ctx context.Context) error {
 			}
 		}
 	}
-	return runAll(ctx, commands...)
+	return runAll(ctx, append(commands, "ip -netns "+l.client().Name+" address add "+clientIP+"/32 dev lo")...)
 }
 
 // Cut pulls the node's cable. To everyone else, it has died without a word.
@@ -51,22 +52,6 @@ func (n *Node) Cut(ctx context.Context) error { return runAll(ctx, "ip link set 
 
 // Reconnect undoes Cut.
 func (n *Node) Reconnect(ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" up") }
-
-// Firewall drops the packets from other nodes and their pods that match an
-// nftables expression. Those from a control plane beside the nodes still pass.
-func (n *Node) Firewall(ctx context.Context, match string) error {
-	nft := strings.Join(n.enter("nft"), " ")
-	return runAll(ctx,
-		nft+" add table inet lab",
-		nft+" add chain inet lab arrivals { type filter hook prerouting priority raw ; }",
-		nft+" add rule inet lab arrivals iifname eth0 ip saddr != "+hubIP+" "+match+" drop",
-	)
-}
-
-// OpenFirewall undoes Firewall.
-func (n *Node) OpenFirewall(ctx context.Context) error {
-	return runAll(ctx, strings.Join(n.enter("nft delete table inet lab"), " "))
-}
 
 func (n *Node) namespace() string { return "/run/netns/" + n.Name }
 

@@ -23,7 +23,7 @@ type Node struct {
 }
 
 func (l *Lab) startNodes(ctx context.Context) error {
-	images, err := l.buildImages()
+	images, err := l.buildImages(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot build the images: %w", err)
 	}
@@ -47,9 +47,9 @@ func (n *Node) boot(ctx context.Context, images string) error {
 	}
 	settings := struct {
 		*Node
-		Dir, Unpacked string
-	}{n, n.dir(), n.lab.unpacked}
-	for _, path := range []string{"containerd.toml", "kubelet.yaml", "cni/lab.conflist"} {
+		Dir, Unpacked, Upstream string
+	}{n, n.dir(), n.lab.unpacked, hubIP}
+	for _, path := range []string{"containerd.toml", "kubelet.yaml", "resolv.conf", "cni/lab.conflist"} {
 		text, err := render(filepath.Base(path), settings)
 		if err != nil {
 			return err

@@ -2,29 +2,42 @@ package lab
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/miekg/dns"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 const (
-	queryName = "kubernetes.default.svc.cluster.local."
 	// QueryInterval is the time between the queries of a Traffic.
 	QueryInterval = 20 * time.Millisecond
 	// queryTimeout is longer than any resolver waits, so a busy machine cannot pass for a loss.
 	queryTimeout = 8 * time.Second
 	// longestTraffic ends a Traffic that nobody stops.
-	longestTraffic = 20 * time.Minute
+	longestTraffic = time.Hour
+)
+
+// Question is a name, and the address that is the right answer.
+type Question struct {
+	// A star in the name becomes a new label in each query, so that no cache has the answer.
+	name, address string
+}
+
+var (
+	// ClusterName asks for the API server's Service.
+	ClusterName = Question{"kubernetes.default.svc.cluster.local.", apiServiceIP}
+	// OutsideName asks for what only the upstream server knows.
+	OutsideName = Question{"*." + outsideZone, outsideIP}
 )
 
 // Query is one query that was sent.
@@ -45,12 +58,12 @@ type Traffic struct {
 }
 
 // SendQueries starts a Traffic.
-func (l *Lab) SendQueries(ctx context.Context, target DNS) *Traffic {
+func (l *Lab) SendQueries(ctx context.Context, target DNS, q Question) *Traffic {
 	t := &Traffic{}
 	ctx, t.stop = context.WithTimeout(ctx, longestTraffic)
 	t.running.Go(func() {
 		if t.err = l.client().adopt(); t.err == nil {
-			t.err = t.send(ctx, netip.AddrPortFrom(netip.MustParseAddr(target.IP), 53))
+			t.err = t.send(ctx, target.IP, q)
 		}
 	})
 	return t
@@ -59,23 +72,22 @@ func (l *Lab) SendQueries(ctx context.Context, target DNS) *Traffic {
 // client is the node that queries come from, and that is never cut.
 func (l *Lab) client() *Node { return l.Nodes[len(l.Nodes)-1] }
 
-func (t *Traffic) send(ctx context.Context, service netip.AddrPort) error {
-	ticker := time.NewTicker(QueryInterval)
-	defer ticker.Stop()
-	for {
+func (t *Traffic) send(ctx context.Context, service string, q Question) error {
+	// A ticker would skip the queries that a busy machine is late for, and they could not be lost.
+	for due := time.Now(); ; due = due.Add(QueryInterval) {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
+		case <-time.After(time.Until(due)):
 		}
-		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(service))
+		conn, err := dial(service)
 		if err != nil {
 			return fmt.Errorf("cannot send a query: %w", err)
 		}
 		t.running.Go(func() {
 			defer conn.Close()
 			sent := time.Now()
-			err := resolve(conn)
+			err := q.ask(conn)
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.queries = append(t.queries, Query{Sent: sent, Err: err})
@@ -83,13 +95,35 @@ func (t *Traffic) send(ctx context.Context, service netip.AddrPort) error {
 	}
 }
 
-func resolve(conn net.Conn) error {
-	question := new(dns.Msg).SetQuestion(queryName, dns.TypeA)
+// dial opens a socket to a DNS server. The caller must be on the node that queries come from.
+func dial(server string) (net.Conn, error) {
+	return net.DialUDP("udp", &net.UDPAddr{IP: net.ParseIP(clientIP)}, &net.UDPAddr{IP: net.ParseIP(server), Port: 53})
+}
+
+// Ask sends one query to a pod's or a Service's address, and fails unless the answer is right.
+func (l *Lab) Ask(server string, q Question) error {
+	var asking errgroup.Group // for a goroutine that may stay on the node
+	asking.Go(func() error {
+		if err := l.client().adopt(); err != nil {
+			return err
+		}
+		conn, err := dial(server)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return q.ask(conn)
+	})
+	return asking.Wait()
+}
+
+func (q Question) ask(conn net.Conn) error {
+	question := new(dns.Msg).SetQuestion(strings.Replace(q.name, "*", rand.Text(), 1), dns.TypeA)
 	answer, _, err := (&dns.Client{Timeout: queryTimeout}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
 	if err != nil {
 		return err
 	}
-	if len(answer.Answer) != 1 || dns.Field(answer.Answer[0], 1) != apiServiceIP {
+	if len(answer.Answer) != 1 || dns.Field(answer.Answer[0], 1) != q.address {
 		return fmt.Errorf("wrong answer: %s %v", dns.RcodeToString[answer.Rcode], answer.Answer)
 	}
 	return nil

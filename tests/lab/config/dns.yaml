@@ -1,4 +1,4 @@
-# CoreDNS much as kubeadm installs it, with nothing to forward to.
+# CoreDNS much as kubeadm installs it.
 apiVersion: v1
 kind: Namespace
 metadata: {name: {{.Namespace}}}
@@ -31,9 +31,22 @@ data:
             lameduck 5s
         }
         ready
-        kubernetes cluster.local
+        kubernetes cluster.local in-addr.arpa ip6.arpa {
+            pods insecure
+            fallthrough in-addr.arpa ip6.arpa
+            ttl 30
+        }
         prometheus :9153
-        cache 30
+        forward . /etc/resolv.conf {
+            max_concurrent 1000
+        }
+        cache 30 {
+            disable success cluster.local
+            disable denial cluster.local
+        }
+        loop
+        reload
+        loadbalance
     }
 ---
 apiVersion: v1
@@ -83,6 +96,11 @@ spec:
             - {name: dns-tcp, containerPort: 53, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}
+          livenessProbe:
+            httpGet: {path: /health, port: 8080}
+            initialDelaySeconds: 60
+            timeoutSeconds: 5
+            failureThreshold: 5
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
           volumeMounts: [{name: config, mountPath: /etc/coredns}]

@@ -3,7 +3,7 @@ kind: KubeletConfiguration
 containerRuntimeEndpoint: unix://{{.Dir}}/containerd.sock
 podLogsDir: {{.Dir}}/pod-logs
 volumePluginDir: {{.Dir}}/volume-plugins
-resolvConf: ""
+resolvConf: {{.Dir}}/resolv.conf
 clusterDNS: [10.96.0.10]
 clusterDomain: cluster.local
 # Three kubelets share one kernel, so none may manage its resources.

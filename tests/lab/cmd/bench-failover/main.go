@@ -1,5 +1,5 @@
-// Command bench-failover measures the queries that are lost when a node dies.
-// It fails if dnsfloor misses its aim.
+// Command bench-failover measures the queries that are lost when a node dies,
+// or a pod goes wrong. It fails if dnsfloor misses its aim.
 package main
 
 import (
@@ -34,20 +34,16 @@ func run(names, chart string) error {
 		return err
 	}
 	if lab.Isolated() {
-		r, err := chosen[0].measure(context.Background())
-		if err != nil {
-			return err
-		}
-		return json.NewEncoder(os.Stdout).Encode(r)
+		measurements, err := measure(context.Background(), chosen)
+		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(measurements))
 	}
 	var results []result
-	for _, s := range chosen {
-		fmt.Fprintf(os.Stderr, "\n%s: %s\n", s.Name, s.Title)
-		r, err := measureApart(s)
+	for _, group := range groupByLab(chosen) {
+		measured, err := measureApart(group)
+		results = append(results, measured...)
 		if err != nil {
-			return fmt.Errorf("cannot measure case %s: %w", s.Name, err)
+			return errors.Join(err, report(os.Stdout, results))
 		}
-		results = append(results, r)
 	}
 	if err := report(os.Stdout, results); err != nil {
 		return err
@@ -84,19 +80,43 @@ func choose(names string) ([]scenario, error) {
 	return chosen, nil
 }
 
-// measureApart gives the scenario a lab of its own.
-func measureApart(s scenario) (result, error) {
-	r := result{scenario: s}
+// groupByLab gives each death a lab of its own. Faults are mended, so they share one.
+func groupByLab(chosen []scenario) (groups [][]scenario) {
+	var mendable []scenario
+	for _, s := range chosen {
+		if s.Fault != "" {
+			mendable = append(mendable, s)
+		} else {
+			groups = append(groups, []scenario{s})
+		}
+	}
+	if len(mendable) > 0 {
+		groups = append(groups, mendable)
+	}
+	return groups
+}
+
+// measureApart runs a group in a new lab. If that fails, it still returns what was measured.
+func measureApart(group []scenario) ([]result, error) {
+	var names []string
+	for _, s := range group {
+		names = append(names, s.Name)
+	}
 	var output bytes.Buffer
-	code, err := lab.Isolate(&output, "-cases", s.Name)
+	code, err := lab.Isolate(&output, "-cases", strings.Join(names, ","))
 	if err != nil {
-		return r, err
+		return nil, err
+	}
+	var measurements []measurement
+	err = json.Unmarshal(output.Bytes(), &measurements)
+	var results []result
+	for i, m := range measurements {
+		results = append(results, result{group[i], m})
 	}
 	if code != 0 {
-		return r, errors.New("its lab failed")
+		err = fmt.Errorf("cannot measure case %s: its lab failed", names[min(len(results), len(names)-1)])
 	}
-	err = json.Unmarshal(output.Bytes(), &r.measurement)
-	return r, err
+	return results, err
 }
 
 func report(w io.Writer, results []result) error {
@@ -105,7 +125,7 @@ func report(w io.Writer, results []result) error {
 	for _, r := range results {
 		for _, s := range r.Series {
 			marked := "-"
-			if s.Name == withDNSFloor {
+			if s.Name == withDNSFloor && r.Marked > 0 {
 				marked = fmt.Sprintf("%.1f s", r.Marked.Seconds())
 			}
 			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\t%s\n", r.Name, s.Name, len(s.Sent), len(s.Lost), s.end(), marked, r.Load)

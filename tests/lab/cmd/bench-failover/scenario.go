@@ -15,23 +15,51 @@ const (
 	withDNSFloor  = "dnsfloor"
 )
 
-// scenario is one way of losing a node.
+// scenario is one way of losing a node, or of a pod going wrong on a node that lives.
 type scenario struct {
 	Name, Title string
 	Options     lab.Options
 	// Victim is the index of the node to cut. The first leads dqlite, holds the
 	// Lease and, if it has one, runs the API server that every member uses.
 	Victim int
+	// Fault, if set, strikes the victim's pods for as long as Lasts, and the node is not cut.
+	Fault lab.Fault
+	Lasts time.Duration
+	// OnNode leaves the fault on the node, where it strikes any replacement too.
+	OnNode bool
 	// Rivals names the kinds of DNS that run beside dnsfloor's, and suffer the same cut.
 	Rivals []string
 	// Within is how soon the losses must end with dnsfloor.
 	Within time.Duration
+	// Most is how many queries dnsfloor may lose.
+	Most int
 	// Share is the most that dnsfloor may lose of what three spread replicas do.
 	Share   float64
 	Charted bool
 }
 
-func scenarios() []scenario {
+func scenarios() []scenario { return append(deaths(), faults()...) }
+
+func faults() []scenario {
+	rivals := []string{threeReplicas}
+	onPod := func(name, title string, fault lab.Fault, most int) scenario {
+		return scenario{Name: name, Title: title, Victim: 1, Fault: fault, Lasts: 45 * time.Second, Rivals: rivals, Most: most}
+	}
+	onNode := func(name, title string, fault lab.Fault) scenario {
+		return scenario{Name: name, Title: title, Victim: 1, Fault: fault, Lasts: 5 * time.Minute, OnNode: true, Rivals: rivals, Share: 1.0 / 6}
+	}
+	return []scenario{
+		onPod("frozen", "One CoreDNS is frozen", lab.Frozen, 100),
+		onPod("unreachable", "Other nodes cannot reach one pod, though its kubelet can", lab.Unreachable, 150),
+		onPod("no-upstream", "One pod cannot reach its upstream", lab.NoUpstream, 300),
+		onPod("stale", "One pod no longer hears from the API server, and a Service is made", lab.Stale, 300),
+		onNode("unreachable-node", "Other nodes cannot reach any pod of one node", lab.Unreachable),
+		onNode("no-upstream-node", "No pod of one node can reach the upstream", lab.NoUpstream),
+		onNode("stale-node", "No pod of one node hears from the API server, and a Service is made", lab.Stale),
+	}
+}
+
+func deaths() []scenario {
 	both := []string{oneReplica, threeReplicas}
 	shortLease := []string{"--leader-elect-lease-duration=5s", "--leader-elect-renew-deadline=4s", "--leader-elect-retry-period=1s"}
 	return []scenario{{
@@ -59,7 +87,7 @@ type result struct {
 
 type measurement struct {
 	Series []series
-	// Marked is how long after the cut the pod was seen to be marked.
+	// Marked is how long after the cut of a node its pod was seen to be marked.
 	Marked time.Duration
 	// Load is the machine's load average over the minute before the end.
 	Load string
@@ -94,12 +122,15 @@ func (r result) check() error {
 	ours := r.series(withDNSFloor)
 	var misses []error
 	if len(ours.Lost) == 0 {
-		misses = append(misses, fmt.Errorf("case %s: no query was lost, so the cut had no effect", r.Name))
+		misses = append(misses, fmt.Errorf("case %s: no query was lost, so the fault had no effect", r.Name))
 	}
-	if ours.lastLoss() > r.Within {
+	if r.Most > 0 && len(ours.Lost) > r.Most {
+		misses = append(misses, fmt.Errorf("case %s: %d queries were lost, and %d at most should be", r.Name, len(ours.Lost), r.Most))
+	}
+	if r.Within > 0 && ours.lastLoss() > r.Within {
 		misses = append(misses, fmt.Errorf("case %s: losses went on for %s, and should end within %s", r.Name, ours.lastLoss(), r.Within))
 	}
-	if slices.Contains(r.Rivals, threeReplicas) {
+	if r.Share > 0 {
 		if most := r.Share * float64(len(r.series(threeReplicas).Lost)); float64(len(ours.Lost)) > most {
 			misses = append(misses, fmt.Errorf("case %s: %d queries were lost, and %.0f at most should be", r.Name, len(ours.Lost), most))
 		}
