@@ -10,7 +10,7 @@ LDFLAGS = -s -w -X github.com/dnsfloor/dnsfloor/internal/daemon.Version=$(VERSIO
 # What the tests' harness runs as a Kubernetes cluster.
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kwok kubectl
 
-.PHONY: help dqlite build install test test-unit test-e2e lint demo clean
+.PHONY: help dqlite build install test test-unit test-race test-e2e lint demo clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,6 +34,9 @@ test: test-unit test-e2e ## Run all tests; TESTFLAGS='-run Name -v' goes to go t
 
 test-unit: dqlite ## Run the tests that live beside the code
 	go test $(TESTFLAGS) ./...
+
+test-race: dqlite ## Run the same under the race detector
+	go test -race $(TESTFLAGS) ./...
 
 # go test cannot see that these depend on the binary, hence -count. They mostly
 # wait, hence more at once than there may be cores.
@@ -124,8 +127,10 @@ chaos-tools: build
 
 chaos chaos-short bench-faults: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor
 
-chaos: chaos-tools ## Check real daemons under a storm of faults; SEED, FAULTS and MEMBERS choose it
-	@exec bin/chaos $(if $(SEED),-seed '$(SEED)') $(if $(FAULTS),-faults '$(FAULTS)') $(if $(MEMBERS),-members '$(MEMBERS)')
+# A storm mostly waits, so there is one at once for each size in MEMBERS, with seeds that count up from SEED.
+chaos: chaos-tools ## Check real daemons under storms of faults; SEED, FAULTS, MEMBERS and ONLY choose them
+	@seed=$(or $(SEED),$$RANDOM); for size in $(or $(MEMBERS),2 3 3 5 5); do echo -seed $$((seed++)) -members $$size; done | \
+		xargs -L 1 -P 0 bin/chaos $(if $(FAULTS),-faults '$(FAULTS)') -only '$(ONLY)'
 
 chaos-short: chaos-tools
 	@exec bin/chaos -seed 1 -faults 18 -members 3

@@ -44,7 +44,7 @@ func (r *rig) changes() (changes []check.Change, unpaired int, err error) {
 		}
 		writes = append(writes, write)
 	}
-	changes, unpaired = check.Changes(writes)
+	changes, unpaired = check.Changes(writes, r.restores...)
 	return changes, unpaired, nil
 }
 

@@ -34,9 +34,14 @@ func Bench(ctx context.Context, runs int, out io.Writer) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, sandbox.Close()) }()
-	r, err := startRig(ctx, sandbox, 3, time.Hour)
+	r, err := startRig(ctx, sandbox, 3)
 	if err != nil {
 		return err
+	}
+	for _, m := range r.members {
+		if err := r.enrol(ctx, m, time.Hour); err != nil {
+			return err
+		}
 	}
 
 	var misses error

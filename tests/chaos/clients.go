@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
+	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 // clients use every member at once, and remember what they were told. They wait for
@@ -26,17 +28,22 @@ type clients struct {
 	// tide is how many of the contended nodes should be control nodes now. Without
 	// it they would flicker, and no floor would last long enough to be lowered to.
 	tide atomic.Int64
+	// working is held for reading by each request.
+	working sync.RWMutex
+
+	// answers gets a line for each.
+	answers *log.Logger
 
 	mu      sync.Mutex
 	history check.History
 	ledger  check.Ledger
+	writes  map[check.Outcome]int
 	resizes int
 }
 
 // start runs the clients until finish is called, which waits for their last answers.
 func (c *clients) start(ctx context.Context, members []*member) (finish func()) {
-	c.ledger = check.Ledger{}
-	working, rest := context.WithCancel(ctx)
+	running, rest := context.WithCancel(ctx)
 	var (
 		tasks   sync.WaitGroup
 		started int
@@ -45,8 +52,10 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 		started++
 		id, random := started, rand.New(rand.NewPCG(c.seed, uint64(started)))
 		tasks.Go(func() {
-			for sleep(working, between(random, pause/2, pause*3/2)) {
+			for sleep(running, between(random, pause/2, pause*3/2)) {
+				c.working.RLock()
 				task(id, random)
+				c.working.RUnlock()
 			}
 		})
 	}
@@ -61,7 +70,7 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 		}
 		// Where a member is cut off, the others are stuck in writes just when a stale list would show.
 		every(shared(200*time.Millisecond), func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
-		every(shared(time.Second), func(_ int, random *rand.Rand) { c.enter(ctx, m, fmt.Sprintf("kept-%x", random.Uint64())) })
+		every(shared(time.Second), func(_ int, random *rand.Rand) { c.enter(ctx, m, random.Uint64()) })
 		// A command is a second writer beside the acting member, and ends its backing off from the edits.
 		every(shared(8*time.Second), func(int, *rand.Rand) { c.resize(ctx, m) })
 	}
@@ -69,6 +78,12 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 		rest()
 		tasks.Wait()
 	}
+}
+
+// pause waits for the answers that are due, and holds back further requests until resume is called.
+func (c *clients) pause() (resume func()) {
+	c.working.Lock()
+	return c.working.Unlock
 }
 
 func (c *clients) turnTide(random *rand.Rand) {
@@ -112,17 +127,30 @@ func (c *clients) do(ctx context.Context, m *member, op check.Op) check.Op {
 	if op.Kind == check.List && err != nil {
 		op.Outcome = check.Refused
 	}
+	c.note(m, op.From, op.String(), err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.history = append(c.history, op)
+	if op.Kind != check.List {
+		c.writes[op.Outcome]++
+	}
 	return op
 }
 
-func (c *clients) enter(ctx context.Context, m *member, name string) {
+func (c *clients) enter(ctx context.Context, m *member, number uint64) check.Outcome {
+	name := fmt.Sprintf("kept-%016x", number)
+	asked := time.Now()
 	_, err := m.client.SetNode(ctx, name, []manifest.Role{manifest.Compute})
+	c.note(m, asked, "set "+name, err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.ledger[name] = outcomeOf(err)
+	c.writes[outcomeOf(err)]++
+	return outcomeOf(err)
+}
+
+func (c *clients) note(m *member, asked time.Time, request string, err error) {
+	c.answers.Printf("%s, after %.3f s: %s (error: %v)", m.Name, time.Since(asked).Seconds(), request, err)
 }
 
 func (c *clients) resize(ctx context.Context, m *member) {
@@ -131,22 +159,6 @@ func (c *clients) resize(ctx context.Context, m *member) {
 		defer c.mu.Unlock()
 		c.resizes++
 	}
-}
-
-// writes counts the clients' writes by their outcome.
-func (c *clients) writes() map[check.Outcome]int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	counts := map[check.Outcome]int{}
-	for _, op := range c.history {
-		if op.Kind != check.List {
-			counts[op.Outcome]++
-		}
-	}
-	for _, outcome := range c.ledger {
-		counts[outcome]++
-	}
-	return counts
 }
 
 // outcomeOf takes the daemon at its word: an error that does not say otherwise means that nothing was stored.
@@ -173,6 +185,22 @@ func rolesOf(set check.Roles) (roles []manifest.Role) {
 		}
 	}
 	return roles
+}
+
+func nodesOn(ctx context.Context, m *member) (nodes []api.Node, err error) {
+	err = harness.Until(ctx, func(ctx context.Context) error {
+		nodes, err = m.client.Nodes(ctx, "")
+		return err
+	})
+	return nodes, err
+}
+
+func namesOf(nodes []api.Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
 }
 
 func recordOf(nodes []api.Node) (record check.Record) {

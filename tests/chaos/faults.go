@@ -3,12 +3,13 @@ package chaos
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -25,14 +26,18 @@ func (r *rig) inflict(ctx context.Context, f fault, victim *member) (remedy, err
 	switch f.kind {
 	case kill:
 		victim.Kill()
-		return victim.Start, nil
+		return victim.start, nil
 	case stop:
-		return victim.Start, victim.Stop(ctx)
+		return victim.start, victim.Stop(ctx)
 	case freeze:
 		return frozen(victim.Process), nil
 	case restartAPI:
 		server.Kill()
 		return nothingToHeal, server.Start(ctx)
+	case restoreEtcd:
+		server.Kill()
+		r.restores[len(r.restores)-1].Restored = time.Now()
+		return nothingToHeal, errors.Join(r.RestoreEtcd(ctx, r.etcd), server.Start(ctx), r.RestartControllers(ctx))
 	case freezeAPI:
 		return frozen(server.Process), nil
 	case lowerHPA:
@@ -111,19 +116,17 @@ func (r *rig) deleteHPA(ctx context.Context) (remedy, error) {
 	})
 }
 
-// alive fails if a daemon has ended. Between rounds, none has a reason to.
-func (r *rig) alive() (err error) {
-	for _, m := range r.members {
-		err = errors.Join(err, m.alive())
-	}
+// backUpEtcd takes the snapshot that restoreEtcd goes back to.
+func (r *rig) backUpEtcd(ctx context.Context) (err error) {
+	r.restores = append(r.restores, check.Restore{Taken: time.Now()})
+	r.etcd, err = r.SnapshotEtcd(ctx)
 	return err
 }
 
-func (m *member) alive() error {
-	select {
-	case <-m.Exited():
-		return fmt.Errorf("the daemon of %s ended by itself", m.Name)
-	default:
-		return nil
+// alive fails if a daemon has ended without a reason.
+func (r *rig) alive(ctx context.Context) (err error) {
+	for _, m := range r.members {
+		err = errors.Join(err, m.alive(ctx))
 	}
+	return err
 }

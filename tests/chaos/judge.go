@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +19,38 @@ const longestBackoff = 2 * time.Minute
 
 // judge prints every check's verdict, and fails unless all pass.
 func (s *storm) judge(ctx context.Context) error {
+	var report strings.Builder
+	failed := 0
+	verdict := func(claim string, objection error) {
+		if objection == nil {
+			fmt.Fprintln(&report, "ok     ", claim)
+			return
+		}
+		failed++
+		fmt.Fprintln(&report, strings.ReplaceAll(fmt.Sprintf("FAILED  %s\n%v", claim, objection), "\n", "\n          "))
+	}
+	verdict("the remedies made the cluster whole each time", s.found.broken)
+	verdict("no member deleted a key or a database", s.found.deleted)
+	verdict(fmt.Sprintf("none of the %d removed keys got in", len(s.removed)), s.found.admitted)
+	if !s.found.any() {
+		s.found.lost = s.kept(ctx)
+	}
+	verdict(fmt.Sprintf("no acknowledged write is lost in silence; of %d new nodes, %d were lost with an excuse",
+		len(s.clients.ledger), s.clients.ledger.Count(check.Lost)), s.found.lost)
+	if !s.found.any() {
+		if err := s.judgeHealed(ctx, verdict); err != nil {
+			return err
+		}
+	}
+	s.log.Printf("faults: %s\n%s", tally(s.struck), &report)
+	if failed > 0 {
+		return fmt.Errorf("%d of the checks failed under SEED=%d MEMBERS=%d", failed, s.Seed, s.Members)
+	}
+	return nil
+}
+
+// judgeHealed runs the checks of the whole run.
+func (s *storm) judgeHealed(ctx context.Context, verdict func(claim string, objection error)) error {
 	healing := time.Now()
 	s.log.Print("all healed")
 	exercised := s.exercised()
@@ -29,27 +63,25 @@ func (s *storm) judge(ctx context.Context) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	floor := check.Floor{Fixed: fixed, History: s.clients.history, Stalls: s.stalls, Foreign: foreignFloor}
+	history := s.clients.history.Without(s.gaps)
+	floor := check.Floor{Fixed: fixed, History: history, Stalls: s.stalls, Foreign: foreignFloor}
 
-	failed := 0
-	verdict := func(claim string, objection error) {
-		if objection == nil {
-			fmt.Fprintln(s.out, "ok     ", claim)
-			return
-		}
-		failed++
-		fmt.Fprintln(s.out, strings.ReplaceAll(fmt.Sprintf("FAILED  %s\n%v", claim, objection), "\n", "\n          "))
-	}
 	work, _ := s.work() // exercised has reported any error.
 	verdict(fmt.Sprintf("enough happened: %s", work), exercised)
-	verdict("no acknowledged write is lost", s.kept(ctx))
-	verdict(fmt.Sprintf("the history of %d operations is linearizable", len(s.clients.history)), s.linearizable())
+	verdict(fmt.Sprintf("the history of %d operations is linearizable around %d gaps, which leave %d",
+		len(s.clients.history), len(s.gaps), len(history)-2*check.Slots*len(s.gaps)), s.linearizable(history))
 	verdict("no write went below the acknowledged floor, or over a newer generation", floor.Held(changes))
-	verdict(fmt.Sprintf("every member agrees and the floor is exact, %.1f s after healing", took.Seconds()), errors.Join(agreed, s.alive()))
-	if failed > 0 {
-		return fmt.Errorf("%d of the checks failed under SEED=%d", failed, s.Seed)
-	}
+	verdict(fmt.Sprintf("every member agrees and the floor is exact, %.1f s after healing", took.Seconds()), errors.Join(agreed, s.alive(ctx)))
 	return nil
+}
+
+func tally(struck []kind) string {
+	var counts []string
+	for _, k := range slices.Compact(slices.Sorted(slices.Values(struck))) {
+		others := slices.DeleteFunc(slices.Clone(struck), func(other kind) bool { return other == k })
+		counts = append(counts, fmt.Sprintf("%d %s", len(struck)-len(others), k))
+	}
+	return strings.Join(counts, "; ")
 }
 
 // work is how much a run gave the checks to judge.
@@ -66,7 +98,7 @@ func (w work) String() string {
 
 func (s *storm) work() (work, error) {
 	changes, unpaired, err := s.changes()
-	w := work{faults: s.inflicted, writes: s.clients.writes(), changes: len(changes), unpaired: unpaired}
+	w := work{faults: len(s.struck), changes: len(changes), unpaired: unpaired}
 	for _, c := range changes {
 		if c.Lowers() && c.After.Object == "horizontalpodautoscalers" {
 			w.lowerings++
@@ -74,7 +106,7 @@ func (s *storm) work() (work, error) {
 	}
 	s.clients.mu.Lock()
 	defer s.clients.mu.Unlock()
-	w.resizes = s.clients.resizes
+	w.writes, w.resizes = maps.Clone(s.clients.writes), s.clients.resizes
 	return w, err
 }
 
@@ -148,27 +180,21 @@ func (s *storm) agreed(ctx context.Context) error {
 
 // kept compares the ledger with the record, as each member lists it.
 func (s *storm) kept(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
-	defer cancel()
 	for _, m := range s.members {
-		nodes, err := m.client.Nodes(ctx, "")
+		nodes, err := nodesOn(ctx, m)
 		if err != nil {
 			return fmt.Errorf("cannot ask %s: %w", m.Name, err)
 		}
-		names := make([]string, len(nodes))
-		for i, node := range nodes {
-			names[i] = node.Name
-		}
-		if err := s.clients.ledger.Kept(names); err != nil {
+		if err := s.clients.ledger.Kept(namesOf(nodes)); err != nil {
 			return fmt.Errorf("on %s: %w", m.Name, err)
 		}
 	}
 	return nil
 }
 
-func (s *storm) linearizable() error {
+func (s *storm) linearizable(history check.History) error {
 	var page bytes.Buffer
-	objection := check.Linearizable(s.clients.history, &page)
+	objection := check.Linearizable(history, &page)
 	if objection == nil {
 		return nil
 	}

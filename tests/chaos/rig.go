@@ -15,6 +15,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -35,15 +36,13 @@ type rig struct {
 	*harness.Site
 	network network
 	members []*member
+	// etcd is the snapshot for the last of the restores.
+	etcd     harness.EtcdSnapshot
+	restores []check.Restore
 }
 
-type member struct {
-	*harness.Daemon
-	ip     netip.Addr
-	client *api.Client
-}
-
-func startRig(ctx context.Context, sandbox *harness.Sandbox, size int, shrinkDelay time.Duration) (*rig, error) {
+// startRig starts Kubernetes, and makes the members' machines.
+func startRig(ctx context.Context, sandbox *harness.Sandbox, size int) (*rig, error) {
 	r := &rig{network: network{sandbox: sandbox}}
 	if err := r.network.start(ctx); err != nil {
 		return nil, err
@@ -52,16 +51,30 @@ func startRig(ctx context.Context, sandbox *harness.Sandbox, size int, shrinkDel
 		return nil, err
 	}
 	for i := range size {
-		if err := r.addMember(ctx, fmt.Sprint("m", i+1)); err != nil {
+		if err := r.addMachine(ctx, fmt.Sprint("m", i+1)); err != nil {
 			return nil, err
 		}
+	}
+	return r, nil
+}
+
+// enrol starts a member. The first founds the cluster and deploys, and the others join it.
+func (r *rig) enrol(ctx context.Context, m *member, shrinkDelay time.Duration) error {
+	if err := m.Start(ctx); err != nil {
+		return err
+	}
+	if m != r.members[0] {
+		return m.Join(ctx, r.members[0].Daemon, memberRole)
+	}
+	if err := m.Bootstrap(ctx, memberRole); err != nil {
+		return err
 	}
 	for i := range fixed {
-		if _, err := r.members[0].client.SetNode(ctx, fmt.Sprint("fixed", i), []manifest.Role{manifest.Control}); err != nil {
-			return nil, err
+		if _, err := m.client.SetNode(ctx, fmt.Sprint("fixed", i), []manifest.Role{manifest.Control}); err != nil {
+			return err
 		}
 	}
-	return r, r.deploy(ctx, shrinkDelay)
+	return r.deploy(ctx, shrinkDelay)
 }
 
 // deploy stores a manifest under which the floor is the number of control nodes.
@@ -94,22 +107,15 @@ func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) err
 	return errors.Join(r.AddNode(ctx, "node1", harness.WithCPU("16")), r.AddDNS(ctx))
 }
 
-func (r *rig) addMember(ctx context.Context, name string) (err error) {
+func (r *rig) addMachine(ctx context.Context, name string) (err error) {
 	m := &member{Daemon: r.Sandbox.NewDaemon(name)}
-	m.ip = netip.MustParseAddrPort(m.Address).Addr()
+	m.ip, m.disk = netip.MustParseAddrPort(m.Address).Addr(), disk(m.StateDir)
+	r.members = append(r.members, m)
 	if m.client, err = api.NewClient(m.StateDir); err != nil {
 		return err
 	}
-	if m.Launcher, err = r.network.attach(ctx, name, m.ip); err != nil {
-		return err
-	}
-	if err := m.Start(ctx); err != nil {
-		return err
-	}
-	if r.members = append(r.members, m); len(r.members) == 1 {
-		return m.Bootstrap(ctx, memberRole)
-	}
-	return m.Join(ctx, r.members[0].Daemon, memberRole)
+	m.Launcher, err = r.network.attach(ctx, name, m.ip)
+	return err
 }
 
 // duties returns the dqlite leader and the acting member, as the first member sees them. Either may be nil.

@@ -7,7 +7,7 @@ import (
 )
 
 func deal(seed uint64) (rounds [][]fault) {
-	s := newSchedule(seed, 3)
+	s := newSchedule(seed, 3, fullDeck())
 	for range 40 {
 		rounds = append(rounds, s.round(6))
 	}
@@ -28,8 +28,13 @@ func TestTheScheduleHasEveryKindAndNoClash(t *testing.T) {
 			kinds[f.kind] = true
 			struck[f.kind.subject()]++
 		}
+		assert.LessOrEqual(t, struck[theRecord], 1)
 		assert.LessOrEqual(t, struck[theHPA], 1)
 		assert.LessOrEqual(t, struck[theAPIServer], 1)
 	}
-	assert.Len(t, kinds, 16)
+	assert.Len(t, kinds, 26)
+}
+
+func TestARoundEndsWhenNoKindFits(t *testing.T) {
+	assert.Len(t, newSchedule(1, 2, []kind{tearLog, zeroLog}).round(6), 1)
 }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +31,8 @@ const (
 type Options struct {
 	Seed            uint64
 	Faults, Members int
+	// Only keeps the kinds of fault whose names it matches.
+	Only *regexp.Regexp
 	// Evidence is the folder in which a failed run leaves its logs.
 	Evidence string
 }
@@ -36,16 +41,24 @@ type storm struct {
 	Options
 	*rig
 	clients clients
-	out     io.Writer
 	log     *log.Logger
+	dealt   int
 
-	inflicted int
-	mu        sync.Mutex
-	stalls    []check.Stall
+	found   objections
+	removed []key
+	gaps    []check.Gap
+
+	mu     sync.Mutex
+	struck []kind
+	stalls []check.Stall
 }
 
 // Storm inflicts the faults while clients work, heals everything, and fails unless every check passes.
 func Storm(ctx context.Context, options Options, out io.Writer) (err error) {
+	deck := slices.DeleteFunc(fullDeck(), func(k kind) bool { return !options.Only.MatchString(string(k)) })
+	if len(deck) == 0 {
+		return fmt.Errorf("no kind of fault matches %q", options.Only)
+	}
 	sandbox, err := harness.NewSandbox()
 	if err != nil {
 		return err
@@ -56,32 +69,40 @@ func Storm(ctx context.Context, options Options, out io.Writer) (err error) {
 		}
 		err = errors.Join(err, sandbox.Close())
 	}()
-	journal, err := os.Create(filepath.Join(sandbox.Dir, "faults.log"))
-	if err != nil {
-		return err
-	}
+	journal, journalErr := os.Create(filepath.Join(sandbox.Dir, "faults.log"))
+	answers, err := os.Create(filepath.Join(sandbox.Dir, "answers.log"))
 	defer journal.Close()
+	defer answers.Close()
+	if err = errors.Join(journalErr, err); err != nil {
+		return err
+	}
 
-	s := &storm{Options: options, clients: clients{seed: options.Seed}, out: io.MultiWriter(out, journal)}
-	s.log = log.New(s.out, "", log.Ltime|log.Lmicroseconds|log.LUTC)
+	const stamp = log.Ltime | log.Lmicroseconds | log.LUTC
+	s := &storm{
+		Options: options, log: log.New(io.MultiWriter(out, journal), fmt.Sprintf("[%d] ", options.Seed), stamp),
+		clients: clients{seed: options.Seed, answers: log.New(answers, "", stamp), ledger: check.Ledger{}, writes: map[check.Outcome]int{}},
+	}
 	s.log.Printf("SEED=%d FAULTS=%d MEMBERS=%d", s.Seed, s.Faults, s.Members)
-	if s.rig, err = startRig(ctx, sandbox, s.Members, ambushDelay); err != nil {
+	if s.rig, err = startRig(ctx, sandbox, s.Members); err != nil {
 		return err
 	}
-	if err := s.ambush(ctx); err != nil {
+	for _, m := range s.members {
+		if err := m.disk.mount(); err != nil {
+			return fmt.Errorf("cannot give %s a disk: %w", m.Name, err)
+		}
+		defer func() { err = errors.Join(err, m.disk.unmount()) }()
+	}
+	if err := s.open(ctx, slices.Contains(deck, rollFarBack)); err != nil {
 		return err
 	}
-	if err := s.deploy(ctx, stormDelay); err != nil {
-		return err
-	}
-	if err := s.rage(ctx); err != nil {
+	if err := s.rage(ctx, newSchedule(s.Seed, s.Members, deck)); err != nil {
 		return err
 	}
 	return s.judge(ctx)
 }
 
 // rage runs the schedule. On a slow machine it goes on, to three times the faults, until there is enough to judge.
-func (s *storm) rage(ctx context.Context) (err error) {
+func (s *storm) rage(ctx context.Context, schedule *schedule) (err error) {
 	working, abandon := context.WithCancel(ctx)
 	defer abandon()
 	finish := s.clients.start(working, s.members)
@@ -95,13 +116,12 @@ func (s *storm) rage(ctx context.Context) (err error) {
 		}
 	}()
 
-	schedule := newSchedule(s.Seed, s.Members)
-	for s.inflicted < s.Faults || s.inflicted < 3*s.Faults && s.exercised() != nil {
+	for !s.found.any() && s.dealt < 3*s.Faults && (len(s.struck) < s.Faults || s.exercised() != nil) {
 		if !sleep(ctx, calm) {
 			return ctx.Err()
 		}
 		s.allowShrink(ctx)
-		if err := s.round(ctx, schedule.round(s.Faults-s.inflicted%s.Faults)); err != nil {
+		if err := s.round(ctx, schedule.round(s.Faults-len(s.struck)%s.Faults)); err != nil {
 			return err
 		}
 	}
@@ -111,36 +131,36 @@ func (s *storm) rage(ctx context.Context) (err error) {
 func (s *storm) round(ctx context.Context, faults []fault) error {
 	leader, acting, err := s.duties(ctx)
 	if err != nil {
-		return errors.Join(s.alive(), err)
+		return errors.Join(s.alive(ctx), err)
 	}
 	duties := map[aim]*member{theLeader: leader, theActingMember: acting}
-	// Faults of one process take turns.
-	turns := map[*member]*sync.Mutex{}
-	for _, m := range s.members {
-		turns[m] = new(sync.Mutex)
+	if slices.ContainsFunc(faults, func(f fault) bool { return f.kind == restoreEtcd }) {
+		if err := s.backUpEtcd(ctx); err != nil {
+			return err
+		}
 	}
 
-	group, ctx := errgroup.WithContext(ctx)
+	in := &incident{began: time.Now()}
+	group, during := errgroup.WithContext(ctx)
 	for _, f := range faults {
-		victim := duties[f.aim]
-		if victim == nil {
-			victim = s.members[f.member]
+		victim := cmp.Or(duties[f.aim], s.members[f.member])
+		if f.kind.subject() == theRecord {
+			in.victim, in.anchor = victim, s.others(victim)[f.partner]
 		}
-		s.inflicted++
-		title := fmt.Sprintf("%3d %s", s.inflicted, describe(f, victim, duties))
+		s.dealt++
+		title := fmt.Sprintf("%3d %s", s.dealt, describe(f, victim, duties))
 		group.Go(func() error {
-			sleep(ctx, f.after)
-			if f.kind.subject() == aProcess {
-				turns[victim].Lock()
-				defer turns[victim].Unlock()
+			sleep(during, f.after)
+			if err := s.suffer(during, title, f, victim, in); err != nil {
+				return fmt.Errorf("fault %s: %w", title, err)
 			}
-			return s.suffer(ctx, title, f, victim)
+			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := errors.Join(group.Wait(), s.alive(ctx)); err != nil || in.victim == nil {
 		return err
 	}
-	return s.alive()
+	return s.review(ctx, in)
 }
 
 func describe(f fault, victim *member, duties map[aim]*member) string {
@@ -157,27 +177,40 @@ func describe(f fault, victim *member, duties map[aim]*member) string {
 	return title
 }
 
-func (s *storm) suffer(ctx context.Context, title string, f fault, victim *member) error {
-	if f.kind.subject() == aProcess {
-		if err := victim.alive(); err != nil {
-			return err
+func (s *storm) suffer(ctx context.Context, title string, f fault, victim *member, in *incident) error {
+	// Faults of one process take turns.
+	for _, m := range s.members {
+		if f.kind == recoverAlone || m == victim && (f.kind.subject() == aProcess || f.kind.subject() == theRecord) {
+			m.turn.Lock()
+			defer m.turn.Unlock()
+			if err := m.alive(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	s.log.Printf("%s (%.1f s)", title, f.lasts.Seconds())
 	began := time.Now()
-	heal, err := s.inflict(ctx, f, victim)
-	if err == nil {
-		sleep(ctx, f.lasts-time.Since(began))
-		err = heal(ctx)
+	var heal remedy
+	var err error
+	if f.kind.subject() == theRecord {
+		heal, err = s.strike(ctx, f, in)
+	} else if heal, err = s.inflict(ctx, f, victim); err == nil && (f.kind == kill || f.kind == stop) {
+		err = victim.snapshot(ctx)
 	}
-	if err != nil {
-		return fmt.Errorf("fault %s: %w", title, err)
+	if errors.Is(err, errMissed) {
+		s.log.Printf("%s: missed", title)
+		return heal(ctx)
+	} else if err != nil {
+		return err
 	}
-	s.noteStall(f.kind, victim, check.Span{From: began, To: time.Now()})
-	return nil
+	sleep(ctx, f.lasts-time.Since(began))
+	err = heal(ctx)
+	s.noteFault(f.kind, victim, check.Span{From: began, To: time.Now()})
+	return err
 }
 
-func (s *storm) noteStall(k kind, victim *member, span check.Span) {
+// noteFault counts a fault, and notes whose requests to the API server it may have held up.
+func (s *storm) noteFault(k kind, victim *member, span check.Span) {
 	var stalled []*member
 	switch k {
 	case freeze:
@@ -191,6 +224,7 @@ func (s *storm) noteStall(k kind, victim *member, span check.Span) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.struck = append(s.struck, k)
 	for _, m := range stalled {
 		s.stalls = append(s.stalls, check.Stall{Span: span, Member: m.Name})
 	}

@@ -13,6 +13,7 @@ import (
 const offlineVariable = "DNSFLOOR_OFFLINE"
 
 // MainOffline runs this program again in a new network namespace that has only loopback, calls run there, and exits.
+// What it mounts there is its own too.
 func MainOffline(run func(context.Context) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var code int
@@ -33,7 +34,7 @@ func MainOffline(run func(context.Context) error) {
 }
 
 func goOffline(ctx context.Context) (int, error) {
-	namespaces := syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	namespaces := syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
 	if os.Geteuid() != 0 {
 		namespaces.Cloneflags |= syscall.CLONE_NEWUSER
 		namespaces.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}

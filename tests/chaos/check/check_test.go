@@ -46,7 +46,7 @@ func TestLinearizable(t *testing.T) {
 	}{
 		"in turn":                     {History{set(0, 1, 0, Control, Done), list(2, 3, one), remove(4, 5, 0, Done), remove(6, 7, 0, Absent)}, ""},
 		"a read during a write":       {History{set(0, 9, 0, Control, Done), list(1, 2, none), list(3, 4, one)}, ""},
-		"a stale read":                {History{set(0, 1, 0, Control, Done), list(2, 3, none)}, illegal},
+		"a stale read":                {History{set(0, 1, 0, Control, Done), list(2, 3, none)}, `"list: [0 0 0 0 0 0]" at 00:00:03`},
 		"a read that goes back":       {History{set(0, 9, 0, Control, Done), list(1, 2, one), list(3, 4, none)}, illegal},
 		"the wrong roles":             {History{set(0, 1, 0, compute, Done), list(2, 3, one)}, illegal},
 		"two nodes seen out of order": {History{set(1, 2, 0, Control, Done), set(3, 4, 1, Control, Done), list(0, 5, Record{0, Control})}, illegal},

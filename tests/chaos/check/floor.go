@@ -41,20 +41,30 @@ func (c Change) String() string {
 		clock(c.After.Received), c.After.Member, c.After.Object, c.Before.Count, c.Before.Generation, c.After.Count, c.After.Generation)
 }
 
+// Restore is etcd going back to a snapshot, and its revisions with it.
+type Restore struct{ Taken, Restored time.Time }
+
 // Changes pairs dnsfloor's writes with those before them. It also counts the
 // ones that it cannot: an API server that is killed may store a write and never log it.
-func Changes(writes []Write) (changes []Change, unpaired int) {
-	last := map[string]Write{}
-	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b Write) int { return cmp.Compare(a.Revision, b.Revision) }) {
-		before, known := last[w.Object]
-		last[w.Object] = w
-		switch {
+func Changes(writes []Write, restores ...Restore) (changes []Change, unpaired int) {
+	era := func(w Write) int {
+		era, _ := slices.BinarySearchFunc(restores, w.Received, func(r Restore, t time.Time) int { return r.Restored.Compare(t) })
+		return era
+	}
+	inOrder := func(a, b Write) int { return cmp.Or(cmp.Compare(era(a), era(b)), cmp.Compare(a.Revision, b.Revision)) }
+	stored := map[string][]Write{}
+	for _, w := range slices.SortedStableFunc(slices.Values(writes), inOrder) {
+		earlier := slices.DeleteFunc(stored[w.Object], func(e Write) bool {
+			return era(e) < era(w) && !e.Received.Before(restores[era(e)].Taken)
+		})
+		switch last := len(earlier) - 1; {
 		case w.Member == "":
-		case !known || w.Base > before.Revision:
+		case last < 0 || w.Base > earlier[last].Revision:
 			unpaired++
 		default:
-			changes = append(changes, Change{before, w})
+			changes = append(changes, Change{earlier[last], w})
 		}
+		stored[w.Object] = append(earlier, w)
 	}
 	return changes, unpaired
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -30,10 +31,28 @@ func Linearizable(h History, page io.Writer) error {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Illegal:
-		return errors.Join(fmt.Errorf("no order of the %d operations explains their answers", len(ops)), porcupine.Visualize(model, info, page))
+		return errors.Join(fmt.Errorf("no order of the %d operations explains their answers, from %s on", len(ops), unexplained(ops, info)), porcupine.Visualize(model, info, page))
 	default:
 		return fmt.Errorf("found no order of the %d operations within %s", len(ops), searchTimeout)
 	}
+}
+
+// unexplained returns the first answer that the longest order leaves out.
+func unexplained(ops []porcupine.Operation, info porcupine.LinearizationInfo) string {
+	var longest []int
+	for _, order := range info.PartialLinearizations()[0] {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	var rest History
+	for i, op := range ops {
+		if !slices.Contains(longest, i) {
+			rest = append(rest, op.Input.(Op))
+		}
+	}
+	first := slices.MinFunc(rest, func(a, b Op) int { return a.To.Compare(b.To) })
+	return fmt.Sprintf("%q at %s", first, clock(first.To))
 }
 
 // step returns the records that an operation may leave: none if its answer is impossible.
