@@ -21,7 +21,7 @@ import (
 var (
 	// ErrUnavailable means that no leader committed the transaction before its context ended.
 	ErrUnavailable = errors.New("the database is unavailable")
-	// ErrOutcomeUnknown accompanies ErrUnavailable when a commit was sent and never answered.
+	// ErrOutcomeUnknown accompanies an error when a commit was sent and never answered.
 	ErrOutcomeUnknown = errors.New("the change may or may not have been stored")
 )
 
@@ -101,7 +101,7 @@ func (s *Store) Transact(ctx context.Context, known State, change func(*Tx) erro
 	switch {
 	case err == nil:
 		return result, refusal
-	case len(unanswered) > 0 && errors.Is(err, ErrUnavailable):
+	case len(unanswered) > 0:
 		return State{}, fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	default:
 		return State{}, err
