@@ -23,7 +23,7 @@ var errNotLeader = errors.New("the database's leader has changed")
 func (s *session) leadRound(ctx context.Context) error {
 	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
 		known := s.copy.load()
-		if head, err := s.store.Head(ctx); err != nil || head != known.Head() || len(known.claims) > 0 {
+		if head, err := s.store.Head(ctx); err != nil || head != known.Head() || known.awaitsDatabase() {
 			if err := l.catchUp(ctx); err != nil {
 				return err
 			}

@@ -63,7 +63,7 @@ func (s *session) tend() {
 		case !s.isMember():
 		case own.Leader == s.self.ID:
 			err = s.leadRound(ctx)
-		case len(s.copy.load().claims) > 0 || len(s.state().Ancestry) == 0:
+		case s.copy.load().awaitsDatabase() || len(s.state().Ancestry) == 0:
 			_, err = s.commit(ctx, unchanged)
 		}
 		cancel()

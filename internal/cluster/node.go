@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	mathrand "math/rand/v2"
 	"net"
 	"os"
@@ -92,7 +93,26 @@ func (n *node) dial(ctx context.Context, _ string) (net.Conn, error) {
 		return nil, errors.New("dqlite is not running on this member")
 	}
 	var dialer net.Dialer
-	return dialer.DialContext(ctx, "unix", n.socket)
+	conn, err := dialer.DialContext(ctx, "unix", n.socket)
+	if err != nil {
+		return nil, err
+	}
+	return nodeConn{conn.(*net.UnixConn)}, nil
+}
+
+// nodeConn lets dqlite finish its answer after it is closed. If dqlite cannot send one part of
+// a long answer, it never ends that transaction, and nobody gets the write lock again.
+type nodeConn struct{ *net.UnixConn }
+
+func (c nodeConn) Close() error {
+	if rest, err := c.File(); err == nil {
+		_ = c.CloseWrite() // If it fails, dqlite has hung up already.
+		go func() {
+			defer rest.Close()
+			_, _ = io.Copy(io.Discard, rest)
+		}()
+	}
+	return c.UnixConn.Close()
 }
 
 func (n *node) client(ctx context.Context) (*client.Client, error) {

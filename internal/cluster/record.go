@@ -86,6 +86,9 @@ func overrules(winner, loser store.State) bool {
 	return winner.HasRemoved(loser.Author) && !loser.HasRemoved(winner.Author)
 }
 
+// awaitsDatabase reports whether a claim or a rival stands that only the database can settle.
+func (r record) awaitsDatabase() bool { return len(r.claims) > 0 || r.isRival(fromDatabase) }
+
 func (r record) isRival(key trust.Fingerprint) bool {
 	_, rival := r.Rivals[key]
 	return rival

@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"context"
+	"database/sql"
+	"net"
+	"testing"
+
+	"github.com/canonical/go-dqlite/v3/driver"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAClientThatDiesAmidALongAnswerFreesTheWriteLock(t *testing.T) {
+	t.Parallel()
+	a := newCluster(t, "a")[0]
+	s := a.current.Load()
+	var conn net.Conn
+	d, err := driver.New(roster{s}, driver.WithDialFunc(func(ctx context.Context, _ string) (_ net.Conn, err error) {
+		conn, err = s.replica.dial(ctx)
+		return conn, err
+	}))
+	require.NoError(t, err)
+	connector, err := d.OpenConnector(databaseName)
+	require.NoError(t, err)
+	db := sql.OpenDB(connector)
+	defer db.Close()
+	client, err := db.Conn(t.Context())
+	require.NoError(t, err)
+	defer client.Close()
+
+	_, err = client.ExecContext(t.Context(), `BEGIN IMMEDIATE`)
+	require.NoError(t, err)
+	rows, err := client.QueryContext(t.Context(),
+		`WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 200) SELECT zeroblob(20000) FROM n`)
+	require.NoError(t, err)
+	defer rows.Close()
+	require.NoError(t, rows.Err())
+	require.NoError(t, conn.Close())
+
+	requireSound(t, []string{"a"}, a)
+}
+
+func TestADivergenceFromADatabaseThatIsGoneEnds(t *testing.T) {
+	t.Parallel()
+	for name, at := range map[string]int{"on the leader": 0, "on another": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ms := newCluster(t, "a", "b")
+			s := ms[at].current.Load()
+			branch := s.state().Next("")
+			ms[at].record("x")
+			s.copy.update(func(r record) record { return r.confirm(branch, r.conflicts(branch)) })
+			s.copy.save()
+			requireSound(t, []string{"a", "b", "x"}, ms...)
+			require.NotEmpty(t, ms[at].backups(""), "the branch is kept")
+		})
+	}
+}
