@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // Server describes the daemon.
@@ -72,8 +72,8 @@ func (c *Client) RemoveNode(ctx context.Context, name string) (Removed, error) {
 }
 
 // Connect has the daemon prove a credential against Kubernetes, and then store it for every member.
-func (c *Client) Connect(ctx context.Context, credential plan.Credential) (plan.Connection, error) {
-	return call[plan.Connection](ctx, c, http.MethodPut, "/credential", credential)
+func (c *Client) Connect(ctx context.Context, credential intent.Credential) (intent.Connection, error) {
+	return call[intent.Connection](ctx, c, http.MethodPut, "/credential", credential)
 }
 
 // Disconnect forgets the credential.
@@ -83,8 +83,8 @@ func (c *Client) Disconnect(ctx context.Context) error {
 }
 
 // Intent returns this member's copy of the intent, without the credential.
-func (c *Client) Intent(ctx context.Context) (plan.Intent, error) {
-	return call[plan.Intent](ctx, c, http.MethodGet, "/intent", nothing{})
+func (c *Client) Intent(ctx context.Context) (intent.Intent, error) {
+	return call[intent.Intent](ctx, c, http.MethodGet, "/intent", nothing{})
 }
 
 // Manifest returns the stored manifest, or the defaults.

@@ -1,9 +1,9 @@
 package api
 
 import (
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
-	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
 // Resize sizes DNS for the nodes recorded now.
@@ -31,10 +31,10 @@ type Release struct {
 
 // Outcome is what a deploy, a resize or a release did or, in a dry run, would do.
 type Outcome struct {
-	Target   plan.Target    `json:"target"`
-	Floor    int            `json:"floor"`
-	Steps    []Step         `json:"steps"`
-	Findings []plan.Finding `json:"findings"`
+	Target   intent.Target     `json:"target"`
+	Floor    int               `json:"floor"`
+	Steps    []Step            `json:"steps"`
+	Findings []finding.Finding `json:"findings"`
 	// Standby is set when nothing is written until cluster-proportional-autoscaler stops.
 	Standby bool `json:"standby,omitempty"`
 }
@@ -60,9 +60,21 @@ const (
 
 // Rollout says how far the pods are from the replica count.
 type Rollout struct {
-	plan.Rollout
+	Progress
 	// Tag changes whenever any other field does.
 	Tag string `json:"tag"`
+}
+
+// Progress is a Rollout without its tag.
+type Progress struct {
+	Replicas int `json:"replicas"`
+	Ready    int `json:"ready"`
+	// Unschedulable counts the replicas that no Node has room for. They are not waited for.
+	Unschedulable int `json:"unschedulable"`
+	// Done is set when every replica that can be scheduled is ready.
+	Done bool `json:"done"`
+	// Waiting says what is not ready, and why.
+	Waiting string `json:"waiting,omitempty"`
 }
 
 // Question asks how the floor comes about. Set fields replace what the daemon knows.
@@ -75,10 +87,36 @@ type Question struct {
 
 // Explanation is a floor with everything that went into it.
 type Explanation struct {
-	policy.Result
-	Counts  policy.Counts   `json:"counts"`
+	Floor int    `json:"floor"`
+	Terms []Term `json:"terms"`
+	// Winner names the term that decided the floor.
+	Winner  string          `json:"winner"`
+	Counts  Counts          `json:"counts"`
 	Policy  manifest.Policy `json:"policy"`
-	LeftOut []plan.LeftOut  `json:"left_out"`
+	LeftOut []LeftOut       `json:"left_out"`
 	// Pinned is the floor being held instead, under follow: false.
 	Pinned int `json:"pinned,omitempty"`
+}
+
+// Term is one input to the floor, or one limit on it.
+type Term struct {
+	Name     string `json:"name"`
+	Replicas int    `json:"replicas"`
+	Reason   string `json:"reason"`
+}
+
+// Counts is what the floor was derived from.
+type Counts struct {
+	Control int `json:"control"`
+	Nodes   int `json:"nodes"`
+	Cores   int `json:"cores"`
+	Hosts   int `json:"hosts"`
+	Cap     int `json:"cap"`
+	Ceiling int `json:"ceiling"`
+}
+
+// LeftOut is a Kubernetes Node that the floor does not count.
+type LeftOut struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
 }

@@ -1,11 +1,14 @@
 package api
 
-import "github.com/dnsfloor/dnsfloor/internal/plan"
+import (
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+)
 
 // Status is the state of DNS as one member sees it.
 type Status struct {
-	Member string       `json:"member"`
-	Target *plan.Target `json:"target"`
+	Member string         `json:"member"`
+	Target *intent.Target `json:"target"`
 	// HPA names the target's HorizontalPodAutoscaler, if it has one.
 	HPA string `json:"hpa"`
 	// Observed is false when Kubernetes cannot be seen, and the counts of replicas and the pods are unknown.
@@ -26,13 +29,13 @@ type Status struct {
 	AtRisk bool  `json:"at_risk"`
 	Pods   []Pod `json:"pods"`
 
-	Version      plan.Version `json:"version"`
-	Quorum       bool         `json:"quorum"`
-	ActingMember string       `json:"acting_member"`
-	Members      []Member     `json:"members"`
-	Failover     Failover     `json:"failover"`
+	Version      intent.Version `json:"version"`
+	Quorum       bool           `json:"quorum"`
+	ActingMember string         `json:"acting_member"`
+	Members      []Member       `json:"members"`
+	Failover     Failover       `json:"failover"`
 
-	Findings []plan.Finding `json:"findings"`
+	Findings []finding.Finding `json:"findings"`
 }
 
 // Pod is a DNS pod.

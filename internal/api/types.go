@@ -5,8 +5,8 @@ package api
 import (
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // SocketName is the control socket's name in the state directory.
@@ -16,11 +16,11 @@ const SocketName = "control.socket"
 type Server struct {
 	Version string `json:"version"`
 	// Member and Cluster are empty until the daemon has bootstrapped or joined.
-	Member     string           `json:"member"`
-	Cluster    string           `json:"cluster"`
-	Connection *plan.Connection `json:"connection"`
+	Member     string             `json:"member"`
+	Cluster    string             `json:"cluster"`
+	Connection *intent.Connection `json:"connection"`
 	// Managed is the target being managed, from the first deploy or resize until release.
-	Managed *plan.Target `json:"managed"`
+	Managed *intent.Target `json:"managed"`
 }
 
 // Enrolment makes the daemon a member. Empty fields take their defaults.
@@ -84,7 +84,7 @@ const (
 type Node struct {
 	Name   string          `json:"name"`
 	Roles  []manifest.Role `json:"roles"`
-	Source plan.Source     `json:"source,omitempty"`
+	Source intent.Source   `json:"source,omitempty"`
 }
 
 // Removed is the result of removing a node or a member.
@@ -107,5 +107,5 @@ type Pause struct {
 type HistoryEntry struct {
 	Time time.Time `json:"time"`
 	Who  string    `json:"who"`
-	plan.Change
+	intent.Change
 }

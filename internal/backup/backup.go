@@ -16,8 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
-	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -43,8 +42,8 @@ type Backup struct {
 	// Complete is false for a backup of one member's own copy, which has no history and may lack the latest changes.
 	Complete bool
 	// Intent never carries its credential into the file.
-	Intent  plan.Intent
-	History []store.Entry
+	Intent  intent.Intent
+	History []intent.HistoryEntry
 }
 
 // document is the whole file.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -28,20 +28,20 @@ func sample(t testing.TB) Backup {
 	created := time.Date(2026, 12, 31, 20, 0, 0, 0, time.UTC)
 	return Backup{
 		Created: created, Complete: true,
-		Intent: plan.Intent{
-			Cluster: "0a1b2c3d", Version: plan.Version{Epoch: 2, Generation: 41}, Manifest: &m,
-			Nodes: []plan.Node{
-				{Name: "cmp01", Roles: both, Source: plan.FromManifest, Own: plan.Own{Roles: none}},
-				{Name: "cmp02.maas", Roles: compute, Source: plan.FromOperator, Own: plan.Own{Roles: compute}},
-				{Name: "ctl01", Roles: none, Source: plan.FromMember, Own: plan.Own{Roles: none, Assumed: true}},
+		Intent: intent.Intent{
+			Cluster: "0a1b2c3d", Version: intent.Version{Epoch: 2, Generation: 41}, Manifest: &m,
+			Nodes: []intent.Node{
+				{Name: "cmp01", Roles: both, Source: intent.FromManifest, Own: intent.Own{Roles: none}},
+				{Name: "cmp02.maas", Roles: compute, Source: intent.FromOperator, Own: intent.Own{Roles: compute}},
+				{Name: "ctl01", Roles: none, Source: intent.FromMember, Own: intent.Own{Roles: none, Assumed: true}},
 			},
 			Labelled: []string{"ctl01", "ctl02"},
-			Removed:  []plan.Removal{{Name: "ctl03"}},
-			Sizing:   &plan.Sizing{Target: plan.Target{Namespace: "kube-system", Deployment: "coredns"}, Floor: 3, Standby: true},
+			Removed:  []intent.Removal{{Name: "ctl03"}},
+			Sizing:   &intent.Sizing{Target: intent.Target{Namespace: "kube-system", Deployment: "coredns"}, Floor: 3, Standby: true},
 		},
-		History: []store.Entry{
-			{Time: created.Add(-time.Hour + 123456789), Who: "operator on ctl01", Change: plan.Change{What: "floor", From: "1", To: "3", Why: "deploy"}},
-			{Time: created, Who: "daemon on ctl01", Change: plan.Change{What: "replicas", Why: "<Zoë> & 😀 \"said\"\n\x1b\x7f…"}},
+		History: []intent.HistoryEntry{
+			{Time: created.Add(-time.Hour + 123456789), Who: "operator on ctl01", Change: intent.Change{What: "floor", From: "1", To: "3", Why: "deploy"}},
+			{Time: created, Who: "daemon on ctl01", Change: intent.Change{What: "replicas", Why: "<Zoë> & 😀 \"said\"\n\x1b\x7f…"}},
 		},
 	}
 }
@@ -50,7 +50,7 @@ func sample(t testing.TB) Backup {
 func withLeftOut(t testing.TB) Backup {
 	t.Helper()
 	b := sample(t)
-	b.Intent.Removed = []plan.Removal{{Name: "ctl03", ByManifest: true}, {Name: "ctl04"}}
+	b.Intent.Removed = []intent.Removal{{Name: "ctl03", ByManifest: true}, {Name: "ctl04"}}
 	return b
 }
 
@@ -100,7 +100,7 @@ func TestFormatOneOpensWholeHoweverItTravelled(t *testing.T) {
 
 func TestABackupIsPrintableASCIIAndHoldsNoSecret(t *testing.T) {
 	b := sample(t)
-	b.Intent.Credential = &plan.Credential{Token: "the-token"}
+	b.Intent.Credential = &intent.Credential{Token: "the-token"}
 	text, err := b.Encode()
 	require.NoError(t, err)
 	assert.Regexp(t, `\A[ -~\n]+\z`, string(text))
@@ -194,7 +194,7 @@ func TestTheLargestManifestAndAFullHistoryFit(t *testing.T) {
 	b.Intent, err = b.Intent.WithManifest(m)
 	require.NoError(t, err)
 	for len(b.History) < store.MaxHistory {
-		b.History = append(b.History, store.Entry{Time: b.Created, Change: plan.Change{Why: strings.Repeat("x", 1024)}})
+		b.History = append(b.History, intent.HistoryEntry{Time: b.Created, Change: intent.Change{Why: strings.Repeat("x", 1024)}})
 	}
 	text, err := b.Encode()
 	require.NoError(t, err)

@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
-	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
 // record is format 1. It shares no struct with the intent, so that a field
@@ -94,13 +93,13 @@ func (r record) backup() (Backup, error) {
 	}
 	b := Backup{Created: r.Created, Complete: r.Complete, Intent: in}
 	for _, e := range r.History {
-		b.History = append(b.History, store.Entry{Time: e.Time, Who: e.Who, Change: plan.Change{What: e.What, From: e.From, To: e.To, Why: e.Why}})
+		b.History = append(b.History, intent.HistoryEntry{Time: e.Time, Who: e.Who, Change: intent.Change{What: e.What, From: e.From, To: e.To, Why: e.Why}})
 	}
 	return b, nil
 }
 
-func (r record) intent() (in plan.Intent, err error) {
-	in = plan.Intent{Cluster: r.Cluster, Version: plan.Version{Epoch: r.Epoch, Generation: r.Generation}, Labelled: r.Labelled}
+func (r record) intent() (in intent.Intent, err error) {
+	in = intent.Intent{Cluster: r.Cluster, Version: intent.Version{Epoch: r.Epoch, Generation: r.Generation}, Labelled: r.Labelled}
 	if r.Manifest != "" {
 		m, err := manifest.Parse(strings.NewReader(r.Manifest))
 		if err != nil {
@@ -123,7 +122,7 @@ func (r record) intent() (in plan.Intent, err error) {
 	}
 	for _, name := range r.Removed {
 		_, leftOut := slices.BinarySearch(r.LeftOut, name)
-		in.Removed = append(in.Removed, plan.Removal{Name: name, ByManifest: leftOut})
+		in.Removed = append(in.Removed, intent.Removal{Name: name, ByManifest: leftOut})
 	}
 	for _, list := range [][]string{names, r.Labelled, r.Removed, r.LeftOut} {
 		if err := checkNames(list...); err != nil {
@@ -133,7 +132,7 @@ func (r record) intent() (in plan.Intent, err error) {
 	return in, nil
 }
 
-func (m managed) sizing() (*plan.Sizing, error) {
+func (m managed) sizing() (*intent.Sizing, error) {
 	if m.Floor < 1 {
 		return nil, errors.New("the floor is below 1")
 	}
@@ -142,12 +141,12 @@ func (m managed) sizing() (*plan.Sizing, error) {
 			return nil, err
 		}
 	}
-	return &plan.Sizing{Target: plan.Target{Namespace: m.Namespace, Deployment: m.Deployment}, Floor: m.Floor, Standby: m.Standby}, nil
+	return &intent.Sizing{Target: intent.Target{Namespace: m.Namespace, Deployment: m.Deployment}, Floor: m.Floor, Standby: m.Standby}, nil
 }
 
-func (n node) parse() (parsed plan.Node, err error) {
-	parsed = plan.Node{Name: n.Name, Source: plan.Source(n.Source), Own: plan.Own{Assumed: n.Assumed}}
-	if !slices.Contains([]plan.Source{plan.FromMember, plan.FromManifest, plan.FromOperator}, parsed.Source) {
+func (n node) parse() (parsed intent.Node, err error) {
+	parsed = intent.Node{Name: n.Name, Source: intent.Source(n.Source), Own: intent.Own{Assumed: n.Assumed}}
+	if !slices.Contains([]intent.Source{intent.FromMember, intent.FromManifest, intent.FromOperator}, parsed.Source) {
 		return parsed, fmt.Errorf("unknown source %.64q", n.Source)
 	}
 	if parsed.Roles, err = manifest.ParseRoles([]string{n.Roles}); err == nil {

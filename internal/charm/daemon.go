@@ -25,7 +25,7 @@ type daemonStatus struct {
 	Replicas   int         `json:"replicas"`
 	Ready      int         `json:"ready"`
 	Control    int         `json:"control_nodes"`
-	Findings   []finding   `json:"findings"`
+	Findings   []f         `json:"findings"`
 }
 
 type connection struct {
@@ -36,7 +36,7 @@ type member struct {
 	Name string `json:"name"`
 }
 
-type finding struct {
+type f struct {
 	Code     string `json:"code"`
 	Severity string `json:"severity"`
 	Message  string `json:"message"`

@@ -40,7 +40,7 @@ func (u *unit) status() juju.Status {
 	case d.Paused:
 		return juju.Status{Level: juju.Maintenance, Message: "paused; run the resume action"}
 	}
-	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Severity == "critical" }); at >= 0 {
+	if at := slices.IndexFunc(d.Findings, func(f f) bool { return f.Severity == "critical" }); at >= 0 {
 		return juju.Status{Level: juju.Waiting, Message: "DNS at risk: " + d.Findings[at].Message}
 	}
 	if !d.Quorum {
@@ -48,7 +48,7 @@ func (u *unit) status() juju.Status {
 	}
 	message := fmt.Sprintf("floor %d", d.Floor)
 	// More replicas than the floor needs are no fault, so the unit stays active.
-	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
+	if at := slices.IndexFunc(d.Findings, func(f f) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
 		message += fmt.Sprintf("; to lower DNS to it, run the resize action with %s=true; %s", allowShrink, d.Findings[at].Message)
 	}
 	return juju.Status{Level: juju.Active, Message: message}

@@ -9,7 +9,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -73,7 +73,7 @@ join again with a new token.
 For a NAME that was invited and has not joined, cancel its join tokens.`,
 		Example: `  dnsfloor cluster remove ctl03
   dnsfloor cluster remove ctl03 --force   # it is dead`,
-		ValidArgsFunction: a.completeNodes(plan.FromMember),
+		ValidArgsFunction: a.completeNodes(intent.FromMember),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			removed, err := tell(ctx, a, func(c *api.Client, ctx context.Context, name string) (api.Removed, error) {
 				return c.RemoveMember(ctx, name, force)

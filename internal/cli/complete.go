@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // completionLimit is how long a shell may be kept waiting.
@@ -28,7 +28,7 @@ func completeRoles(_ *cobra.Command, _ []string, typed string) ([]cobra.Completi
 }
 
 // completeNodes offers the recorded nodes that came from one of the sources.
-func (a *app) completeNodes(sources ...plan.Source) cobra.CompletionFunc {
+func (a *app) completeNodes(sources ...intent.Source) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp

@@ -13,10 +13,10 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func (a *app) connectCommand() *cobra.Command {
@@ -89,7 +89,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 		return err
 	}
 	a.out.Linef("Connected to %s as %s, which can size %s and nothing else.", connection.Server, accountOf(connection), connection.Target)
-	if in.Sizing != nil && in.Sizing.Restored && in.Sizing.Target == target && connection.Rival != (plan.Claim{}) {
+	if in.Sizing != nil && in.Sizing.Restored && in.Sizing.Target == target && connection.Rival != (intent.Claim{}) {
 		if err := a.takeOverAfterRestore(ctx, config, connection); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 }
 
 // connect makes the account and hands its token to the daemon. The account also suits next, a manifest that is about to be stored.
-func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Target, next *manifest.Manifest) (connection plan.Connection, err error) {
+func (a *app) connect(ctx context.Context, config *rest.Config, target intent.Target, next *manifest.Manifest) (connection intent.Connection, err error) {
 	server, err := a.member(ctx, "connect")
 	if err != nil {
 		return connection, err
@@ -115,7 +115,7 @@ func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Targ
 	}
 	in.Manifest = cmp.Or(next, in.Manifest)
 	// Connect sets its own limit, which allows for its many requests to a slow API server.
-	err = account.Connect(ctx, config, in, target, func(credential plan.Credential) (err error) {
+	err = account.Connect(ctx, config, in, target, func(credential intent.Credential) (err error) {
 		connection, err = tell(ctx, a, (*api.Client).Connect, credential)
 		return err
 	})
@@ -126,10 +126,10 @@ func (a *app) connect(ctx context.Context, config *rest.Config, target plan.Targ
 }
 
 // connectedIntent is the daemon's intent with its connection, and of course without its token.
-func (a *app) connectedIntent(ctx context.Context, server api.Server) (plan.Intent, error) {
+func (a *app) connectedIntent(ctx context.Context, server api.Server) (intent.Intent, error) {
 	in, err := ask(ctx, a, (*api.Client).Intent)
 	if server.Connection != nil {
-		in.Credential = &plan.Credential{Connection: *server.Connection}
+		in.Credential = &intent.Credential{Connection: *server.Connection}
 	}
 	return in, err
 }
@@ -167,11 +167,11 @@ func (a *app) currentDNS(ctx context.Context, server api.Server) (manifest.DNS, 
 	return stored.DNS, err
 }
 
-func exactly(target plan.Target) manifest.DNS {
+func exactly(target intent.Target) manifest.DNS {
 	return manifest.DNS{Namespace: target.Namespace, Deployment: target.Deployment}
 }
 
-func means(dns manifest.DNS, target plan.Target) bool {
+func means(dns manifest.DNS, target intent.Target) bool {
 	return dns.Namespace == target.Namespace && cmp.Or(dns.Deployment, target.Deployment) == target.Deployment
 }
 
@@ -188,7 +188,7 @@ func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
 
 // isOtherCluster reports whether a kubeconfig is sure to lead elsewhere than the connection.
 // One cluster has many addresses, so it goes by whether the daemon's account is there.
-func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connection plan.Connection) bool {
+func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connection intent.Connection) bool {
 	kubernetes, err := client.New(config)
 	if err != nil || config.Host == connection.Server {
 		return false
@@ -200,7 +200,7 @@ func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connectio
 }
 
 // findAndCheck finds the target, and makes sure that the operator may connect to it.
-func findAndCheck(ctx context.Context, config *rest.Config, in plan.Intent, dns manifest.DNS) (plan.Target, error) {
+func findAndCheck(ctx context.Context, config *rest.Config, in intent.Intent, dns manifest.DNS) (intent.Target, error) {
 	target, err := account.FindTarget(ctx, config, dns)
 	if err != nil {
 		return target, err
@@ -212,6 +212,6 @@ func (a *app) boundKubernetes(ctx context.Context) (context.Context, context.Can
 	return context.WithTimeoutCause(ctx, a.writeLimit, fmt.Errorf("no result from Kubernetes in %s", a.writeLimit))
 }
 
-func accountOf(c plan.Connection) string {
+func accountOf(c intent.Connection) string {
 	return "the service account " + c.Target.Namespace + "/" + c.Account
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
-	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -83,7 +84,7 @@ func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 		return err
 	}
 	if d.given != nil {
-		request.Manifest, dns = string(d.given.YAML()), d.given.DNS
+		request.Manifest, dns = string(d.manifest.text), d.given.DNS
 	}
 
 	if server.Connection != nil && means(dns, server.Connection.Target) && !d.outgrows(*server.Connection) && !d.needsAdministrator(ctx, request) {
@@ -104,7 +105,7 @@ func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 }
 
 // outgrows reports whether the manifest asks for more replicas than the account may set, and a kubeconfig is at hand to mend that.
-func (d *deployment) outgrows(c plan.Connection) bool {
+func (d *deployment) outgrows(c intent.Connection) bool {
 	return d.given != nil && d.kubeconfig.given() && c.MaxReplicas > 0 && plan.AccountMaxReplicas(d.given.Policy.Policy, 0) > c.MaxReplicas
 }
 
@@ -177,7 +178,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 	})
 }
 
-func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent plan.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
+func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent intent.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
 	ctx, cancel := d.boundKubernetes(ctx)
 	defer cancel()
 	target, err := findAndCheck(ctx, config, intent, dns)
@@ -185,11 +186,11 @@ func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent p
 		return api.Outcome{}, err
 	}
 	request.DryRun, intent.Credential = true, nil // The account is about to be replaced.
-	return daemon.Preview(ctx, config, intent, target, request)
+	return controller.Preview(ctx, config, intent, target, request)
 }
 
 // intent returns the daemon's intent, or the one that it would have after a bootstrap.
-func (d *deployment) intent(ctx context.Context, server api.Server) (plan.Intent, error) {
+func (d *deployment) intent(ctx context.Context, server api.Server) (intent.Intent, error) {
 	if server.Member != "" {
 		return d.connectedIntent(ctx, server)
 	}
@@ -200,8 +201,8 @@ func (d *deployment) intent(ctx context.Context, server api.Server) (plan.Intent
 			name, err = manifest.ParseName(host)
 		}
 		if err != nil {
-			return plan.Intent{}, fmt.Errorf("cannot name this member after its host: %w; give --name", err)
+			return intent.Intent{}, fmt.Errorf("cannot name this member after its host: %w; give --name", err)
 		}
 	}
-	return plan.Intent{}.WithMember(name, plan.Own{Roles: d.enrolment.Roles, Assumed: d.enrolment.Roles == nil})
+	return intent.Intent{}.WithMember(name, intent.Own{Roles: d.enrolment.Roles, Assumed: d.enrolment.Roles == nil})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
-	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
@@ -41,6 +41,7 @@ daemon and no cluster, and uses the default policy unless given a manifest.`,
 		if err != nil {
 			return err
 		}
+		question.Manifest = string(file.text)
 		explanation, err := a.explain(ctx, given, question)
 		if err != nil {
 			return err
@@ -53,10 +54,10 @@ daemon and no cluster, and uses the default policy unless given a manifest.`,
 func (a *app) explain(ctx context.Context, given *manifest.Manifest, q api.Question) (api.Explanation, error) {
 	settings := manifest.Default()
 	if given != nil {
-		settings, q.Manifest = *given, string(given.YAML())
+		settings = *given
 	}
 	if q.Control != nil && q.Nodes != nil && q.Cores != nil {
-		return daemon.Hypothesis(settings, *q.Control, *q.Nodes, *q.Cores), nil
+		return controller.Hypothesis(settings, *q.Control, *q.Nodes, *q.Cores), nil
 	}
 	explanation, err := ask(ctx, a, func(c *api.Client, ctx context.Context) (api.Explanation, error) { return c.Explain(ctx, q) })
 	if errors.Is(err, api.ErrNoDaemon) {

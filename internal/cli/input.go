@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,11 @@ func readFile[T any](ctx context.Context, a *app, path, viaStdin string, parse f
 }
 
 // manifestFlag is the --manifest of a command.
-type manifestFlag struct{ path, command string }
+type manifestFlag struct {
+	path, command string
+	// text is the file as the user wrote it, once it has been read. That is what the daemon gets.
+	text []byte
+}
 
 func (f *manifestFlag) add(cmd *cobra.Command, usage string) {
 	f.command = cmd.Name()
@@ -88,7 +93,12 @@ func (f *manifestFlag) read(ctx context.Context, a *app) (*manifest.Manifest, er
 	if f.path == "" {
 		return nil, nil
 	}
-	m, err := readFile(ctx, a, f.path, "dnsfloor "+f.command+" --manifest -", manifest.Parse)
+	m, err := readFile(ctx, a, f.path, "dnsfloor "+f.command+" --manifest -", func(r io.Reader) (m manifest.Manifest, err error) {
+		if f.text, err = manifest.ReadText(r); err != nil {
+			return m, err
+		}
+		return manifest.Parse(bytes.NewReader(f.text))
+	})
 	return &m, err
 }
 

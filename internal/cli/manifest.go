@@ -12,11 +12,11 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func (a *app) manifestCommand() *cobra.Command {
@@ -113,7 +113,7 @@ func (a *app) importLive(ctx context.Context, kubeconfig kubeconfigFlags, dns ma
 	}
 }
 
-func importAutoscaler(ctx context.Context, config *rest.Config, autoscaler appsv1.Deployment, target plan.Target) (cpa.Import, error) {
+func importAutoscaler(ctx context.Context, config *rest.Config, autoscaler appsv1.Deployment, target intent.Target) (cpa.Import, error) {
 	flags, _ := cpa.FromPod(autoscaler.Namespace, autoscaler.Spec.Template.Spec) // These flags are how it was found.
 	kubernetes, err := client.New(config)
 	if err != nil {

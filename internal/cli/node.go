@@ -9,8 +9,8 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
@@ -61,7 +61,7 @@ region_controller, or none. Only control and region_controller count towards the
 floor.`,
 		Example: `  dnsfloor node set ctl02 --role control
   dnsfloor node set cmp01 --role compute,storage`,
-		ValidArgsFunction: a.completeNodes(plan.FromMember, plan.FromManifest, plan.FromOperator, plan.FromLabel),
+		ValidArgsFunction: a.completeNodes(intent.FromMember, intent.FromManifest, intent.FromOperator, intent.FromLabel),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			node, err := tell(ctx, a, func(c *api.Client, ctx context.Context, name string) (api.Node, error) {
 				return c.SetNode(ctx, name, roles)
@@ -90,7 +90,7 @@ func (a *app) removeNodeCommand() *cobra.Command {
 		Long: `Take a node out of the record, even one that is there by its control-plane label.
 For a member, use "dnsfloor cluster remove".`,
 		Example:           "  dnsfloor node remove ctl03",
-		ValidArgsFunction: a.completeNodes(plan.FromManifest, plan.FromOperator, plan.FromLabel),
+		ValidArgsFunction: a.completeNodes(intent.FromManifest, intent.FromOperator, intent.FromLabel),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			removed, err := tell(ctx, a, (*api.Client).RemoveNode, args[0])
 			if err == nil {

@@ -11,8 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func TestEmptyListsAreNeverNull(t *testing.T) {
@@ -27,7 +28,7 @@ func TestEmptyListsAreNeverNull(t *testing.T) {
 func TestForeignTextIsHarmlessInEveryFormat(t *testing.T) {
 	const text = "a\x1b[2J\u009b\x7f\u202e\r\nerror: b"
 	r := connectedRig(t)
-	answer(r, "GET /1.0/status", api.Status{Pods: []api.Pod{{Name: "off", Node: "1:20", Reason: text}, {Name: "<<", Node: "1e3"}}, Findings: []plan.Finding{{Message: text, Remedy: text}}})
+	answer(r, "GET /1.0/status", api.Status{Pods: []api.Pod{{Name: "off", Node: "1:20", Reason: text}, {Name: "<<", Node: "1e3"}}, Findings: []finding.Finding{{Message: text, Remedy: text}}})
 	r.refuse("GET /1.0/history", text)
 
 	outputs := map[string]string{"error": r.run("history").stderr}
@@ -85,9 +86,9 @@ func TestTokensAsEditorsSaveThem(t *testing.T) {
 func TestNodeListByRole(t *testing.T) {
 	r := connectedRig(t)
 	answer(r, "GET /1.0/nodes", []api.Node{
-		{Name: "a", Roles: []manifest.Role{manifest.Control, manifest.Compute}, Source: plan.FromMember},
-		{Name: "b", Roles: []manifest.Role{manifest.Storage}, Source: plan.FromManifest},
-		{Name: "c", Source: plan.FromMember},
+		{Name: "a", Roles: []manifest.Role{manifest.Control, manifest.Compute}, Source: intent.FromMember},
+		{Name: "b", Roles: []manifest.Role{manifest.Storage}, Source: intent.FromManifest},
+		{Name: "c", Source: intent.FromMember},
 	})
 	assert.Equal(t, "NAME  ROLES            SOURCE\na     control,compute  member\nb     storage          manifest\n",
 		r.run("node", "list", "--role", "compute,storage").ok().stdout)

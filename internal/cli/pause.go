@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func (a *app) pauseCommand() *cobra.Command {
 "dnsfloor resume". It needs no quorum: the pause is an annotation on the DNS
 Deployment, which kubectl can set too.`,
 		Example: `  dnsfloor pause
-  kubectl -n kube-system annotate deployment coredns --overwrite ` + plan.PausedAnnotation + "=true",
+  kubectl -n kube-system annotate deployment coredns --overwrite ` + intent.PausedAnnotation + "=true",
 		RunE: a.setPaused(true, `Paused: dnsfloor changes nothing in Kubernetes until "dnsfloor resume".`),
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // rig runs commands in this process, against a daemon that gives scripted answers.
@@ -36,14 +36,14 @@ func newRig(t *testing.T) *rig {
 	return &rig{t: t, dir: dir, env: map[string]string{"DNSFLOOR_STATE_DIR": dir}, stdin: strings.NewReader(""), tune: func(*app) {}}
 }
 
-func coredns() plan.Target { return plan.Target{Namespace: "kube-system", Deployment: "coredns"} }
+func coredns() intent.Target { return intent.Target{Namespace: "kube-system", Deployment: "coredns"} }
 
 // connectedRig has a daemon that manages CoreDNS.
 func connectedRig(t *testing.T) *rig {
 	r := newRig(t)
 	answer(r, "GET /1.0", api.Server{
 		Member: "ctl01", Cluster: "c1", Managed: new(coredns()),
-		Connection: &plan.Connection{Target: coredns(), Server: "https://127.0.0.1:6443", Account: "dnsfloor"},
+		Connection: &intent.Connection{Target: coredns(), Server: "https://127.0.0.1:6443", Account: "dnsfloor"},
 	})
 	return r
 }

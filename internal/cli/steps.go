@@ -12,7 +12,6 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // stepFlags are the flags of deploy, resize and release.
@@ -34,7 +33,7 @@ type report struct {
 	api.Outcome
 	DryRun bool `json:"dry_run"`
 	// Rollout is the last that was seen of the pods, if they were waited for.
-	Rollout *plan.Rollout `json:"rollout,omitempty"`
+	Rollout *api.Progress `json:"rollout,omitempty"`
 }
 
 // steps shows a command's steps as they end, and collects them in a report.

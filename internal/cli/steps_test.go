@@ -11,23 +11,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func raised(status api.StepStatus) api.Outcome {
 	return api.Outcome{Target: coredns(), Floor: 3, Steps: []api.Step{{Name: "Raise the floor", Status: status, Detail: "from 1 to 3"}}}
 }
 
-func rollout(r plan.Rollout) api.Rollout { return api.Rollout{Rollout: r} }
+func rollout(r api.Progress) api.Rollout { return api.Rollout{Rollout: r} }
 
 func TestStepsInAPipe(t *testing.T) {
 	r := connectedRig(t)
 	outcome := raised(api.StepDone)
-	outcome.Findings = []plan.Finding{{Code: "few-hosts", Severity: plan.Warning, Message: "Two Nodes.", Remedy: "Add one."}}
+	outcome.Findings = []finding.Finding{{Code: "few-hosts", Severity: finding.Warning, Message: "Two Nodes.", Remedy: "Add one."}}
 	requests := answer(r, "POST /1.0/deploy", outcome)
-	pulling := rollout(plan.Rollout{Replicas: 3, Ready: 1, Waiting: "coredns-b is starting"})
-	answer(r, "GET /1.0/rollout", pulling, pulling, rollout(plan.Rollout{Replicas: 3, Ready: 2, Unschedulable: 1, Done: true}))
+	pulling := rollout(api.Progress{Replicas: 3, Ready: 1, Waiting: "coredns-b is starting"})
+	answer(r, "GET /1.0/rollout", pulling, pulling, rollout(api.Progress{Replicas: 3, Ready: 2, Unschedulable: 1, Done: true}))
 	r.stdin = strings.NewReader("\ufeffpolicy: {min: 3}\r\n")
 
 	got := r.run("deploy", "--manifest", "-", "--follow=false", "--allow-shrink").ok()
@@ -66,7 +66,7 @@ Nothing was changed. kube-system/coredns would have a floor of 3.
 `},
 	} {
 		r := connectedRig(t)
-		requests, waits := answer(r, "POST /1.0/resize", c.outcome), answer(r, "GET /1.0/rollout", rollout(plan.Rollout{Done: true}))
+		requests, waits := answer(r, "POST /1.0/resize", c.outcome), answer(r, "GET /1.0/rollout", rollout(api.Progress{Done: true}))
 		assert.Equal(t, c.stdout, r.run("resize", flag).ok().stdout)
 		assert.JSONEq(t, c.request, <-requests)
 		assert.Empty(t, waits, flag)
@@ -92,7 +92,7 @@ func TestAFailedStepFailsTheCommandAndIsStillData(t *testing.T) {
 func TestATimeoutSaysWhatIsNotReady(t *testing.T) {
 	r := connectedRig(t)
 	answer(r, "POST /1.0/resize", raised(api.StepDone))
-	stuck := rollout(plan.Rollout{Replicas: 3, Ready: 2, Waiting: "coredns-c: ImagePullBackOff"})
+	stuck := rollout(api.Progress{Replicas: 3, Ready: 2, Waiting: "coredns-c: ImagePullBackOff"})
 	answer(r, "GET /1.0/rollout", stuck, stuck)
 
 	got := r.run("resize", "--timeout", "2s")

@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // needsAdministrator reports whether a take-over must connect again first: the daemon's token is from before the rival's claim, or was revoked.
@@ -29,7 +29,7 @@ func (d *deployment) needsAdministrator(ctx context.Context, request api.Deploy)
 }
 
 // takeOverAfterRestore claims DNS for a restored cluster, unless the one that holds it still runs.
-func (a *app) takeOverAfterRestore(ctx context.Context, config *rest.Config, connection plan.Connection) error {
+func (a *app) takeOverAfterRestore(ctx context.Context, config *rest.Config, connection intent.Connection) error {
 	rival := connection.Rival.Cluster
 	waiting, cancel := a.boundKubernetes(ctx)
 	defer cancel()

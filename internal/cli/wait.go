@@ -8,7 +8,6 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const waitStep = "Wait for replicas"
@@ -56,7 +55,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 		rollout, err := client.Rollout(ctx, tag)
 		switch {
 		case err == nil:
-			tag, state, s.report.Rollout = rollout.Tag, progressOf(rollout.Rollout), &rollout.Rollout
+			tag, state, s.report.Rollout = rollout.Tag, progressOf(rollout.Progress), &rollout.Progress
 			if rollout.Done {
 				return state, nil
 			}
@@ -72,7 +71,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 	}
 }
 
-func progressOf(r plan.Rollout) string {
+func progressOf(r api.Progress) string {
 	text := view.Ready(r.Ready, r.Replicas)
 	if r.Unschedulable > 0 {
 		text += ", and " + view.Count(r.Unschedulable, "pod") + " that no Node has room for"

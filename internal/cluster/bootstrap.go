@@ -11,8 +11,8 @@ import (
 
 	"github.com/canonical/go-dqlite/v3"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
@@ -26,16 +26,16 @@ type Enrolment struct {
 	Name string
 	// Address defaults to that of the default route. A bare IP gets DefaultPort.
 	Address string
-	Own     plan.Own
+	Own     intent.Own
 }
 
 // Bootstrap starts a cluster with this daemon as its only member.
 func (c *Cluster) Bootstrap(ctx context.Context, who string, e Enrolment) error {
-	return c.startFrom(ctx, who, "cluster bootstrap", e, plan.Intent{}, nil)
+	return c.startFrom(ctx, who, "cluster bootstrap", e, intent.Intent{}, nil)
 }
 
 // startFrom starts a cluster of one, under a new id, that carries on from an intent without members and its history.
-func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, base plan.Intent, history []store.Entry) error {
+func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, base intent.Intent, history []intent.HistoryEntry) error {
 	unlock, err := c.lock(ctx)
 	if err != nil {
 		return err
@@ -52,13 +52,13 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	if err != nil {
 		return err
 	}
-	base.Cluster, base.Version = newClusterID(), plan.Version{Epoch: 1, Generation: 1}
+	base.Cluster, base.Version = newClusterID(), intent.Version{Epoch: 1, Generation: 1}
 	in, err := base.WithMember(name, e.Own)
 	if err != nil {
 		return err
 	}
 
-	changes := append([]plan.Change{memberChange(name, "", address, why)}, plan.Changes(base, in, why)...)
+	changes := append([]intent.Change{memberChange(name, "", address, why)}, intent.Changes(base, in, why)...)
 	history = slices.Concat(history, entries(c.now(), who, changes...))
 	_, err = c.replace(address, func(dir membershipDir) error {
 		return found(ctx, dir, name, address, store.State{Intent: in}, history)
@@ -70,7 +70,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 }
 
 // found writes into dir a cluster of one, with a new authority and a new database that carries on from the state.
-func found(ctx context.Context, dir membershipDir, name, address string, state store.State, history []store.Entry) error {
+func found(ctx context.Context, dir membershipDir, name, address string, state store.State, history []intent.HistoryEntry) error {
 	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
 	defer cancel()
 	authority, err := trust.NewAuthority(state.Intent.Cluster)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/canonical/go-dqlite/v3/client"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -31,8 +31,8 @@ func (l *leadership) catchUp(ctx context.Context) error {
 		}
 		lost = newest.Revision - stored.Revision
 		const why = "the database had lost changes, and got them back from a member's copy"
-		version := plan.Change{What: "version", From: stored.Intent.Version.String(), To: newest.Intent.Version.String(), Why: why}
-		tx.Record(entries(l.now(), l.automatic(), append([]plan.Change{version}, plan.Changes(stored.Intent, newest.Intent, why)...)...)...)
+		version := intent.Change{What: "version", From: stored.Intent.Version.String(), To: newest.Intent.Version.String(), Why: why}
+		tx.Record(entries(l.now(), l.automatic(), append([]intent.Change{version}, intent.Changes(stored.Intent, newest.Intent, why)...)...)...)
 		if l.replica.alone.Load() && stored.Votes.Since != newest.Votes.Since {
 			tx.Votes.Stale = nil
 			for _, p := range l.others() {

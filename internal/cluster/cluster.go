@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -109,10 +109,10 @@ func (c *Cluster) Peers() []Member {
 }
 
 // Intent returns the private copy of the intent, or false if the daemon is not a member. It does no I/O.
-func (c *Cluster) Intent() (plan.Intent, bool) {
+func (c *Cluster) Intent() (intent.Intent, bool) {
 	s, err := c.member()
 	if err != nil {
-		return plan.Intent{}, false
+		return intent.Intent{}, false
 	}
 	return s.state().Intent, true
 }

@@ -5,23 +5,24 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Findings returns what the operator should know about the record. It does no I/O.
-func (c *Cluster) Findings() []plan.Finding {
+func (c *Cluster) Findings() []finding.Finding {
 	s, err := c.member()
 	if err != nil {
 		return nil
 	}
-	var findings []plan.Finding
+	var findings []finding.Finding
 	known := s.copy.load().record
 	if len(known.Rivals) > 0 {
 		findings = append(findings, divergence(known))
 	}
 	for _, removal := range known.Removals {
 		if credential := known.Intent.Credential; credential != nil && removal.Secret != "" && removal.Secret == credential.Secret {
-			findings = append(findings, plan.CredentialExposed.Finding(
+			findings = append(findings, finding.CredentialExposed.New(
 				fmt.Sprintf("%s was removed by force, and the Kubernetes token on its disk still works", removal.Name),
 				`run "dnsfloor connect" to replace the token`))
 		}
@@ -29,13 +30,13 @@ func (c *Cluster) Findings() []plan.Finding {
 	return findings
 }
 
-// RivalIntents returns the intent of each side from which this member's record has diverged. It does no I/O.
-func (c *Cluster) RivalIntents() []plan.Intent {
+// DivergedIntents returns the intent of each side from which this member's record has diverged. It does no I/O.
+func (c *Cluster) DivergedIntents() []intent.Intent {
 	s, err := c.member()
 	if err != nil {
 		return nil
 	}
-	var intents []plan.Intent
+	var intents []intent.Intent
 	for _, rival := range s.copy.load().Rivals {
 		intents = append(intents, rival.Intent)
 	}
@@ -43,7 +44,7 @@ func (c *Cluster) RivalIntents() []plan.Intent {
 }
 
 // divergence is also the error of whatever is refused because of it.
-func divergence(r record) plan.Finding {
+func divergence(r record) finding.Finding {
 	var holders []string
 	for from, rival := range r.Rivals {
 		name := "the database"
@@ -53,7 +54,7 @@ func divergence(r record) plan.Finding {
 		holders = append(holders, fmt.Sprintf("%s (generation %s)", name, rival.Intent.Version))
 	}
 	slices.Sort(holders)
-	return plan.RecordDiverged.Finding(
+	return finding.RecordDiverged.New(
 		fmt.Sprintf("this member's record (generation %s) has diverged from that of %s, as after a disk is rolled back, so it cannot change",
 			r.Intent.Version, strings.Join(holders, " and ")),
 		`compare "dnsfloor node list" and "dnsfloor manifest show" on the members, run "dnsfloor cluster recover" on one that is right, and join the others to it`)

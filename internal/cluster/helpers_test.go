@@ -16,8 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const operator = "operator"
@@ -71,7 +72,7 @@ func (m *machine) crash() {
 }
 
 func (m *machine) enrolment() Enrolment {
-	return Enrolment{Name: m.name, Address: m.address, Own: plan.Own{Roles: []manifest.Role{manifest.Control}}}
+	return Enrolment{Name: m.name, Address: m.address, Own: intent.Own{Roles: []manifest.Role{manifest.Control}}}
 }
 
 func (m *machine) invite(name string) string {
@@ -85,11 +86,13 @@ func (m *machine) join(token string) error {
 	return m.Join(m.t.Context(), operator, token, m.enrolment())
 }
 
-func withNode(name string) func(plan.Intent) (plan.Intent, error) {
-	return func(in plan.Intent) (plan.Intent, error) { return in.WithNode(name, []manifest.Role{manifest.Compute}) }
+func withNode(name string) func(intent.Intent) (intent.Intent, error) {
+	return func(in intent.Intent) (intent.Intent, error) {
+		return in.WithNode(name, []manifest.Role{manifest.Compute})
+	}
 }
 
-func (m *machine) record(name string) plan.Intent {
+func (m *machine) record(name string) intent.Intent {
 	m.t.Helper()
 	in, err := m.Update(m.t.Context(), operator, "node set", withNode(name))
 	require.NoError(m.t, err)
@@ -142,8 +145,8 @@ func (m *machine) snapshot() (rollBack func()) {
 	}
 }
 
-func (m *machine) finds(code plan.Code) bool {
-	return slices.ContainsFunc(m.Findings(), func(f plan.Finding) bool { return f.Code == code })
+func (m *machine) finds(code finding.Code) bool {
+	return slices.ContainsFunc(m.Findings(), func(f finding.Finding) bool { return f.Code == code })
 }
 
 // requireSound waits until the machines are the members, each with its database and the same record, of these nodes.

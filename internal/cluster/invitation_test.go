@@ -6,7 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func TestInvitationsEndWhenCancelledOrWithTheirIssuer(t *testing.T) {
@@ -17,7 +18,7 @@ func TestInvitationsEndWhenCancelledOrWithTheirIssuer(t *testing.T) {
 	removed, err := ms[1].Remove(t.Context(), operator, "C", false)
 	require.NoError(t, err)
 	assert.Equal(t, Removed{Name: "c", Invitation: true}, removed)
-	assert.ErrorIs(t, ms[1].remove("c", false), plan.ErrNoSuchNode)
+	assert.ErrorIs(t, ms[1].remove("c", false), intent.ErrNoSuchNode)
 	require.NoError(t, ms[0].remove("b", false))
 
 	assert.ErrorContains(t, newMachine(t, "c").join(cancelled), "does not know this token")
@@ -29,25 +30,25 @@ func TestATokenStaysExposedUntilItIsReplaced(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b", "c")
 	connect := func(secret string) {
-		_, err := ms[0].Update(t.Context(), operator, "connect", func(in plan.Intent) (plan.Intent, error) {
-			in.Credential = &plan.Credential{Connection: plan.Connection{Secret: secret}, Token: secret}
+		_, err := ms[0].Update(t.Context(), operator, "connect", func(in intent.Intent) (intent.Intent, error) {
+			in.Credential = &intent.Credential{Connection: intent.Connection{Secret: secret}, Token: secret}
 			return in, nil
 		})
 		require.NoError(t, err)
 	}
 	connect("first")
 	require.NoError(t, ms[0].remove("c", false))
-	assert.False(t, ms[0].finds(plan.CredentialExposed))
+	assert.False(t, ms[0].finds(finding.CredentialExposed))
 
 	ms[1].crash()
 	removed, err := ms[0].Remove(t.Context(), operator, "b", true)
 	require.NoError(t, err)
 	assert.True(t, removed.Exposed)
-	assert.True(t, ms[0].finds(plan.CredentialExposed))
+	assert.True(t, ms[0].finds(finding.CredentialExposed))
 	_, err = ms[0].Recover(t.Context(), operator, newAddress())
 	require.NoError(t, err)
-	assert.True(t, ms[0].finds(plan.CredentialExposed), "a recovery keeps the token")
+	assert.True(t, ms[0].finds(finding.CredentialExposed), "a recovery keeps the token")
 
 	connect("second")
-	assert.False(t, ms[0].finds(plan.CredentialExposed))
+	assert.False(t, ms[0].finds(finding.CredentialExposed))
 }

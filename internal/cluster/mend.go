@@ -9,7 +9,7 @@ import (
 	"github.com/canonical/go-dqlite/v3/client"
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -111,7 +111,7 @@ func (s *session) renewID() (uint64, error) {
 		}
 		tx.Members = slices.Clone(tx.Members)
 		tx.Members[at].ID = id
-		tx.Record(entries(s.now(), s.automatic(), plan.Change{What: "member " + s.self.Name, To: "a new log", Why: "its log could not be used"})...)
+		tx.Record(entries(s.now(), s.automatic(), intent.Change{What: "member " + s.self.Name, To: "a new log", Why: "its log could not be used"})...)
 		return nil
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -116,7 +117,7 @@ func TestTheOnlyVoterKeepsATornLogUntilItIsRecovered(t *testing.T) {
 	requireSound(t, []string{"a", "x", "y"}, a)
 	history, err := a.History(t.Context(), 0)
 	require.NoError(t, err)
-	assert.True(t, slices.ContainsFunc(history, func(e store.Entry) bool { return e.What == "node x" }), "the history before the tear is kept")
+	assert.True(t, slices.ContainsFunc(history, func(e intent.HistoryEntry) bool { return e.What == "node x" }), "the history before the tear is kept")
 }
 
 func TestALogOfANewerFormatIsNotCorrupt(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/canonical/go-dqlite/v3"
 	"github.com/canonical/go-dqlite/v3/client"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -94,7 +94,7 @@ func (s *session) checkLost(ctx context.Context, address string) error {
 }
 
 // salvage reads the stopped session's database, through a copy in scratch that is made to lead alone.
-func (s *session) salvage(ctx context.Context, scratch string) (state store.State, history []store.Entry, err error) {
+func (s *session) salvage(ctx context.Context, scratch string) (state store.State, history []intent.HistoryEntry, err error) {
 	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
 	defer cancel()
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
@@ -133,15 +133,15 @@ func newest(known record, salvaged store.State) store.State {
 }
 
 // nextEpoch returns the state with which self carries on alone, and what that changes.
-func nextEpoch(known record, salvaged store.State, self Member, address string) (store.State, []plan.Change) {
+func nextEpoch(known record, salvaged store.State, self Member, address string) (store.State, []intent.Change) {
 	const why = "cluster recover"
 	old := newest(known, salvaged)
 	in := old.Intent.WithSoleMember(self.Name).Recovered(newClusterID())
 	for _, rival := range known.Rivals {
 		in.Version.Epoch = max(in.Version.Epoch, rival.Intent.Version.Epoch)
 	}
-	in.Version = plan.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
-	changes := []plan.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}
+	in.Version = intent.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
+	changes := []intent.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}
 	for _, m := range old.Members {
 		if m.Name != self.Name {
 			changes = append(changes, memberChange(m.Name, m.Address, "", why))

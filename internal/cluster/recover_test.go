@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/store"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func TestRecoverFindsACommitThatTheCopyMissed(t *testing.T) {
@@ -37,7 +37,7 @@ func TestRecoverFindsACommitThatTheCopyMissed(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c", "x", "y"}, leader.nodes())
 	history, err := leader.History(t.Context(), 0)
 	require.NoError(t, err)
-	assert.True(t, slices.ContainsFunc(history, func(e store.Entry) bool { return e.What == "node x" }))
+	assert.True(t, slices.ContainsFunc(history, func(e intent.HistoryEntry) bool { return e.What == "node x" }))
 
 	// The old majority comes back, and carries on by itself until its members are told to join.
 	others[0].start()
@@ -131,5 +131,5 @@ func TestALateJoinerGetsTheWholeDatabaseFromASnapshot(t *testing.T) {
 	require.NoError(t, err)
 	history, err := c.History(t.Context(), 0)
 	require.NoError(t, err)
-	assert.Len(t, slices.DeleteFunc(history, func(e store.Entry) bool { return e.Why != "count" }), writes)
+	assert.Len(t, slices.DeleteFunc(history, func(e intent.HistoryEntry) bool { return e.Why != "count" }), writes)
 }

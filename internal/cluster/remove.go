@@ -11,7 +11,7 @@ import (
 
 	"github.com/canonical/go-dqlite/v3/client"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -45,7 +45,7 @@ func (c *Cluster) Remove(ctx context.Context, who, name string, force bool) (Rem
 	var invited bool
 	state, err := s.transactOnOwnSide(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
 		if invited, err = tx.CancelInvitations(ctx, strings.ToLower(name), c.now()); invited {
-			tx.Record(entries(c.now(), who, plan.Change{What: "invitation " + strings.ToLower(name), To: "cancelled", Why: "cluster remove"})...)
+			tx.Record(entries(c.now(), who, intent.Change{What: "invitation " + strings.ToLower(name), To: "cancelled", Why: "cluster remove"})...)
 		} else if err == nil {
 			m, err = findMember(tx.State, name)
 		}
@@ -88,13 +88,13 @@ func findMember(state store.State, name string) (Member, error) {
 	meant := strings.ToLower(name)
 	if node, err := state.Intent.Find(name); err == nil {
 		meant = node.Name
-	} else if !errors.Is(err, plan.ErrNoSuchNode) {
+	} else if !errors.Is(err, intent.ErrNoSuchNode) {
 		return Member{}, err
 	}
 	at := slices.IndexFunc(state.Members, func(m Member) bool { return m.Name == meant })
 	if at < 0 {
 		return Member{}, fmt.Errorf(`%w as %q among the members; "dnsfloor cluster list" shows them, `+
-			`and "dnsfloor node remove" forgets any other node`, plan.ErrNoSuchNode, name)
+			`and "dnsfloor node remove" forgets any other node`, intent.ErrNoSuchNode, name)
 	}
 	return state.Members[at], nil
 }
@@ -162,7 +162,7 @@ func (s *session) recordRemoval(tx *store.Tx, r removal) {
 		if m, listed := tx.Member(gone.Key); listed && m.Key != s.self.Key {
 			after := tx.Intent.WithoutNode(m.Name)
 			tx.Record(entries(s.now(), r.Who, memberChange(m.Name, m.Address, "", why))...)
-			tx.Record(entries(s.now(), r.Who, plan.Changes(tx.Intent, after, why)...)...)
+			tx.Record(entries(s.now(), r.Who, intent.Changes(tx.Intent, after, why)...)...)
 			tx.Intent = after
 		}
 		if gone.Key != s.self.Key {

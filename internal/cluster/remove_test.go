@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func (m *machine) remove(name string, force bool) error {
@@ -53,7 +53,7 @@ func TestTheLeaderCanBeRemovedAndJoinAgain(t *testing.T) {
 			requireGone(t, leader, c.byItself)
 			requireExactly(t, others...)
 			_, err := others[0].record("x").Find(leader.name)
-			assert.ErrorIs(t, err, plan.ErrNoSuchNode)
+			assert.ErrorIs(t, err, intent.ErrNoSuchNode)
 
 			require.NoError(t, leader.join(others[0].invite(leader.name)))
 			requireExactly(t, all...)

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func TestRestoreStartsAnotherClusterWithTheSameRecord(t *testing.T) {
@@ -25,7 +25,7 @@ func TestRestoreStartsAnotherClusterWithTheSameRecord(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotEqual(t, saved.Cluster, in.Cluster)
 	assert.Equal(t, []string{"a", "b", "x"}, b.nodes())
-	assert.Equal(t, plan.FromOperator, in.Nodes[0].Source)
+	assert.Equal(t, intent.FromOperator, in.Nodes[0].Source)
 	assert.Equal(t, history, longer[:len(history)])
 	assert.Contains(t, longer[len(history)].To, saved.Cluster)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -19,14 +20,14 @@ import (
 func requireDiverged(t *testing.T, machines ...*machine) {
 	t.Helper()
 	for _, m := range machines {
-		eventually(t, func(c *assert.CollectT) { assert.True(c, m.finds(plan.RecordDiverged), m.name) })
+		eventually(t, func(c *assert.CollectT) { assert.True(c, m.finds(finding.RecordDiverged), m.name) })
 		_, confirmErr := m.Confirm(t.Context())
 		_, updateErr := m.Update(t.Context(), operator, "node set", withNode("refused"))
 		for _, err := range []error{confirmErr, updateErr} {
-			finding, _ := errors.AsType[plan.Finding](err)
-			assert.Equal(t, plan.RecordDiverged, finding.Code, "%s: %v", m.name, err)
+			f, _ := errors.AsType[finding.Finding](err)
+			assert.Equal(t, finding.RecordDiverged, f.Code, "%s: %v", m.name, err)
 		}
-		assert.NotEmpty(t, m.RivalIntents())
+		assert.NotEmpty(t, m.DivergedIntents())
 	}
 }
 
@@ -97,7 +98,7 @@ func TestTheVoterOfTwoCatchesUpAfterARollback(t *testing.T) {
 	requireSound(t, []string{"a", "b", "x", "y"}, ms...)
 	history, err := ms[1].History(t.Context(), 0)
 	require.NoError(t, err)
-	assert.True(t, slices.ContainsFunc(history, func(e store.Entry) bool { return e.What == "node x" && e.Who == "daemon on a" }))
+	assert.True(t, slices.ContainsFunc(history, func(e intent.HistoryEntry) bool { return e.What == "node x" && e.Who == "daemon on a" }))
 	assert.ErrorContains(t, newMachine(t, "c").join(cancelled), "does not know this token")
 }
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
@@ -34,7 +34,7 @@ type application struct {
 	Address string            `json:"address"`
 	ID      uint64            `json:"id"`
 	Key     ed25519.PublicKey `json:"key"`
-	Own     plan.Own          `json:"own"`
+	Own     intent.Own        `json:"own"`
 	Who     string            `json:"who"`
 	Clock   time.Time         `json:"clock"`
 }
@@ -68,8 +68,8 @@ func (c *Cluster) Invite(ctx context.Context, who, name string) (token string, e
 			return errNameTaken(name)
 		}
 		tx.Invite(store.Invitation{Name: name, Secret: secret.Fingerprint(), Expires: expires, Issuer: s.self.Key}, now)
-		tx.Record(entries(now, who, plan.Change{What: "invitation " + name, To: "until " + expires.UTC().Format(time.RFC3339), Why: "cluster add"})...)
-		_, err := tx.Intent.WithMember(name, plan.Own{})
+		tx.Record(entries(now, who, intent.Change{What: "invitation " + name, To: "until " + expires.UTC().Format(time.RFC3339), Why: "cluster add"})...)
+		_, err := tx.Intent.WithMember(name, intent.Own{})
 		return err
 	})
 	if err != nil {
@@ -124,7 +124,7 @@ func (s *session) serveAdmission(r *http.Request, app application) (store.State,
 		}
 		tx.UseInvitations(m)
 		tx.Record(entries(s.now(), app.Who, memberChange(m.Name, "", m.Address, why))...)
-		tx.Record(entries(s.now(), app.Who, plan.Changes(tx.Intent, after, why)...)...)
+		tx.Record(entries(s.now(), app.Who, intent.Changes(tx.Intent, after, why)...)...)
 		tx.Intent, tx.Members = after, append(slices.Clone(tx.Members), m)
 		return nil
 	})
@@ -166,35 +166,35 @@ func (s *session) screen(r *http.Request, app application) error {
 }
 
 // examine refuses an application that cannot be admitted, and returns the intent that admitting it would give.
-func (s *session) examine(ctx context.Context, tx *store.Tx, app application) (plan.Intent, error) {
+func (s *session) examine(ctx context.Context, tx *store.Tx, app application) (intent.Intent, error) {
 	joiner := app.member()
 	inv, known, err := tx.Invitation(ctx, app.Secret.Fingerprint())
 	switch {
 	case err != nil:
-		return plan.Intent{}, err
+		return intent.Intent{}, err
 	case !known || inv.Name != app.Name:
-		return plan.Intent{}, errUnknownToken(app.Name)
+		return intent.Intent{}, errUnknownToken(app.Name)
 	case inv.UsedBy == joiner.Key && slices.Contains(tx.Members, joiner):
 		return tx.Intent, nil
 	case inv.UsedBy != "":
-		return plan.Intent{}, refuse("the token has already been used; %s", newTokenAdvice(app.Name))
+		return intent.Intent{}, refuse("the token has already been used; %s", newTokenAdvice(app.Name))
 	case s.now().After(inv.Expires):
-		return plan.Intent{}, refuse("the token expired at %s; %s", inv.Expires.UTC().Format(time.RFC3339), newTokenAdvice(app.Name))
+		return intent.Intent{}, refuse("the token expired at %s; %s", inv.Expires.UTC().Format(time.RFC3339), newTokenAdvice(app.Name))
 	}
 	if tx.HasRemoved(joiner.Key) {
-		return plan.Intent{}, refuse("this machine's key was removed from the cluster; join again, which makes a new one")
+		return intent.Intent{}, refuse("this machine's key was removed from the cluster; join again, which makes a new one")
 	}
 	for _, m := range tx.Members {
 		switch {
 		case m.Name == joiner.Name || m.Key == joiner.Key || m.ID == joiner.ID:
-			return plan.Intent{}, errNameTaken(m.Name)
+			return intent.Intent{}, errNameTaken(m.Name)
 		case m.Address == joiner.Address:
-			return plan.Intent{}, refuse(`the address %s is in use by the member %s; choose another with --address, or run "dnsfloor cluster remove %[2]s --force" if it is gone`, m.Address, m.Name)
+			return intent.Intent{}, refuse(`the address %s is in use by the member %s; choose another with --address, or run "dnsfloor cluster remove %[2]s --force" if it is gone`, m.Address, m.Name)
 		}
 	}
 	after, err := tx.Intent.WithMember(app.Name, app.Own)
 	if err != nil {
-		return plan.Intent{}, refuse("%v", err)
+		return intent.Intent{}, refuse("%v", err)
 	}
 	return after, nil
 }

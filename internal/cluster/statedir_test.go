@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -132,19 +133,19 @@ const (
 
 var save = flag.Bool("save", false, "write "+latestArchive)
 
-func everyKindOfIntent(in plan.Intent) (plan.Intent, error) {
+func everyKindOfIntent(in intent.Intent) (intent.Intent, error) {
 	m := manifest.Default()
 	m.Follow, m.Policy.Min, m.DNS.Via = false, 2, manifest.ViaHPA
 	m.Nodes = []manifest.Node{
 		{Name: "ctl03.maas", Roles: []manifest.Role{manifest.Control, manifest.Storage}},
 		{Match: "cmp*", Roles: []manifest.Role{manifest.Compute}},
 	}
-	target := plan.Target{Namespace: "kube-system", Deployment: "coredns"}
-	in.Credential = &plan.Credential{
-		Connection: plan.Connection{Target: target, Server: "https://127.0.0.1:6443", Account: "dnsfloor", Secret: "dnsfloor-1"},
+	target := intent.Target{Namespace: "kube-system", Deployment: "coredns"}
+	in.Credential = &intent.Credential{
+		Connection: intent.Connection{Target: target, Server: "https://127.0.0.1:6443", Account: "dnsfloor", Secret: "dnsfloor-1"},
 		CA:         []byte("authority"), Token: "token",
 	}
-	in.Sizing = &plan.Sizing{Target: target, Floor: 3, Since: plan.Version{Epoch: 1, Generation: 5}}
+	in.Sizing = &intent.Sizing{Target: target, Floor: 3, Since: intent.Version{Epoch: 1, Generation: 5}}
 	return in.WithManifest(m)
 }
 
@@ -176,7 +177,7 @@ func TestAStateDirectoryWithAncestryOpensWhole(t *testing.T) {
 		saveLatestArchive(t)
 	}
 	m := openArchive(t, latestArchive, 6, 15)
-	assert.True(t, m.finds(plan.CredentialExposed))
+	assert.True(t, m.finds(finding.CredentialExposed))
 	state := m.current.Load().state()
 	assert.Len(t, state.Ancestry, int(state.Revision))
 }
@@ -191,7 +192,7 @@ func openArchive(t *testing.T, path string, generation int64, entries int) *mach
 	t.Cleanup(m.crash)
 
 	private, _ := m.Intent()
-	assert.Equal(t, plan.Version{Epoch: 1, Generation: generation}, private.Version)
+	assert.Equal(t, intent.Version{Epoch: 1, Generation: generation}, private.Version)
 	assert.Equal(t, []string{"cmp01", "ctl01", "ctl02", "ctl03.maas"}, m.nodes())
 	assert.Equal(t, 3, private.ControlNodes())
 	want, err := everyKindOfIntent(private)

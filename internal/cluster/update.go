@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -14,11 +14,11 @@ import (
 // its differences in the history. An error of change is returned as it is.
 //
 // change runs under the database's write lock, so it must be quick and must not use the database.
-func (c *Cluster) Update(ctx context.Context, who, why string, change func(plan.Intent) (plan.Intent, error)) (plan.Intent, error) {
+func (c *Cluster) Update(ctx context.Context, who, why string, change func(intent.Intent) (intent.Intent, error)) (intent.Intent, error) {
 	state, err := c.transact(ctx, func(_ context.Context, tx *store.Tx) error {
 		after, err := change(tx.Intent)
-		if err == nil && !plan.Same(tx.Intent, after) {
-			tx.Record(entries(c.now(), who, plan.Changes(tx.Intent, after, why)...)...)
+		if err == nil && !intent.Same(tx.Intent, after) {
+			tx.Record(entries(c.now(), who, intent.Changes(tx.Intent, after, why)...)...)
 			tx.Intent = after
 		}
 		return err
@@ -28,14 +28,14 @@ func (c *Cluster) Update(ctx context.Context, who, why string, change func(plan.
 
 // Confirm returns an intent that holds every change acknowledged before the call, and refreshes the copy.
 // Like every change, it fails with the finding record-diverged while there is more than one record.
-func (c *Cluster) Confirm(ctx context.Context) (plan.Intent, error) {
+func (c *Cluster) Confirm(ctx context.Context) (intent.Intent, error) {
 	state, err := c.transact(ctx, unchanged)
 	return state.Intent, err
 }
 
 // Read is Confirm for showing the intent. While the record has diverged, it returns this member's side.
-func (c *Cluster) Read(ctx context.Context) (plan.Intent, error) {
-	if len(c.RivalIntents()) > 0 {
+func (c *Cluster) Read(ctx context.Context) (intent.Intent, error) {
+	if len(c.DivergedIntents()) > 0 {
 		in, _ := c.Intent()
 		return in, nil
 	}
@@ -43,14 +43,14 @@ func (c *Cluster) Read(ctx context.Context) (plan.Intent, error) {
 }
 
 // Append adds to the history those entries that it lacks, so it is safe to call again after ErrOutcomeUnknown.
-func (c *Cluster) Append(ctx context.Context, entries ...store.Entry) error {
+func (c *Cluster) Append(ctx context.Context, entries ...intent.HistoryEntry) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	_, err := c.transact(ctx, func(ctx context.Context, tx *store.Tx) error {
 		kept, err := tx.History(ctx, 0)
-		tx.Record(slices.DeleteFunc(slices.Clone(entries), func(e store.Entry) bool {
-			return slices.ContainsFunc(kept, func(k store.Entry) bool { return k.Time.Equal(e.Time) && k.Who == e.Who && k.What == e.What })
+		tx.Record(slices.DeleteFunc(slices.Clone(entries), func(e intent.HistoryEntry) bool {
+			return slices.ContainsFunc(kept, func(k intent.HistoryEntry) bool { return k.Time.Equal(e.Time) && k.Who == e.Who && k.What == e.What })
 		})...)
 		return err
 	})
@@ -58,7 +58,7 @@ func (c *Cluster) Append(ctx context.Context, entries ...store.Entry) error {
 }
 
 // History returns the latest limit entries, oldest first. Zero means all that are kept.
-func (c *Cluster) History(ctx context.Context, limit int) (history []store.Entry, err error) {
+func (c *Cluster) History(ctx context.Context, limit int) (history []intent.HistoryEntry, err error) {
 	_, err = c.read(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
 		history, err = tx.History(ctx, limit)
 		return err
@@ -66,15 +66,15 @@ func (c *Cluster) History(ctx context.Context, limit int) (history []store.Entry
 	return history, err
 }
 
-func entries(now time.Time, who string, changes ...plan.Change) []store.Entry {
-	list := make([]store.Entry, len(changes))
+func entries(now time.Time, who string, changes ...intent.Change) []intent.HistoryEntry {
+	list := make([]intent.HistoryEntry, len(changes))
 	for i, change := range changes {
-		list[i] = store.Entry{Time: now, Who: who, Change: change}
+		list[i] = intent.HistoryEntry{Time: now, Who: who, Change: change}
 	}
 	return list
 }
 
 // memberChange describes a member's arrival, departure or move, by its addresses.
-func memberChange(name, from, to, why string) plan.Change {
-	return plan.Change{What: "member " + name, From: from, To: to, Why: why}
+func memberChange(name, from, to, why string) intent.Change {
+	return intent.Change{What: "member " + name, From: from, To: to, Why: why}
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
-func increment(in plan.Intent) (plan.Intent, error) {
-	next := plan.Sizing{Floor: 1}
+func increment(in intent.Intent) (intent.Intent, error) {
+	next := intent.Sizing{Floor: 1}
 	if in.Sizing != nil {
 		next.Floor += in.Sizing.Floor
 	}
@@ -41,17 +41,17 @@ func TestUpdate(t *testing.T) {
 	changed = a.Changed()
 	assert.Equal(t, second, a.record("x"), "a repeat is no new generation")
 	refusal := errors.New("no")
-	_, err = a.Update(t.Context(), operator, "", func(in plan.Intent) (plan.Intent, error) { return in.WithoutNode("x"), refusal })
+	_, err = a.Update(t.Context(), operator, "", func(in intent.Intent) (intent.Intent, error) { return in.WithoutNode("x"), refusal })
 	assert.Same(t, refusal, err)
 	assert.False(t, fired(changed))
 
-	entry := store.Entry{Time: time.Now(), Who: "a", Change: plan.Change{What: "minReplicas"}}
+	entry := intent.HistoryEntry{Time: time.Now(), Who: "a", Change: intent.Change{What: "minReplicas"}}
 	require.NoError(t, a.Append(t.Context(), entry))
 	require.NoError(t, a.Append(t.Context(), entry), "a second time, which adds nothing")
 	history, err := a.History(t.Context(), 2)
 	require.NoError(t, err)
 	require.Len(t, history, 2)
-	assert.Equal(t, plan.Change{What: "node x", To: "compute", Why: "node set"}, history[0].Change)
+	assert.Equal(t, intent.Change{What: "node x", To: "compute", Why: "node set"}, history[0].Change)
 	assert.Equal(t, operator, history[0].Who)
 	assert.Equal(t, "minReplicas", history[1].What)
 }
@@ -116,7 +116,7 @@ func TestAStalledMemberCannotKeepTheWriteLock(t *testing.T) {
 	stall := sync.OnceFunc(func() { close(holding); <-release })
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		_, err := ms[1].Update(t.Context(), operator, "count", func(in plan.Intent) (plan.Intent, error) {
+		_, err := ms[1].Update(t.Context(), operator, "count", func(in intent.Intent) (intent.Intent, error) {
 			stall()
 			return increment(in)
 		})
@@ -170,12 +170,12 @@ func TestTheCopyNeverGoesBackwards(t *testing.T) {
 	assert.Equal(t, want, got)
 }
 
-func withManyNodes(count int) func(plan.Intent) (plan.Intent, error) {
+func withManyNodes(count int) func(intent.Intent) (intent.Intent, error) {
 	m := manifest.Default()
 	for i := range count {
 		m.Nodes = append(m.Nodes, manifest.Node{Name: fmt.Sprintf("compute-%05d.maas", i), Roles: []manifest.Role{manifest.Compute}})
 	}
-	return func(in plan.Intent) (plan.Intent, error) { return in.WithManifest(m) }
+	return func(in intent.Intent) (intent.Intent, error) { return in.WithManifest(m) }
 }
 
 func BenchmarkUpdate(b *testing.B) {

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,9 +14,7 @@ import (
 // createBackup does without the database if it must, since that is when a backup is wanted most.
 func (d *daemon) createBackup(r *http.Request, _ nothing) (api.Backup, error) {
 	var made api.Backup
-	flushing, cancel := context.WithTimeout(r.Context(), databaseTimeout)
-	defer cancel()
-	d.journal.flush(flushing)
+	d.controller.FlushHistory(r.Context())
 
 	in, history, err := d.cluster.Export(r.Context())
 	if err != nil {
@@ -42,7 +39,7 @@ func (d *daemon) restoreBackup(r *http.Request, asked api.Restore) (api.Enrolled
 	}
 	enrolment, err := enrolmentOf(asked.Enrolment)
 	if err == nil {
-		err = d.cluster.Restore(r.Context(), d.operator(), enrolment, saved.Intent, saved.History)
+		err = d.cluster.Restore(r.Context(), d.controller.Operator(), enrolment, saved.Intent, saved.History)
 	}
 	if err != nil {
 		return api.Enrolled{}, badRequest(fmt.Errorf("cannot restore the backup: %w", err))

@@ -3,15 +3,15 @@ package daemon
 import (
 	"net/http"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Connection, error) {
+func (d *daemon) connect(r *http.Request, credential intent.Credential) (intent.Connection, error) {
 	if err := link.Prove(r.Context(), credential); err != nil {
-		return plan.Connection{}, badRequest(err)
+		return intent.Connection{}, badRequest(err)
 	}
-	_, err := d.cluster.Update(r.Context(), d.operator(), "connect", func(in plan.Intent) (plan.Intent, error) {
+	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "connect", func(in intent.Intent) (intent.Intent, error) {
 		if in.Sizing != nil && in.Sizing.Target != credential.Target {
 			if in.Credential != nil {
 				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
@@ -25,7 +25,7 @@ func (d *daemon) connect(r *http.Request, credential plan.Credential) (plan.Conn
 }
 
 func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
-	_, err := d.cluster.Update(r.Context(), d.operator(), "disconnect", func(in plan.Intent) (plan.Intent, error) {
+	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "disconnect", func(in intent.Intent) (intent.Intent, error) {
 		in.Credential = nil
 		return in, nil
 	})

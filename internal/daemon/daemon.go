@@ -1,5 +1,4 @@
-// Package daemon is the service: it wires the cluster to Kubernetes, serves the
-// REST API on the control socket, and runs the loop that holds the floor.
+// Package daemon is the service: it gives the controller its store and its peers, and serves the REST API on the control socket.
 package daemon
 
 import (
@@ -11,14 +10,16 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"sync/atomic"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
-	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
+	"github.com/dnsfloor/dnsfloor/internal/failover"
 )
 
 // Version is set by the linker.
@@ -40,13 +41,8 @@ type Config struct {
 
 type daemon struct {
 	Config
-	cluster *cluster.Cluster
-	journal *journal
-	actions actionCounters
-
-	// session is nil while this member has no credential.
-	session        atomic.Pointer[session]
-	sessionChanged notify.Signal
+	cluster    *cluster.Cluster
+	controller *controller.Controller
 }
 
 // Run serves until ctx ends, and then hands its duties to the other members.
@@ -55,8 +51,8 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	d := &daemon{Config: config, actions: newActionCounters()}
-	d.cluster, err = cluster.Open(ctx, cluster.Config{Dir: config.StateDir, Log: config.Log, Routes: http.HandlerFunc(d.servePeer)})
+	d, peerRoutes := &daemon{Config: config}, http.NewServeMux()
+	d.cluster, err = cluster.Open(ctx, cluster.Config{Dir: config.StateDir, Log: config.Log, Routes: peerRoutes})
 	if err != nil {
 		return err
 	}
@@ -65,7 +61,11 @@ func Run(ctx context.Context, config Config) (err error) {
 		defer cancel()
 		err = errors.Join(err, d.cluster.Close(closing))
 	}()
-	d.journal = newJournal(d.cluster.Append, config.Log)
+	d.controller = controller.New(controller.Config{
+		Store: d.cluster, Peers: peers{d.cluster}, History: d.cluster, Clock: clock.RealClock{}, Log: config.Log,
+		ServersFile: filepath.Join(config.StateDir, "api-servers.json"),
+	})
+	peerRoutes.Handle("/", d.controller)
 
 	var metrics net.Listener
 	if config.MetricsAddress != "" {
@@ -86,11 +86,7 @@ func Run(ctx context.Context, config Config) (err error) {
 		group.Go(func() error { return d.serve(running, metrics, d.monitoring()) })
 	}
 	group.Go(func() error {
-		d.keepSession(running)
-		return nil
-	})
-	group.Go(func() error {
-		d.journal.run(running)
+		d.controller.Run(running)
 		return nil
 	})
 	return group.Wait()
@@ -140,12 +136,17 @@ func afterStop(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 }
 
-// servePeer answers the other members.
-func (d *daemon) servePeer(w http.ResponseWriter, r *http.Request) {
-	s := d.session.Load()
-	if s == nil {
-		http.Error(w, "not connected to Kubernetes", http.StatusServiceUnavailable)
-		return
+// peers are the cluster's members, as the controller knows them.
+type peers struct{ *cluster.Cluster }
+
+func (p peers) Name() string {
+	self, _ := p.Self()
+	return self.Name
+}
+
+func (p peers) Members() (members []failover.Member) {
+	for _, member := range p.Peers() {
+		members = append(members, failover.Member{Name: member.Name, Address: member.Address})
 	}
-	s.failover.Handler().ServeHTTP(w, r)
+	return members
 }

@@ -5,22 +5,14 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
-
-// operator is who gave a command, as the history shows it.
-func (d *daemon) operator() string {
-	if self, member := d.cluster.Self(); member {
-		return "operator on " + self.Name
-	}
-	return "operator"
-}
 
 func (d *daemon) bootstrap(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
 	enrolment, err := enrolmentOf(e)
 	if err == nil {
-		err = d.cluster.Bootstrap(r.Context(), d.operator(), enrolment)
+		err = d.cluster.Bootstrap(r.Context(), d.controller.Operator(), enrolment)
 	}
 	return d.enrolled(), badRequest(err)
 }
@@ -28,17 +20,17 @@ func (d *daemon) bootstrap(r *http.Request, e api.Enrolment) (api.Enrolled, erro
 func (d *daemon) join(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
 	enrolment, err := enrolmentOf(e)
 	if err == nil {
-		err = d.cluster.Join(r.Context(), d.operator(), e.Token, enrolment)
+		err = d.cluster.Join(r.Context(), d.controller.Operator(), e.Token, enrolment)
 	}
 	return d.enrolled(), badRequest(err)
 }
 
 func enrolmentOf(e api.Enrolment) (cluster.Enrolment, error) {
-	enrolment := cluster.Enrolment{Name: e.Name, Address: e.Address, Own: plan.Own{Assumed: true}}
+	enrolment := cluster.Enrolment{Name: e.Name, Address: e.Address, Own: intent.Own{Assumed: true}}
 	switch {
 	case e.Roles != nil:
 		roles, err := checkRoles(e.Roles)
-		enrolment.Own = plan.Own{Roles: roles}
+		enrolment.Own = intent.Own{Roles: roles}
 		return enrolment, err
 	case !e.NoDefaultRole:
 		enrolment.Own.Roles = []manifest.Role{manifest.Control}
@@ -58,12 +50,12 @@ func (d *daemon) invite(r *http.Request, asked api.Invitation) (api.Invitation, 
 	if err != nil {
 		return api.Invitation{}, badRequest(err)
 	}
-	token, expires, err := d.cluster.Invite(r.Context(), d.operator(), name)
+	token, expires, err := d.cluster.Invite(r.Context(), d.controller.Operator(), name)
 	return api.Invitation{Name: name, Token: token, Expires: expires}, badRequest(err)
 }
 
 func (d *daemon) recoverAlone(r *http.Request, asked api.Recovery) (api.Recovered, error) {
-	backup, err := d.cluster.Recover(r.Context(), d.operator(), asked.Address)
+	backup, err := d.cluster.Recover(r.Context(), d.controller.Operator(), asked.Address)
 	return api.Recovered{Enrolled: d.enrolled(), Backup: backup}, badRequest(err)
 }
 
@@ -90,11 +82,11 @@ func membersOf(health []cluster.Health) []api.Member {
 
 func (d *daemon) removeMember(r *http.Request, _ nothing) (api.Removed, error) {
 	// A member that removes itself has no intent afterwards.
-	in, err := d.recentIntent(r.Context())
+	in, err := d.controller.RecentIntent(r.Context())
 	if err != nil {
 		return api.Removed{}, err
 	}
-	removed, err := d.cluster.Remove(r.Context(), d.operator(), r.PathValue("name"), r.URL.Query().Get("force") == "true")
+	removed, err := d.cluster.Remove(r.Context(), d.controller.Operator(), r.PathValue("name"), r.URL.Query().Get("force") == "true")
 	return api.Removed{
 		Name: removed.Name, InManifest: !removed.Invitation && in.ManifestNames(removed.Name),
 		Invitation: removed.Invitation, CredentialExposed: removed.Exposed,

@@ -11,35 +11,16 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
 // maxScrapes bounds the load on the other members, whom every scrape asks for their health.
 const maxScrapes = 4
 
-type actionCounters struct {
-	taken         *prometheus.CounterVec
-	failed, plans prometheus.Counter
-}
-
-func newActionCounters() actionCounters {
-	counters := actionCounters{
-		taken:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: "dnsfloor_actions_total", Help: "Actions that this member took."}, []string{"kind"}),
-		failed: prometheus.NewCounter(prometheus.CounterOpts{Name: "dnsfloor_action_failures_total", Help: "Writes to Kubernetes that failed."}),
-		plans:  prometheus.NewCounter(prometheus.CounterOpts{Name: "dnsfloor_plans_total", Help: "Plans that this member's loop made."}),
-	}
-	for _, kind := range plan.Kinds() {
-		counters.taken.WithLabelValues(string(kind)) // From zero, so that the first one is an increase.
-	}
-	return counters
-}
-
 func (d *daemon) monitoring() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		collectors.NewGoCollector(), prometheus.CollectorFunc(collectProcess),
-		d.actions.taken, d.actions.failed, d.actions.plans, statusCollector{d},
-	)
+	registry.MustRegister(collectors.NewGoCollector(), prometheus.CollectorFunc(collectProcess), statusCollector{d})
+	registry.MustRegister(d.controller.Collectors()...)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true}))
 	mux.HandleFunc("GET /healthz", d.checkHealth)
@@ -53,12 +34,12 @@ func (d *daemon) checkHealth(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, cluster.ErrNotMember.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	disabling := []plan.Code{
-		plan.NotConnected, plan.KubernetesUnreachable, plan.TargetMissing, plan.SeveralHPAs, plan.MemberBehind, plan.MemberTrouble, plan.WriteFailed,
+	disabling := []finding.Code{
+		finding.NotConnected, finding.KubernetesUnreachable, finding.TargetMissing, finding.SeveralHPAs, finding.MemberBehind, finding.MemberTrouble, finding.WriteFailed,
 	}
-	for _, finding := range d.localStatus().Findings {
-		if slices.Contains(disabling, finding.Code) {
-			http.Error(w, string(finding.Code), http.StatusServiceUnavailable)
+	for _, f := range d.localStatus().Findings {
+		if slices.Contains(disabling, f.Code) {
+			http.Error(w, string(f.Code), http.StatusServiceUnavailable)
 			return
 		}
 	}
@@ -105,8 +86,8 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	for state, count := range members {
 		gauge("members", "Members, by whether they answer.", count, prometheus.Labels{"status": state})
 	}
-	for code, severity := range plan.Severities() {
-		present := slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Code == code })
+	for code, severity := range finding.Severities() {
+		present := slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code })
 		gauge("finding", "Whether a finding is present.", one(present), prometheus.Labels{"code": string(code), "severity": string(severity)})
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func (d *daemon) listNodes(r *http.Request, _ nothing) ([]api.Node, error) {
@@ -41,8 +41,8 @@ func (d *daemon) setNode(r *http.Request, asked api.Node) (api.Node, error) {
 	if err != nil {
 		return api.Node{}, err
 	}
-	var node plan.Node
-	_, err = d.cluster.Update(r.Context(), d.operator(), "node set", func(in plan.Intent) (plan.Intent, error) {
+	var node intent.Node
+	_, err = d.cluster.Update(r.Context(), d.controller.Operator(), "node set", func(in intent.Intent) (intent.Intent, error) {
 		in, err := in.WithNode(name, roles)
 		if err == nil {
 			node, err = in.Find(name)
@@ -55,12 +55,12 @@ func (d *daemon) setNode(r *http.Request, asked api.Node) (api.Node, error) {
 func (d *daemon) removeNode(r *http.Request, _ nothing) (api.Removed, error) {
 	name := strings.ToLower(r.PathValue("name"))
 	var removed api.Removed
-	_, err := d.cluster.Update(r.Context(), d.operator(), "node remove", func(in plan.Intent) (plan.Intent, error) {
-		node, err := plan.Intent{Nodes: in.Record()}.Find(name)
+	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "node remove", func(in intent.Intent) (intent.Intent, error) {
+		node, err := intent.Intent{Nodes: in.Record()}.Find(name)
 		switch {
 		case err != nil:
 			return in, badRequest(fmt.Errorf("cannot remove the node: %w", err))
-		case node.Source == plan.FromMember:
+		case node.Source == intent.FromMember:
 			return in, conflict(`cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
 		}
 		removed = api.Removed{Name: node.Name, InManifest: in.ManifestNames(node.Name)}
@@ -75,6 +75,6 @@ func checkRoles(roles []manifest.Role) ([]manifest.Role, error) {
 	return checked, badRequest(err)
 }
 
-func nodeOf(node plan.Node) api.Node {
+func nodeOf(node intent.Node) api.Node {
 	return api.Node{Name: node.Name, Roles: append([]manifest.Role{}, node.Roles...), Source: node.Source}
 }

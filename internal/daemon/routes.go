@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -8,15 +9,18 @@ import (
 
 	lxd "github.com/canonical/lxd/shared/api"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/backup"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (
-	// maxBody leaves room for the largest manifest, written out in full and escaped.
-	maxBody = 4 * manifest.MaxSize
+	// maxBody leaves room for the largest manifest, with every character escaped.
+	maxBody = 7 * manifest.MaxSize
 	// maxRestoreBody does the same for the largest backup.
 	maxRestoreBody = 2 * backup.MaxSize
 )
@@ -43,18 +47,31 @@ func (d *daemon) routes() http.Handler {
 	mux.Handle("GET /1.0/intent", endpoint(d.showIntent))
 	mux.Handle("GET /1.0/manifest", endpoint(d.showManifest))
 	mux.Handle("GET /1.0/history", endpoint(d.history))
-	mux.Handle("POST /1.0/deploy", endpoint(d.deploy))
-	mux.Handle("POST /1.0/resize", endpoint(d.resize))
+	mux.Handle("POST /1.0/deploy", endpoint(withContext(d.controller.Deploy)))
+	mux.Handle("POST /1.0/resize", endpoint(withContext(d.controller.Resize)))
 	mux.Handle("POST /1.0/take-over", endpoint(d.takeOver))
-	mux.Handle("POST /1.0/release", endpoint(d.release))
+	mux.Handle("POST /1.0/release", endpoint(withContext(d.controller.Release)))
 	mux.Handle("GET /1.0/rollout", endpoint(d.rollout))
-	mux.Handle("PUT /1.0/pause", endpoint(d.pause))
+	mux.Handle("PUT /1.0/pause", endpoint(withContext(d.controller.Pause)))
 	mux.Handle("GET /1.0/status", endpoint(d.showStatus))
-	mux.Handle("POST /1.0/explain", endpoint(d.explain))
+	mux.Handle("POST /1.0/explain", endpoint(withContext(d.controller.Explain)))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, nil, lxd.StatusErrorf(http.StatusNotFound, "no such route as %s %q", r.Method, r.URL.Path))
 	})
 	return mux
+}
+
+func (d *daemon) takeOver(r *http.Request, _ nothing) (api.Outcome, error) {
+	return d.controller.TakeOver(r.Context())
+}
+
+func (d *daemon) rollout(r *http.Request, _ nothing) (api.Rollout, error) {
+	return d.controller.Rollout(r.Context(), r.URL.Query().Get("after"))
+}
+
+// withContext makes a handler of a method that needs nothing of the request but its body.
+func withContext[Body, Result any](method func(context.Context, Body) (Result, error)) func(*http.Request, Body) (Result, error) {
+	return func(r *http.Request, body Body) (Result, error) { return method(r.Context(), body) }
 }
 
 // endpoint decodes a handler's request, and puts its result or its error in LXD's envelope.
@@ -92,11 +109,15 @@ func statusOf(err error) int {
 	if code, found := lxd.StatusErrorMatch(err); found {
 		return code
 	}
-	finding, refused := errors.AsType[plan.Finding](err)
+	f, refused := errors.AsType[finding.Finding](err)
 	switch {
-	case errors.Is(err, plan.ErrNoSuchNode):
+	case errors.As(err, new(controller.InvalidError)):
+		return http.StatusBadRequest
+	case errors.As(err, new(controller.ForbiddenError)):
+		return http.StatusForbidden
+	case errors.Is(err, intent.ErrNoSuchNode):
 		return http.StatusNotFound
-	case errors.Is(err, cluster.ErrNoQuorum), finding.Code == plan.KubernetesUnreachable:
+	case errors.Is(err, cluster.ErrNoQuorum), f.Code == finding.KubernetesUnreachable:
 		return http.StatusServiceUnavailable
 	case errors.Is(err, cluster.ErrNotMember), refused:
 		return http.StatusConflict

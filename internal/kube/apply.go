@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -55,21 +56,21 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 	hpas := m.client.HPAs(m.target.Namespace)
 	budgets := m.client.Budgets(m.target.Namespace)
 	deployments := m.client.Deployments(m.target.Namespace)
-	creating := metav1.CreateOptions{FieldManager: plan.Manager}
+	creating := metav1.CreateOptions{FieldManager: intent.Manager}
 
 	var patch mergePatch
 	switch w := write.(type) {
 	case plan.PatchHPA:
 		patch.Metadata.ResourceVersion, patch.Spec.MinReplicas, patch.Spec.MaxReplicas = w.ResourceVersion, w.Min, w.Max
-		patch.annotate(plan.MemoryAnnotation, new(w.Memory.Annotation()))
+		patch.annotate(intent.MemoryAnnotation, new(w.Memory.Annotation()))
 		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
 	case plan.PatchDeployment:
 		patch.Metadata.ResourceVersion, patch.Spec.Replicas = w.ResourceVersion, w.Replicas
 		if w.Floor != 0 {
-			patch.annotate(plan.FloorAnnotation, new(strconv.Itoa(w.Floor)))
+			patch.annotate(intent.FloorAnnotation, new(strconv.Itoa(w.Floor)))
 		}
 		if w.Memory != nil {
-			patch.annotate(plan.MemoryAnnotation, new(w.Memory.Annotation()))
+			patch.annotate(intent.MemoryAnnotation, new(w.Memory.Annotation()))
 		}
 		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
 	case plan.PatchBudget:
@@ -77,7 +78,7 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 		return m.budgets.wrote(merge(ctx, budgets.Patch, m.target.OwnName(), patch))
 
 	case plan.ForgetHPA:
-		patch.annotate(plan.MemoryAnnotation, nil)
+		patch.annotate(intent.MemoryAnnotation, nil)
 		return m.hpas.wrote(merge(ctx, hpas.Patch, w.Name, patch))
 	case plan.ForgetDeployment:
 		for _, key := range w.Annotations {
@@ -85,9 +86,9 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 		}
 		return m.deployments.wrote(merge(ctx, deployments.Patch, m.target.Deployment, patch))
 	case plan.DisownHPA:
-		return disown(ctx, m.hpas, m.hpaShelf, hpas.Patch, w.Name)
+		return disown(ctx, m.hpas, m.hpaStore, hpas.Patch, w.Name)
 	case plan.DisownDeployment:
-		return disown(ctx, m.deployments, m.deploymentShelves[0], deployments.Patch, m.target.Deployment)
+		return disown(ctx, m.deployments, m.deploymentStores[0], deployments.Patch, m.target.Deployment)
 
 	case plan.CreateHPA:
 		return m.hpas.wrote(hpas.Create(ctx, w.HPA, creating))
@@ -109,7 +110,7 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 // annotation removed, the ReplicaSet's copy would stay, and "kubectl rollout undo" would pause again.
 func (m *Mirror) SetPaused(ctx context.Context, paused bool) error {
 	var patch mergePatch
-	patch.annotate(plan.PausedAnnotation, new(strconv.FormatBool(paused)))
+	patch.annotate(intent.PausedAnnotation, new(strconv.FormatBool(paused)))
 	return m.deployments.wrote(merge(ctx, m.client.Deployments(m.target.Namespace).Patch, m.target.Deployment, patch))
 }
 
@@ -117,16 +118,16 @@ type patchFunc[Object any] = func(context.Context, string, types.PatchType, []by
 
 func merge[Object any](ctx context.Context, send patchFunc[Object], name string, patch mergePatch) (Object, error) {
 	encoded, _ := json.Marshal(patch) // A mergePatch always encodes.
-	return send(ctx, name, types.MergePatchType, encoded, metav1.PatchOptions{FieldManager: plan.Manager})
+	return send(ctx, name, types.MergePatchType, encoded, metav1.PatchOptions{FieldManager: intent.Manager})
 }
 
 // disown removes dnsfloor's entry from an object's managed fields. It tests the
 // entry and not the version, which the object's controller is changing just now.
-func disown[Object object](ctx context.Context, f *feed[Object, Object], shelf *objectShelf[Object], send patchFunc[Object], name string) error {
+func disown[Object object](ctx context.Context, f *feed[Object, Object], store *objectStore[Object], send patchFunc[Object], name string) error {
 	at := -1
 	f.mirror.update(func() bool {
-		if o, known := shelf.objects[name]; known {
-			at = slices.IndexFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == plan.Manager })
+		if o, known := store.objects[name]; known {
+			at = slices.IndexFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == intent.Manager })
 		}
 		return false
 	})
@@ -134,8 +135,8 @@ func disown[Object object](ctx context.Context, f *feed[Object, Object], shelf *
 		return nil
 	}
 	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/managedFields/%d/manager","value":%q},{"op":"remove","path":"/metadata/managedFields/%[1]d"}]`,
-		at, plan.Manager)
-	err := f.wrote(send(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: plan.Manager}))
+		at, intent.Manager)
+	err := f.wrote(send(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager}))
 	if apierrors.IsInvalid(err) { // The test failed: the entry has moved.
 		return fmt.Errorf("%w: %w", ErrStale, err)
 	}

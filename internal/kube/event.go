@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Event is something that dnsfloor did to the target.
@@ -32,7 +32,7 @@ func (m *Mirror) Announce(ctx context.Context, e Event) error {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: about.Name + "-dnsfloor-"},
 		InvolvedObject: about,
-		Source:         corev1.EventSource{Component: plan.Manager, Host: e.Member},
+		Source:         corev1.EventSource{Component: intent.Manager, Host: e.Member},
 		Type:           corev1.EventTypeNormal,
 		Reason:         e.Reason,
 		Message:        e.Message,
@@ -43,7 +43,7 @@ func (m *Mirror) Announce(ctx context.Context, e Event) error {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	if _, err := m.client.Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: plan.Manager}); err != nil {
+	if _, err := m.client.Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: intent.Manager}); err != nil {
 		return fmt.Errorf("cannot record an Event: %w", err)
 	}
 	return nil

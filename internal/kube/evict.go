@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -32,7 +33,7 @@ func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
 	case <-time.After(withdrawAfter):
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[{"type":"Ready","status":"False","reason":"DNSFloorEvicted"}]}}`, w.UID)
 		// The pod may well be gone. Whatever comes of this, it has been evicted.
-		_, _ = m.client.Pods(m.target.Namespace).Patch(ctx, w.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: plan.Manager}, "status")
+		_, _ = m.client.Pods(m.target.Namespace).Patch(ctx, w.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager}, "status")
 	}
 	return nil
 }

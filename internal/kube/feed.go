@@ -42,8 +42,8 @@ type resource[List runtime.Object] interface {
 	GetNamespace() string
 }
 
-// shelf keeps what is wanted of one kind of object. Its methods report whether anything that matters changed.
-type shelf[Item any] interface {
+// store keeps what is wanted of one kind of object. Its methods report whether anything that matters changed.
+type store[Item any] interface {
 	put(Item) bool
 	drop(name string) bool
 	names() iter.Seq[string]
@@ -62,7 +62,7 @@ type feedState struct {
 	err       error
 }
 
-// feed fills a shelf from a client-go Reflector. Objects are reduced to Items
+// feed fills a store from a client-go Reflector. Objects are reduced to Items
 // as they arrive, so that a large list is never in memory whole.
 type feed[Object object, Item any] struct {
 	feedState
@@ -75,10 +75,10 @@ type feed[Object object, Item any] struct {
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	request  func() *rest.Request
 	reduce   func(Object) Item
-	shelf    shelf[Item]
-	// version is the resource version up to which the shelf is complete.
+	store    store[Item]
+	// version is the resource version up to which the store is complete.
 	version string
-	// ahead holds the versions of objects that were shelved before their events came.
+	// ahead holds the versions of objects that were stored before their events came.
 	ahead map[string]string
 	// resumable says that the next watch may start from where the last list or watch ended.
 	resumable bool
@@ -90,10 +90,10 @@ type feed[Object object, Item any] struct {
 }
 
 func newFeed[Object object, Item any, List runtime.Object](
-	m *Mirror, plural string, client resource[List], reduce func(Object) Item, shelf shelf[Item],
+	m *Mirror, plural string, client resource[List], reduce func(Object) Item, store store[Item],
 ) *feed[Object, Item] {
 	return &feed[Object, Item]{
-		mirror: m, plural: plural, reduce: reduce, shelf: shelf, watch: client.Watch, ahead: map[string]string{},
+		mirror: m, plural: plural, reduce: reduce, store: store, watch: client.Watch, ahead: map[string]string{},
 		sample: sample{name: m.target.Deployment},
 		request: func() *rest.Request {
 			namespace := client.GetNamespace()
@@ -177,7 +177,7 @@ func (f *feed[Object, Item]) note(err error) bool {
 	if f.excuses(err) {
 		changed, f.forbidden, f.stale, f.err = !f.forbidden, true, false, nil
 		clear(f.ahead)
-		return restock(f, []any(nil)) || changed // What was last seen would pass for current.
+		return replaceAll(f, []any(nil)) || changed // What was last seen would pass for current.
 	}
 	f.err = nil
 	if err != nil {

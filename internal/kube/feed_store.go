@@ -48,14 +48,14 @@ func (f *feed[Object, Item]) Delete(value any) error {
 	return nil
 }
 
-// Replace trusts the list even if it is older than the shelf, as it is after etcd was restored.
+// Replace trusts the list even if it is older than the store, as it is after etcd was restored.
 func (f *feed[Object, Item]) Replace(values []any, version string) error {
 	f.mirror.update(func() bool {
 		f.version, f.synced, f.listing, f.stale, f.resumable = version, true, false, false, true
 		f.forbidden = f.forbidden && !f.watching
 		f.lists++
 		clear(f.ahead)
-		restock(f, values)
+		replaceAll(f, values)
 		return true
 	})
 	return nil
@@ -87,35 +87,35 @@ func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 				return false // A write has overtaken the list.
 			}
 		}
-		return !f.mirror.stale() && f.advance(page.ResourceVersion) && restock(f, page.Items)
+		return !f.mirror.stale() && f.advance(page.ResourceVersion) && replaceAll(f, page.Items)
 	})
 	return nil
 }
 
-// wrote shelves the result of a write ahead of its event, so that the next plan is made from it.
+// wrote stores the result of a write ahead of its event, so that the next plan is made from it.
 func (f *feed[Object, Item]) wrote(result Object, err error) error {
 	if err == nil {
 		r := f.reduced(result)
 		f.mirror.update(func() bool {
 			if f.mirror.stale() {
-				return f.shelf.put(r.item) // Versions from before a restore cannot be compared with this one.
+				return f.store.put(r.item) // Versions from before a restore cannot be compared with this one.
 			}
 			if !newer(r.version, f.version) || !f.current(r.name, r.version) {
 				return false
 			}
 			f.ahead[r.name] = r.version
-			return f.shelf.put(r.item)
+			return f.store.put(r.item)
 		})
 	}
 	return err
 }
 
 func (f *feed[Object, Item]) put(r *reduced[Item]) bool {
-	return f.sampled(sample{r.name, r.version}, f.current(r.name, r.version) && f.shelf.put(r.item))
+	return f.sampled(sample{r.name, r.version}, f.current(r.name, r.version) && f.store.put(r.item))
 }
 
 func (f *feed[Object, Item]) drop(name, version string) bool {
-	return f.sampled(sample{name: name}, f.current(name, version) && f.shelf.drop(name))
+	return f.sampled(sample{name: name}, f.current(name, version) && f.store.drop(name))
 }
 
 // current reports whether an event is at least as new as the last write to its object.
@@ -135,7 +135,7 @@ func (f *feed[Object, Item]) advance(version string) bool {
 	return true
 }
 
-func restock[Object object, Item, Value any](f *feed[Object, Item], values []Value) (changed bool) {
+func replaceAll[Object object, Item, Value any](f *feed[Object, Item], values []Value) (changed bool) {
 	listed := make(map[string]bool, len(values))
 	f.sample.version = "" // It is gone, unless it is listed.
 	for _, value := range values {
@@ -143,7 +143,7 @@ func restock[Object object, Item, Value any](f *feed[Object, Item], values []Val
 		listed[r.name] = true
 		changed = f.put(r) || changed
 	}
-	for name := range f.shelf.names() {
+	for name := range f.store.names() {
 		if !listed[name] {
 			changed = f.drop(name, f.version) || changed
 		}

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 func TestALateAnswerNeverHidesTheLastWrite(t *testing.T) {
@@ -35,14 +35,14 @@ func TestALateAnswerNeverHidesTheLastWrite(t *testing.T) {
 	} {
 		unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
 		require.NoError(t, err)
-		m := NewMirror(unused, plan.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
+		m := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
 		require.NoError(t, m.budgets.Replace([]any{at("1")}, "1"))
 		require.NoError(t, m.budgets.wrote(at("3"), nil))
 
 		require.NoError(t, arrive(m.budgets))
-		assert.Equal(t, "3", m.budgetShelf.objects["dns"].ResourceVersion, name)
+		assert.Equal(t, "3", m.budgetStore.objects["dns"].ResourceVersion, name)
 		require.NoError(t, m.budgets.Update(at("4")))
-		assert.Equal(t, "4", m.budgetShelf.objects["dns"].ResourceVersion, name)
+		assert.Equal(t, "4", m.budgetStore.objects["dns"].ResourceVersion, name)
 	}
 }
 
@@ -51,7 +51,7 @@ func TestOnlyAWatchThatRanItsTimeIsResumed(t *testing.T) {
 		unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
 		require.NoError(t, err)
 		synctest.Test(t, func(t *testing.T) {
-			f := NewMirror(unused, plan.Target{Namespace: "kube-system", Deployment: "coredns"}, nil).budgets
+			f := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil).budgets
 			f.watch = func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil }
 			resume := metav1.ListOptions{ResourceVersion: "1", TimeoutSeconds: new(int64(60))}
 			require.NoError(t, f.Replace(nil, "1"))

@@ -13,8 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -28,10 +30,10 @@ type (
 // so that it never shows the state from before its own last write.
 type Mirror struct {
 	client  *client.Client
-	target  plan.Target
+	target  intent.Target
 	changed notify.Signal
 
-	nodes       *feed[*client.Node, *plan.Host]
+	nodes       *feed[*client.Node, *nodecache.Node]
 	deployments *feed[*appsv1.Deployment, *appsv1.Deployment]
 	hpas        *feed[*hpa, *hpa]
 	budgets     *feed[*budget, *budget]
@@ -40,16 +42,16 @@ type Mirror struct {
 	// retargeted wakes the goroutine that runs the pods' feed.
 	retargeted chan struct{}
 
-	mu     sync.Mutex
-	census *plan.Census
-	// deploymentShelves has one for the target's namespace, first, and one for each autoscaler's.
-	deploymentShelves []*objectShelf[*appsv1.Deployment]
-	hpaShelf          *objectShelf[*hpa]
-	budgetShelf       *objectShelf[*budget]
-	pods              *feed[*corev1.Pod, replica]
-	podShelf          *podShelf
-	selector          string
-	remembered        *plan.Memory
+	mu        sync.Mutex
+	nodeCache *nodecache.Cache
+	// deploymentStores has one for the target's namespace, first, and one for each autoscaler's.
+	deploymentStores []*objectStore[*appsv1.Deployment]
+	hpaStore         *objectStore[*hpa]
+	budgetStore      *objectStore[*budget]
+	pods             *feed[*corev1.Pod, replica]
+	podStore         *podStore
+	selector         string
+	remembered       *plan.Memory
 	// budgetForbidden is set for a while after a write to the budget was.
 	budgetForbidden bool
 }
@@ -62,16 +64,16 @@ type runner interface {
 }
 
 // NewMirror returns a Mirror that is empty until it runs.
-func NewMirror(kubernetes *client.Client, target plan.Target, autoscalerNamespaces []string) *Mirror {
-	m := &Mirror{client: kubernetes, target: target, census: plan.NewCensus(), podShelf: &podShelf{}, retargeted: make(chan struct{}, 1)}
-	m.hpaShelf = newObjectShelf(func(h *hpa) bool {
+func NewMirror(kubernetes *client.Client, target intent.Target, autoscalerNamespaces []string) *Mirror {
+	m := &Mirror{client: kubernetes, target: target, nodeCache: nodecache.New(), podStore: &podStore{}, retargeted: make(chan struct{}, 1)}
+	m.hpaStore = newObjectStore(func(h *hpa) bool {
 		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
 	})
-	m.budgetShelf = newObjectShelf(func(*budget) bool { return true })
+	m.budgetStore = newObjectStore(func(*budget) bool { return true })
 
-	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), hostOf, nodeShelf{m.census})
-	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaShelf)
-	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetShelf)
+	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), trimNode, nodeStore{m.nodeCache})
+	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaStore)
+	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetStore)
 	m.budgets.optional = plan.WatchBudgets
 	m.deployments = m.deploymentFeed(target.Namespace)
 	m.fixed = []runner{m.nodes, m.hpas, m.budgets, m.deployments}
@@ -86,9 +88,9 @@ func NewMirror(kubernetes *client.Client, target plan.Target, autoscalerNamespac
 }
 
 func (m *Mirror) deploymentFeed(namespace string) *feed[*appsv1.Deployment, *appsv1.Deployment] {
-	shelf := newObjectShelf(func(d *appsv1.Deployment) bool { return m.isTarget(d) || m.isRunningAutoscaler(d) })
-	m.deploymentShelves = append(m.deploymentShelves, shelf)
-	return newFeed(m, "Deployments", m.client.Deployments(namespace), whole[*appsv1.Deployment], shelf)
+	store := newObjectStore(func(d *appsv1.Deployment) bool { return m.isTarget(d) || m.isRunningAutoscaler(d) })
+	m.deploymentStores = append(m.deploymentStores, store)
+	return newFeed(m, "Deployments", m.client.Deployments(namespace), whole[*appsv1.Deployment], store)
 }
 
 func (m *Mirror) isTarget(d *appsv1.Deployment) bool {
@@ -122,7 +124,7 @@ func (m *Mirror) watchPods(ctx context.Context) {
 
 	m.update(func() bool {
 		if m.selector != "" {
-			pods := newFeed(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podShelf)
+			pods := newFeed(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podStore)
 			pods.selector, pods.optional, m.pods = m.selector, plan.WatchPods, pods
 			watching.Go(func() { pods.run(ctx) })
 		}
@@ -134,7 +136,7 @@ func (m *Mirror) watchPods(ctx context.Context) {
 	}
 }
 
-func hostOf(node *client.Node) *plan.Host { return plan.HostOf(&node.Node) }
+func trimNode(node *client.Node) *nodecache.Node { return nodecache.Trim(&node.Node) }
 
 func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 	reduced, live := plan.PodOf(pod, m.target.Deployment)
@@ -142,7 +144,7 @@ func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 }
 
 // Target returns what is mirrored.
-func (m *Mirror) Target() plan.Target { return m.target }
+func (m *Mirror) Target() intent.Target { return m.target }
 
 // Changed returns a channel that is closed at the next change that could matter to a plan.
 func (m *Mirror) Changed() <-chan struct{} { return m.changed.Next() }
@@ -169,23 +171,23 @@ func (m *Mirror) update(change func() bool) {
 			}
 		}
 	}
-	if memory, found := m.observation().Memory(); found {
+	if memory, found := m.snapshot().Memory(); found {
 		m.remembered = &memory
 	}
 	m.changed.Fire()
 }
 
 func (m *Mirror) deployment() *appsv1.Deployment {
-	return m.deploymentShelves[0].objects[m.target.Deployment]
+	return m.deploymentStores[0].objects[m.target.Deployment]
 }
 
-func (m *Mirror) observation() plan.Observation {
-	seen := plan.Observation{
-		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaShelf.sorted(), Budgets: m.budgetShelf.sorted(),
-		Pods: m.podShelf.pods, Nodes: m.census, Remembered: m.remembered, Forbidden: m.forbidden(),
+func (m *Mirror) snapshot() plan.Snapshot {
+	seen := plan.Snapshot{
+		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaStore.sorted(), Budgets: m.budgetStore.sorted(),
+		Pods: m.podStore.pods, Nodes: m.nodeCache.Reader(), Remembered: m.remembered, Forbidden: m.forbidden(),
 	}
-	for _, shelf := range m.deploymentShelves {
-		for _, d := range shelf.objects {
+	for _, store := range m.deploymentStores {
+		for _, d := range store.objects {
 			if !m.isTarget(d) {
 				seen.Autoscalers = append(seen.Autoscalers, d.Namespace+"/"+d.Name)
 			}

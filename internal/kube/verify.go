@@ -65,9 +65,9 @@ func (m *Mirror) verify(ctx context.Context, evenIfUnchanged bool) error {
 	}
 	namespace, own := m.target.Namespace, m.target.OwnName()
 	return inParallel(ctx,
-		getEach(m, m.deploymentShelves[0], m.client.Deployments(namespace).Get, m.target.Deployment),
-		getEach(m, m.hpaShelf, m.client.HPAs(namespace).Get, own),
-		getEach(m, m.budgetShelf, m.client.Budgets(namespace).Get, own),
+		getEach(m, m.deploymentStores[0], m.client.Deployments(namespace).Get, m.target.Deployment),
+		getEach(m, m.hpaStore, m.client.HPAs(namespace).Get, own),
+		getEach(m, m.budgetStore, m.client.Budgets(namespace).Get, own),
 	)
 }
 
@@ -142,7 +142,7 @@ func isFutureVersion(err error) bool {
 
 // getEach returns a task that reads from etcd the named object, and every other that is stored with it.
 func getEach[Object object](
-	m *Mirror, store *objectShelf[Object], get func(context.Context, string, metav1.GetOptions) (Object, error), name string,
+	m *Mirror, store *objectStore[Object], get func(context.Context, string, metav1.GetOptions) (Object, error), name string,
 ) func(context.Context) error {
 	names := []string{name}
 	m.locked(func() { names = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(names, store.names())))) })

@@ -11,10 +11,10 @@ import (
 // ErrNotSynced means that a whole view of Kubernetes has yet to arrive.
 var ErrNotSynced = errors.New("the view of Kubernetes is still loading")
 
-// View calls look with the observation, which it must not keep, unless part of
+// View calls look with the snapshot, which it must not keep, unless part of
 // it has never arrived: an error is never seen as an empty cluster. A part that is
-// optional and forbidden is not waited for, and the observation says that it lacks it.
-func (m *Mirror) View(look func(plan.Observation)) error {
+// optional and forbidden is not waited for, and the snapshot says that it lacks it.
+func (m *Mirror) View(nodeSelector string, look func(plan.Snapshot)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, state := range m.states() {
@@ -25,8 +25,11 @@ func (m *Mirror) View(look func(plan.Observation)) error {
 			return ErrNotSynced
 		}
 	}
-	seen := m.observation()
-	seen.Spread = m.podShelf.currentSpread()
+	seen := m.snapshot()
+	if seen.Deployment != nil {
+		m.nodeCache.CountFor(nodeSelector, seen.Deployment)
+	}
+	seen.Spread = m.podStore.currentSpread()
 	look(seen)
 	return nil
 }
@@ -46,7 +49,7 @@ func (m *Mirror) Await(ctx context.Context) error {
 	}
 }
 
-// Live reports whether every watch is open that may be, so that the observation is current.
+// Live reports whether every watch is open that may be, so that the snapshot is current.
 func (m *Mirror) Live() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
@@ -61,7 +61,7 @@ func TestExamples(t *testing.T) {
 }
 
 func TestExampleGivesRolesByMatch(t *testing.T) {
-	intent := record(t, parse(t, readDoc(t, "examples/three-control-nodes.yaml")), "ctl02.maas", "cmp01", "cmp02.maas")
+	in := record(t, parse(t, readDoc(t, "examples/three-control-nodes.yaml")), "ctl02.maas", "cmp01", "cmp02.maas")
 	roles := map[string]string{}
 	for _, node := range intent.Record() {
 		roles[node.Name] = manifest.JoinRoles(node.Roles)
@@ -71,15 +71,15 @@ func TestExampleGivesRolesByMatch(t *testing.T) {
 	}, roles)
 }
 
-func record(t *testing.T, m manifest.Manifest, joined ...string) plan.Intent {
+func record(t *testing.T, m manifest.Manifest, joined ...string) intent.Intent {
 	t.Helper()
-	intent, err := plan.Intent{}.WithManifest(m)
+	in, err := intent.Intent{}.WithManifest(m)
 	require.NoError(t, err)
 	for _, name := range joined {
-		intent, err = intent.WithMember(name, plan.Own{Roles: []manifest.Role{manifest.Control}, Assumed: true})
+		in, err = in.WithMember(name, intent.Own{Roles: []manifest.Role{manifest.Control}, Assumed: true})
 		require.NoError(t, err)
 	}
-	return intent
+	return in
 }
 
 func TestReferenceShowsValidManifests(t *testing.T) {

@@ -22,16 +22,22 @@ const (
 	maxValues = 12 * MaxNodes
 )
 
-// Documents reads the YAML or JSON documents of a file, within MaxSize and without expanding
-// aliases. It leaves out the documents that hold nothing.
-func Documents(r io.Reader) ([]*yaml.Node, error) {
+// ReadText returns a file of at most MaxSize as UTF-8.
+func ReadText(r io.Reader) ([]byte, error) {
 	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 	text, err := io.ReadAll(io.LimitReader(decoded, MaxSize+1))
+	if len(text) > MaxSize {
+		return nil, fmt.Errorf("the file is larger than %d MiB; check that it is the right one", MaxSize>>20)
+	}
+	return text, err
+}
+
+// Documents reads the YAML or JSON documents of a file, without expanding aliases. It leaves out the documents that hold nothing.
+func Documents(r io.Reader) ([]*yaml.Node, error) {
+	text, err := ReadText(r)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(text) > MaxSize:
-		return nil, fmt.Errorf("the file is larger than %d MiB; check that it is the right one", MaxSize>>20)
 	case len(bytes.TrimSpace(text)) == 0:
 		// This is what a failed command leaves in a pipe, and must not pass for the defaults.
 		return nil, errors.New("the file is empty")

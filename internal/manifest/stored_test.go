@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // firstFormat returns the manifest of the saved state directory, byte for byte.
@@ -68,7 +68,7 @@ func TestAStoredManifestGetsTheDefaultsOfKeysAddedLater(t *testing.T) {
 	} {
 		got := load(t, replace(t, stored, key, ""))
 		assert.Equal(t, want, got, key)
-		assert.Empty(t, plan.Changes(plan.Intent{Manifest: &got}, plan.Intent{Manifest: &want}, "deploy"), key)
+		assert.Empty(t, intent.Changes(intent.Intent{Manifest: &got}, intent.Intent{Manifest: &want}, "deploy"), key)
 	}
 }
 

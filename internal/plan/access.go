@@ -3,6 +3,9 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
 // Access is something that dnsfloor's account may lack, and still raise and repair the floor.
@@ -17,16 +20,16 @@ const (
 )
 
 // May reports whether Kubernetes allows an access, as far as is known.
-func (o Observation) May(access Access) bool { return !slices.Contains(o.Forbidden, access) }
+func (o Snapshot) May(access Access) bool { return !slices.Contains(o.Forbidden, access) }
 
 func (a Access) lacked() string { return fmt.Sprintf("dnsfloor's account may not %s", a) }
 
-func (a Access) finding(consequence string) Finding {
-	return AccountOutdated.Finding(a.lacked()+", so "+consequence, `run "dnsfloor connect"`)
+func (a Access) finding(consequence string) finding.Finding {
+	return finding.AccountOutdated.New(a.lacked()+", so "+consequence, `run "dnsfloor connect"`)
 }
 
 // findForbidden says what is left undone for want of a right.
-func (p *planner) findForbidden() {
+func (p step) findForbidden() {
 	for _, access := range p.seen.Forbidden {
 		if access == WriteBudget {
 			p.find(access.finding("that stays as it is"))
@@ -34,4 +37,29 @@ func (p *planner) findForbidden() {
 			p.find(access.finding("what depends on that is left undone, and nothing is lowered or evicted"))
 		}
 	}
+}
+
+// AccountMaxReplicas is the limit that an account needs: no floor of the policy is higher
+// in a cluster of this size, and under the default policy none is until it has grown many times over.
+func AccountMaxReplicas(rules policy.Policy, nodes int) int {
+	const perNode = 10
+	return max(ownMaxReplicas, perNode*nodes, rules.Min, rules.Max)
+}
+
+// keepWithinAccount stops a rise at the account's limit, since a write beyond it would be refused
+// whole. It lowers nothing, and warns from half the limit, so that a growing cluster need never meet it.
+func (p step) keepWithinAccount(d Derivation) Derivation {
+	if p.in.Credential == nil || p.in.Credential.MaxReplicas == 0 {
+		return d
+	}
+	const remedy = `run "dnsfloor connect", which fits that limit to the cluster and the manifest`
+	limit := p.in.Credential.MaxReplicas
+	switch most := max(limit, p.seen.Held()); {
+	case d.Floor > most:
+		p.find(finding.AccountOutdated.New(fmt.Sprintf("the floor should be %d, but dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
+		d.Floor, d.Reason = most, "the most that dnsfloor's account may set"
+	case 2*d.Floor > limit && AccountMaxReplicas(p.settings.Policy.Policy, p.seen.Nodes.Len()) > limit:
+		p.find(finding.AccountOutdated.New(fmt.Sprintf("the floor is %d, and dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
+	}
+	return d
 }

@@ -4,6 +4,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Action is one write, able to say what it does and why.
@@ -11,7 +13,7 @@ type Action struct {
 	Kind    Kind
 	Summary string
 	// Change holds the reason and, unless the action is bookkeeping, its line in the history.
-	Change
+	intent.Change
 	Write Write
 	// Lowers is set when a count falls or a pod is evicted, which is safe only while the plan is fresh.
 	Lowers bool

@@ -9,6 +9,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -43,7 +45,7 @@ func TestThereIsNeverASecondBudget(t *testing.T) {
 	require.Nil(t, w.ownBudget())
 
 	w.addBudget("distribution", dnsLabels)
-	assert.Equal(t, []plan.Code{plan.SeveralBudgets}, codes(w.loop().Findings))
+	assert.Equal(t, []finding.Code{finding.SeveralBudgets}, codes(w.loop().Findings))
 }
 
 func TestTheBudgetCanBeSwitchedOff(t *testing.T) {
@@ -117,11 +119,11 @@ func TestWhenNoPodIsMoved(t *testing.T) {
 			w.placePods("n0", "n0", "n0")
 		},
 		"a fight keeps the attempt from being counted": func(w *world) {
-			w.forge(func(m *plan.Memory) { m.Repairs = plan.Repairs{Count: 20, Last: plan.Instant(w.now.UnixMilli())} })
+			w.forge(func(m *plan.Memory) { m.Repairs = plan.Repairs{Count: 20, Last: intent.Instant(w.now.UnixMilli())} })
 			w.someoneSets("argocd-controller", 2)
 		},
 		"it is switched off": func(w *world) { w.withManifest("availability: {rebalance: false}") },
-		"dnsfloor is paused": func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: "true"} },
+		"dnsfloor is paused": func(w *world) { w.seen.Deployment.Annotations = map[string]string{intent.PausedAnnotation: "true"} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := crowded(t)
@@ -136,7 +138,7 @@ func TestWhenNoPodIsMoved(t *testing.T) {
 func TestNoPodIsMovedFromStaleKnowledge(t *testing.T) {
 	w := crowded(t)
 	w.wait(time.Minute)
-	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	assert.True(t, w.settle(plan.Request{}).NeedsConfirming)
 	assert.Zero(t, w.count(plan.PodEvicted))
 }
 
@@ -164,7 +166,7 @@ func TestFruitlessEvictionsStop(t *testing.T) {
 		}
 		return last
 	}
-	assert.Equal(t, []plan.Code{plan.RebalanceStopped}, codes(stubbornly().Findings))
+	assert.Equal(t, []finding.Code{finding.RebalanceStopped}, codes(stubbornly().Findings))
 	require.Equal(t, 3, w.count(plan.PodEvicted))
 
 	w.setNode("n3")
@@ -175,19 +177,19 @@ func TestFruitlessEvictionsStop(t *testing.T) {
 func TestHealth(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange func(*world)
-		want    []plan.Code
+		want    []finding.Code
 	}{
 		"spread":           {func(w *world) { w.placePods("n0", "n1", "n2") }, nil},
-		"all on one Node":  {func(*world) {}, []plan.Code{plan.SinglePointOfFailure}},
-		"only one Node":    {func(w *world) { w.setNodes(1, 3, tainted("gpu")) }, []plan.Code{plan.SingleHost}},
-		"one pod short":    {func(w *world) { w.placePods("n0", "n1") }, []plan.Code{plan.ReplicasNotReady}},
-		"no pod":           {func(w *world) { w.placePods() }, []plan.Code{plan.NoReadyReplica}},
-		"a floor not held": {func(w *world) { w.placePods("n0", "n1", "n2"); w.someoneSets("helm", 1) }, []plan.Code{plan.BelowFloor}},
+		"all on one Node":  {func(*world) {}, []finding.Code{finding.SinglePointOfFailure}},
+		"only one Node":    {func(w *world) { w.setNodes(1, 3, tainted("gpu")) }, []finding.Code{finding.SingleHost}},
+		"one pod short":    {func(w *world) { w.placePods("n0", "n1") }, []finding.Code{finding.ReplicasNotReady}},
+		"no pod":           {func(w *world) { w.placePods() }, []finding.Code{finding.NoReadyReplica}},
+		"a floor not held": {func(w *world) { w.placePods("n0", "n1", "n2"); w.someoneSets("helm", 1) }, []finding.Code{finding.BelowFloor}},
 	} {
 		w := crowded(t)
 		c.arrange(w)
-		p := w.decide(plan.Occasion{})
-		assert.Equal(t, c.want, codes(plan.Health(w.seen, p)), name)
+		p := w.decide(plan.Request{})
+		assert.Equal(t, c.want, codes(plan.Health(w.intent, w.seen, p)), name)
 	}
 }
 

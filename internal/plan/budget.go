@@ -7,17 +7,21 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 )
 
 // MaxUnavailable is the budget. A share follows the real replicas, and Kubernetes
 // rounds it up, so it blocks no drain even when it is left behind over one replica.
 const MaxUnavailable = "50%"
 
-// budget keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
-func (p *planner) budget(s sizing) []Action {
+// budget is the step that keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
+func (p step) budget(inForce int, resizing bool) []Action {
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
-		p.find(SeveralBudgets.Finding(
+		p.find(finding.SeveralBudgets.New(
 			fmt.Sprintf("PodDisruptionBudgets %s and %s both select the DNS pods, so none can be evicted", others[0].Name, others[1].Name),
 			"delete all but one"))
 	}
@@ -32,7 +36,7 @@ func (p *planner) budget(s sizing) []Action {
 		unwanted = "availability.disruption-budget is off"
 	case len(others) > 0:
 		unwanted = others[0].Name + " selects the same pods"
-	case p.defended(s) < 2 && p.Floor < 2:
+	case inForce < 2 && p.Floor < 2:
 		unwanted = "a floor of one replica needs none"
 	case own != nil && !equality.Semantic.DeepEqual(own.Spec.Selector, p.seen.Deployment.Spec.Selector):
 		unwanted = "the Deployment selects other pods now"
@@ -44,11 +48,11 @@ func (p *planner) budget(s sizing) []Action {
 	case unwanted != "":
 		return p.seen.deleteOwnBudget(unwanted)
 	case own == nil:
-		if !s.moves() {
+		if !resizing {
 			p.askToConfirm() // It may be gone because of a release that this member has not heard of.
 		}
 		return []Action{{
-			Kind: BudgetChanged, Summary: "Create " + what + " with " + to, Change: Change{What: what, To: to, Why: why},
+			Kind: BudgetChanged, Summary: "Create " + what + " with " + to, Change: intent.Change{What: what, To: to, Why: why},
 			Write: CreateBudget{Budget: &policyv1.PodDisruptionBudget{
 				ObjectMeta: p.seen.ownMeta(),
 				Spec: policyv1.PodDisruptionBudgetSpec{
@@ -61,21 +65,21 @@ func (p *planner) budget(s sizing) []Action {
 	case own.Spec.MaxUnavailable == nil || *own.Spec.MaxUnavailable != share:
 		return []Action{{
 			Kind: BudgetChanged, Summary: "Give " + what + " " + to,
-			Change: Change{What: what, From: limitOf(own), To: to, Why: why},
+			Change: intent.Change{What: what, From: limitOf(own), To: to, Why: why},
 			Write:  PatchBudget{ResourceVersion: own.ResourceVersion},
 		}}
 	}
 	return nil
 }
 
-func (o Observation) deleteOwnBudget(why string) []Action {
+func (o Snapshot) deleteOwnBudget(why string) []Action {
 	own := o.ownBudget()
 	if own == nil || !o.May(WriteBudget) {
 		return nil
 	}
 	return []Action{{
 		Kind: BudgetChanged, Summary: "Delete " + o.budgetName(), Write: DeleteBudget{UID: own.UID},
-		Change: Change{What: o.budgetName(), From: limitOf(own), Why: why},
+		Change: intent.Change{What: o.budgetName(), From: limitOf(own), Why: why},
 	}}
 }
 
@@ -86,16 +90,16 @@ func limitOf(budget *policyv1.PodDisruptionBudget) string {
 	return "minAvailable " + budget.Spec.MinAvailable.String()
 }
 
-func (o Observation) budgetName() string {
+func (o Snapshot) budgetName() string {
 	return "PodDisruptionBudget " + o.Target.Namespace + "/" + o.Target.OwnName()
 }
 
-func (o Observation) foreignBudgets() []*policyv1.PodDisruptionBudget {
+func (o Snapshot) foreignBudgets() []*policyv1.PodDisruptionBudget {
 	return slices.DeleteFunc(o.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return o.owns(b) })
 }
 
-func (o Observation) selectingBudgets() []*policyv1.PodDisruptionBudget {
+func (o Snapshot) selectingBudgets() []*policyv1.PodDisruptionBudget {
 	return slices.DeleteFunc(slices.Clone(o.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
-		return !selects(b.Spec.Selector, o.Deployment.Spec.Template.Labels)
+		return !nodecache.Selects(b.Spec.Selector, o.Deployment.Spec.Template.Labels)
 	})
 }

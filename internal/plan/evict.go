@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -16,6 +19,15 @@ const (
 	maxEvictions = 3
 )
 
+// spreader is the step that evicts a pod so that another can take a better place.
+type spreader struct{ step }
+
+// spread returns the eviction to make, if any, and the attempts to remember.
+func (p spreader) spread(inForce int, attempts Evictions) ([]Action, Evictions) {
+	evictions := append(p.rebalance(&attempts), p.unblockRollout(inForce, &attempts)...)
+	return evictions, attempts
+}
+
 // eviction is a pod that should go.
 type eviction struct {
 	victim Pod
@@ -24,16 +36,16 @@ type eviction struct {
 	// problem says what is wrong, and hope what the eviction should bring.
 	problem, hope string
 	// blocked is the code for a budget that forbids it, and stopped for too many attempts, with the advice for that.
-	blocked, stopped Code
+	blocked, stopped finding.Code
 	advice           string
 	endsRollout      bool
 }
 
 // evict evicts one pod if it may, and counts the attempt in memory.
-func (p *planner) evict(e eviction, memory *Memory) []Action {
+func (p spreader) evict(e eviction, memory *Evictions) []Action {
 	attempts := e.attempts
-	attempts.Hosts = p.nodes.open
-	if last := memory.Evictions; last.ReplicaSet == attempts.ReplicaSet && last.Crowding <= attempts.Crowding && last.Hosts >= attempts.Hosts {
+	attempts.Hosts = p.nodes.Schedulable
+	if last := *memory; last.ReplicaSet == attempts.ReplicaSet && last.Crowding <= attempts.Crowding && last.Hosts >= attempts.Hosts {
 		attempts = last
 	}
 	ready := p.seen.Ready()
@@ -41,20 +53,20 @@ func (p *planner) evict(e eviction, memory *Memory) []Action {
 
 	switch budgets := p.seen.selectingBudgets(); {
 	case attempts.Count >= maxEvictions:
-		p.find(e.stopped.Finding(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
+		p.find(e.stopped.New(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
 	case allowed.to == ready:
-		p.find(e.blocked.Finding(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "mend that"))
+		p.find(e.blocked.New(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "mend that"))
 	case len(budgets) > 1:
 		// Kubernetes would refuse, as the finding several-budgets says.
 	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
-		p.find(e.blocked.Finding(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", e.problem, budgets[0].Name), "loosen that budget"))
+		p.find(e.blocked.New(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", e.problem, budgets[0].Name), "loosen that budget"))
 	case p.confirmed():
-		attempts.Count, attempts.Last = attempts.Count+1, instantOf(p.Now)
-		memory.Evictions = attempts
+		attempts.Count, attempts.Last = attempts.Count+1, intent.InstantOf(p.Now)
+		*memory = attempts
 		pod := e.victim
 		return []Action{{
 			Kind: PodEvicted, Summary: "Evict pod " + pod.Name + " from " + pod.Node, Write: Evict{Pod: pod.Name, UID: pod.UID}, Lowers: true,
-			Change: Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.hope},
+			Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.hope},
 		}}
 	}
 	return nil
@@ -62,9 +74,9 @@ func (p *planner) evict(e eviction, memory *Memory) []Action {
 
 // unblockRollout evicts an old pod where only one pod fits a Node, and the floor has left none free for a new one.
 // It does so only while every replica is ready, so a new pod that never works costs one old pod and no more.
-func (p *planner) unblockRollout(s *sizing) []Action {
+func (p spreader) unblockRollout(inForce int, memory *Evictions) []Action {
 	deployment, pods, replicas := p.seen.Deployment, p.seen.Pods, p.seen.Replicas()
-	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || p.defended(*s) < replicas ||
+	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || inForce < replicas ||
 		deployment.Spec.Paused || deployment.Status.ObservedGeneration < deployment.Generation {
 		return nil
 	}
@@ -76,18 +88,18 @@ func (p *planner) unblockRollout(s *sizing) []Action {
 	}
 	waiting := pods[at]
 	old := slices.DeleteFunc(slices.Clone(pods), func(pod Pod) bool {
-		return pod.ReplicaSet == waiting.ReplicaSet || !pod.Ready || !p.seen.Nodes.entries[pod.Node].open
+		return pod.ReplicaSet == waiting.ReplicaSet || !pod.Ready || !p.seen.Nodes.Schedulable(pod.Node)
 	})
 	starting := slices.ContainsFunc(pods, func(pod Pod) bool { return !pod.Ready && !pod.Unschedulable })
 	available := p.seen.Spread.since.Add(time.Duration(deployment.Spec.MinReadySeconds) * time.Second)
-	if len(old) == 0 || starting || !p.quietSince(waiting.Since, available, s.memory.Evictions.Last.add(0)) {
+	if len(old) == 0 || starting || !p.quietSince(waiting.Since, available, memory.Last.Add(0)) {
 		return nil
 	}
 	const problem = "the rollout waits for a Node that has no DNS pod"
 	if ready := p.seen.Ready(); ready < replicas {
 		// An old pod that is still stopping cannot be seen, and may be about to make room.
-		if p.reached(latest(waiting.Since, s.memory.Evictions.Last.add(0)).Add(stoppingTime)) {
-			p.find(RolloutBlocked.Finding(fmt.Sprintf("%s, and no pod is evicted because only %d of %d replicas are ready", problem, ready, replicas),
+		if p.reached(latest(waiting.Since, memory.Last.Add(0)).Add(stoppingTime)) {
+			p.find(finding.RolloutBlocked.New(fmt.Sprintf("%s, and no pod is evicted because only %d of %d replicas are ready", problem, ready, replicas),
 				`add a Node or, if there are fewer Nodes for good, run "dnsfloor resize --allow-shrink"`))
 		}
 		return nil
@@ -95,19 +107,19 @@ func (p *planner) unblockRollout(s *sizing) []Action {
 	return p.evict(eviction{
 		victim: old[0], attempts: Evictions{ReplicaSet: waiting.ReplicaSet, Crowding: len(old)}, endsRollout: true,
 		problem: problem, hope: "the new pod can take this one's place",
-		blocked: RolloutBlocked, stopped: RolloutBlocked,
+		blocked: finding.RolloutBlocked, stopped: finding.RolloutBlocked,
 		advice: "give the Deployment strategy.rollingUpdate.maxUnavailable: 1, or add a Node",
-	}, &s.memory)
+	}, memory)
 }
 
 // keptOutByOldPods reports whether the scheduler blames the rule of one pod a Node for not placing a pod.
-func (p *planner) keptOutByOldPods(pod Pod) bool {
+func (p spreader) keptOutByOldPods(pod Pod) bool {
 	blames := func(cause string) bool { return pod.Unschedulable && strings.Contains(pod.Reason, cause) }
-	return blames("existing pods anti-affinity") || (p.nodes.capacity > 0 && (blames("anti-affinity") || blames("free ports")))
+	return blames("existing pods anti-affinity") || (p.nodes.Capacity > 0 && (blames("anti-affinity") || blames("free ports")))
 }
 
 // quietSince reports whether each of the moments is settleTime ago.
-func (p *planner) quietSince(moments ...time.Time) bool {
+func (p spreader) quietSince(moments ...time.Time) bool {
 	return p.reached(latest(moments...).Add(settleTime))
 }
 

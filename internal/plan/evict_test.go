@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -29,7 +31,7 @@ func TestAnOldPodMakesRoomForARollout(t *testing.T) {
 	w := wedged(t)
 	w.now = w.loop().Wake
 	require.Zero(t, w.count(plan.PodEvicted), "before Kubernetes has had its turn")
-	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	assert.True(t, w.settle(plan.Request{}).NeedsConfirming)
 	require.Zero(t, w.count(plan.PodEvicted), "from stale knowledge")
 
 	w.outwait()
@@ -45,7 +47,7 @@ func TestAnOldPodMakesRoomForARollout(t *testing.T) {
 		last = w.outwait()
 	}
 	assert.Equal(t, 3, w.count(plan.PodEvicted))
-	assert.Equal(t, []plan.Code{plan.RolloutBlocked}, codes(last.Findings))
+	assert.Equal(t, []finding.Code{finding.RolloutBlocked}, codes(last.Findings))
 }
 
 func TestWhenARolloutIsLeftAlone(t *testing.T) {
@@ -76,15 +78,15 @@ func TestWhenARolloutIsLeftAlone(t *testing.T) {
 func (w *world) forgeWrote(wrote int) {
 	memory, _ := w.seen.Memory()
 	memory.Wrote = wrote
-	w.seen.Deployment.Annotations[plan.MemoryAnnotation] = memory.Annotation()
+	w.seen.Deployment.Annotations[intent.MemoryAnnotation] = memory.Annotation()
 }
 
 func TestAQuestionWithAnotherSelectorForgetsNoDrain(t *testing.T) {
 	w := crowded(t)
 	w.setNode("n3", cordoned)
-	w.seen.Nodes.Delete("n3")
+	w.cache.Delete("n3")
 	stored := w.intent
-	w.withManifest("policy: {node-selector: pool=other}").decide(plan.Occasion{})
+	w.withManifest("policy: {node-selector: pool=other}").decide(plan.Request{})
 	w.intent = stored
 	w.wait(time.Minute)
 	w.loop()
@@ -93,8 +95,8 @@ func TestAQuestionWithAnotherSelectorForgetsNoDrain(t *testing.T) {
 
 func TestARolloutThatHasLostANodeIsReported(t *testing.T) {
 	w := wedged(t)
-	w.seen.Nodes.Delete("n2")
+	w.cache.Delete("n2")
 	w.seen.Pods[2] = plan.Pod{Name: "pod2", ReplicaSet: "coredns-1", Unschedulable: true, Reason: w.seen.Pods[3].Reason}
-	assert.Contains(t, codes(w.outwait().Findings), plan.RolloutBlocked)
+	assert.Contains(t, codes(w.outwait().Findings), finding.RolloutBlocked)
 	assert.Zero(t, w.count(plan.PodEvicted))
 }

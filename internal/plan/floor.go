@@ -8,7 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
@@ -20,65 +23,67 @@ const (
 	cpuShare    = 4
 )
 
-// deriveFloor counts the nodes and applies the policy.
-func (p *planner) deriveFloor() {
-	p.followNodes()
-	p.nodes = p.countNodes(p.settings.Policy, notReadyGrace)
-	p.Wake = earliest(p.Wake, p.nodes.changes)
-	p.Counts = p.counts(p.nodes)
-	p.Counts.Ceiling = p.ceiling()
-	p.Result = p.settings.Policy.Floor(p.Counts)
-	p.Floor, p.Reason = p.Result.Floor, p.Result.Reason()
+// Derivation is the floor, and how it came about.
+type Derivation struct {
+	// Floor is Result's floor or, under follow: false, that of the last deploy or resize.
+	Floor  int
+	Reason string
+	Result policy.Result
+	Counts policy.Counts
+}
 
-	for _, message := range p.settings.Policy.Outgrown(p.Counts) {
-		p.find(LadderOutgrown.Finding(message, "add rungs to the ladder, or use per-replica"))
+// deriveFloor is the step that applies the policy to the nodes.
+func (p step) deriveFloor() (d Derivation) {
+	p.findControlMismatch()
+	p.wakeAt(p.nodes.Expires)
+	d.Counts = p.counts(p.nodes)
+	d.Counts.Ceiling = p.ceiling()
+	d.Result = p.settings.Policy.Floor(d.Counts)
+	d.Floor, d.Reason = d.Result.Floor, d.Result.Reason()
+
+	for _, message := range p.settings.Policy.Outgrown(d.Counts) {
+		p.find(finding.LadderOutgrown.New(message, "add rungs to the ladder, or use per-replica"))
 	}
-	if p.seen.Nodes.selectsNone() {
+	if p.nodes.SelectsNone {
 		p.find(p.noNodesCounted())
 	}
-	if p.Result.Winner == policy.TermCeiling {
-		asked := slices.MaxFunc(p.Result.Terms, func(a, b policy.Term) int { return cmp.Compare(a.Replicas, b.Replicas) })
-		p.find(FloorCapped.Finding(
+	if d.Result.Winner == policy.TermCeiling {
+		asked := slices.MaxFunc(d.Result.Terms, func(a, b policy.Term) int { return cmp.Compare(a.Replicas, b.Replicas) })
+		p.find(finding.FloorCapped.New(
 			fmt.Sprintf("the policy asks for %d replicas (%s), and the rise stops at %d, so that DNS does not crowd other pods off %s",
-				asked.Replicas, asked.Reason, p.Floor, plural(p.nodes.hosts, "Node")),
+				asked.Replicas, asked.Reason, d.Floor, plural(p.nodes.Hosts, "Node")),
 			"correct the policy or, if you mean it, set policy.max"))
 	}
-	if sizing := p.in.Sizing; sizing != nil && !p.settings.Follow && !p.Command && sizing.Floor != p.Floor {
-		p.find(ResizeNeeded.Finding(
-			fmt.Sprintf("follow is off, so the floor stays at %d where it would now be %d", sizing.Floor, p.Floor),
+	if sizing := p.in.Sizing; sizing != nil && !p.settings.Follow && !p.Command && sizing.Floor != d.Floor {
+		p.find(finding.ResizeNeeded.New(
+			fmt.Sprintf("follow is off, so the floor stays at %d where it would now be %d", sizing.Floor, d.Floor),
 			`run "dnsfloor resize"`))
-		p.Floor, p.Reason = sizing.Floor, "set by the last deploy or resize"
+		d.Floor, d.Reason = sizing.Floor, "set by the last deploy or resize"
 	}
-	p.keepWithinAccount()
+	return p.keepWithinAccount(d)
 }
 
-// countNodes counts the Nodes for a policy, without those that have departed or have been NotReady for longer than grace.
-func (p *planner) countNodes(rules manifest.Policy, grace time.Duration) tally {
-	p.seen.Nodes.aim(rules.NodeSelector, p.seen.Deployment)
-	return p.seen.Nodes.tally(p.Now, grace, p.departed, p.seen.Spread.ready)
-}
-
-func (p *planner) counts(nodes tally) policy.Counts {
+func (p *facts) counts(nodes nodecache.Count) policy.Counts {
 	return policy.Counts{
 		Control: p.control,
-		Nodes:   nodes.nodes,
-		Cores:   int((nodes.milliCPU + milliPerCore - 1) / milliPerCore),
-		Hosts:   nodes.hosts,
-		Cap:     nodes.capacity,
+		Nodes:   nodes.Selected,
+		Cores:   int((nodes.SelectedMilliCPU + milliPerCore - 1) / milliPerCore),
+		Hosts:   nodes.Hosts,
+		Cap:     nodes.Capacity,
 	}
 }
 
 // healthyFloor is what a policy would give if every Node that should be ready were.
-func (p *planner) healthyFloor(rules manifest.Policy) int {
+func (p *facts) healthyFloor(rules manifest.Policy) int {
 	const forever = 100 * 365 * 24 * time.Hour
 	return rules.Floor(p.counts(p.countNodes(rules, forever))).Floor
 }
 
 // ceiling is where a rise stops. It lowers nothing, so it is at least what dnsfloor has in force.
-func (p *planner) ceiling() int {
-	ceiling := podsPerHost * p.nodes.hosts
+func (p *facts) ceiling() int {
+	ceiling := podsPerHost * p.nodes.Hosts
 	if request := milliCPURequest(&p.seen.Deployment.Spec.Template.Spec); request > 0 {
-		ceiling = min(ceiling, int(p.nodes.hostMilliCPU/cpuShare/request))
+		ceiling = min(ceiling, int(p.nodes.HostMilliCPU/cpuShare/request))
 	}
 	if p.ownsMemory {
 		ceiling = max(ceiling, p.memory.Wrote)
@@ -101,20 +106,20 @@ func milliCPURequest(spec *corev1.PodSpec) int64 {
 	return sum
 }
 
-func (p *planner) noNodesCounted() Finding {
-	return NoNodesCounted.Finding(
-		fmt.Sprintf("node-selector %q matches none of the %s", p.settings.Policy.NodeSelector, plural(len(p.seen.Nodes.entries), "Node")),
+func (p *facts) noNodesCounted() finding.Finding {
+	return finding.NoNodesCounted.New(
+		fmt.Sprintf("node-selector %q matches none of the %s", p.settings.Policy.NodeSelector, plural(p.seen.Nodes.Len(), "Node")),
 		"correct policy.node-selector in the manifest or, if you mean it, deploy with --allow-shrink")
 }
 
 // Overtaken reports whether an intent is newer than dnsfloor's last write, and either
 // comes of a recovery or calls for a floor above both that write and the floor in force.
-func Overtaken(in Intent, seen Observation, now time.Time) bool {
+func Overtaken(in intent.Intent, seen Snapshot, now time.Time) bool {
 	memory, known := seen.recall(in)
 	if !memory.Version.Before(in.Version) {
 		return false
 	}
-	p := Decide(in, seen, Occasion{Now: now})
+	p := Decide(in, seen, Request{Now: now})
 	recovered := known && memory.Version.Epoch < in.Version.Epoch
 	return p.Refusal == nil && (recovered || p.Floor > max(memory.Wrote, seen.Held()))
 }

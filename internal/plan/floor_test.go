@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -60,33 +62,33 @@ func TestWhatCountsTowardsTheFloor(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.decide(plan.Occasion{}) // The census must notice what changes after it has counted.
+			w.decide(plan.Request{}) // The census must notice what changes after it has counted.
 			c.arrange(w)
-			assert.Equal(t, c.floor, w.decide(plan.Occasion{}).Floor)
+			assert.Equal(t, c.floor, w.decide(plan.Request{}).Floor)
 		})
 	}
 }
 
 func TestCoresAreSummedAndThenRounded(t *testing.T) {
-	assert.Equal(t, 6, newWorld(t).setNodes(0, 3, cpu("1930m")).decide(plan.Occasion{}).Counts.Cores)
-	assert.Equal(t, 4, newWorld(t).setNodes(0, 3, cpu("1100m")).decide(plan.Occasion{}).Counts.Cores)
+	assert.Equal(t, 6, newWorld(t).setNodes(0, 3, cpu("1930m")).decide(plan.Request{}).Counts.Cores)
+	assert.Equal(t, 4, newWorld(t).setNodes(0, 3, cpu("1100m")).decide(plan.Request{}).Counts.Cores)
 }
 
 func TestLongGoneNodesAreLeftOutByNameAndOnTime(t *testing.T) {
 	w := newWorld(t).setNodes(0, 5).setNodes(5, 100, notReady)
-	wake := w.decide(plan.Occasion{}).Wake
+	wake := w.decide(plan.Request{}).Wake
 	require.Equal(t, w.now.Add(15*time.Minute), wake)
-	assert.Empty(t, w.seen.Nodes.LeftOut(w.intent, w.now))
-	left := w.seen.Nodes.LeftOut(w.intent, wake)
+	assert.Empty(t, plan.LeftOut(w.intent, w.seen, w.now))
+	left := plan.LeftOut(w.intent, w.seen, wake)
 	require.Len(t, left, 95)
-	assert.Equal(t, plan.LeftOut{Name: "n10", Reason: "NotReady for over 15 minutes"}, left[0])
+	assert.Equal(t, "NotReady for over 15 minutes", left["n10"])
 }
 
 func TestFindingsAboutThePolicy(t *testing.T) {
 	outgrown := newWorld(t).setNodes(0, 5000).withManifest("policy: {cores: off, nodes: {ladder: [[1, 2], [8, 3], [16, 4], [32, 5]]}}")
-	assert.Equal(t, []plan.Code{plan.LadderOutgrown}, codes(outgrown.resize().Findings))
+	assert.Equal(t, []finding.Code{finding.LadderOutgrown}, codes(outgrown.resize().Findings))
 	mistyped := newWorld(t).withManifest("policy: {node-selector: pool=dsn}")
-	assert.Equal(t, []plan.Code{plan.NoNodesCounted}, codes(mistyped.resize().Findings))
+	assert.Equal(t, []finding.Code{finding.NoNodesCounted}, codes(mistyped.resize().Findings))
 }
 
 func TestControlPlaneLabelsStandInForARecord(t *testing.T) {
@@ -99,16 +101,16 @@ func TestControlPlaneLabelsStandInForARecord(t *testing.T) {
 
 	p := w.withControl(4).loop()
 	assert.Equal(t, 4, p.Counts.Control)
-	assert.Equal(t, []plan.Code{plan.ControlCountMismatch}, codes(p.Findings))
+	assert.Equal(t, []finding.Code{finding.ControlCountMismatch}, codes(p.Findings))
 }
 
 func TestAStatusUpdateIsNoChange(t *testing.T) {
 	w := newWorld(t)
-	assert.False(t, w.seen.Nodes.Set(plan.HostOf(w.node("n0", func(n *corev1.Node) {
+	assert.False(t, w.cache.Set(nodecache.Trim(w.node("n0", func(n *corev1.Node) {
 		n.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
 		n.Status.Images = []corev1.ContainerImage{{Names: []string{"new"}}}
 	})), w.now))
-	assert.True(t, w.seen.Nodes.Set(plan.HostOf(w.node("n0", cpu("8"))), w.now))
+	assert.True(t, w.cache.Set(nodecache.Trim(w.node("n0", cpu("8"))), w.now))
 }
 
 // BenchmarkNodeEvent is one Node's change and the plan that follows it.
@@ -125,8 +127,8 @@ func BenchmarkNodeEvent(b *testing.B) {
 			w.loop()
 			flip := []*corev1.Node{w.node("n1", labelled("a", "b")), w.node("n1")}
 			for i := 0; b.Loop(); i++ {
-				w.seen.Nodes.Set(plan.HostOf(flip[i%2]), w.now)
-				plan.Decide(w.intent, w.seen, plan.Occasion{Now: w.now})
+				w.cache.Set(nodecache.Trim(flip[i%2]), w.now)
+				plan.Decide(w.intent, w.seen, plan.Request{Now: w.now})
 			}
 		})
 	}
@@ -153,7 +155,8 @@ func TestOnlyARisenFloorOvertakesTheLastWrite(t *testing.T) {
 // The first release kept no trace of a machine that was removed.
 func TestALongDeadNodeDoesNotBeginToCountBesideARecord(t *testing.T) {
 	controlPlane := labelled("node-role.kubernetes.io/control-plane", "")
-	w := newWorld(t).join("n0", byDefault).setNodes(0, 1, controlPlane).setNodes(1, 3, controlPlane, notReady)
+	w := newWorld(t).withControl(1).setNodes(0, 1, controlPlane).setNodes(1, 3, controlPlane, notReady)
+	w.intent.Nodes[0].Name = "n0"
 	w.wait(time.Hour)
 	require.Equal(t, 1, w.resize().Counts.Control)
 

@@ -57,7 +57,7 @@ func (m *model) reconcile() {
 	current, replicas := fmt.Sprint("coredns-", m.template), m.seen.Replicas()
 	var old, updated []plan.Pod
 	for _, pod := range m.seen.Pods {
-		switch pod.Ready = pod.Ready && !m.down[pod.Node] && m.seen.Nodes.Host(pod.Node) != nil; {
+		switch pod.Ready = pod.Ready && !m.down[pod.Node] && m.seen.Nodes.Get(pod.Node) != nil; {
 		case !pod.Ready:
 		case pod.ReplicaSet == current:
 			updated = append(updated, pod)
@@ -107,10 +107,6 @@ func (m *model) emptiestNode(pods []plan.Pod) string {
 
 // carryOut takes a plan's actions, and fails at one after which too few pods are ready.
 func (m *model) carryOut(p plan.Plan) {
-	if p.Refusal == nil && p.Amended {
-		m.intent = p.Intent
-		m.intent.Version.Generation++
-	}
 	for _, action := range p.Actions {
 		before := m.seen.Ready()
 		m.take(action)
@@ -121,10 +117,11 @@ func (m *model) carryOut(p plan.Plan) {
 
 func (m *model) tryDeploy(text string) {
 	before := m.intent
-	p := m.withManifest(text).decide(plan.Occasion{Command: true, Confirmed: true, PolicyBefore: new(before.Settings().Policy)})
+	p := m.withManifest(text).decide(plan.Request{Command: true, Confirmed: true, PolicyBefore: new(before.Settings().Policy)})
 	if p.Refusal != nil {
 		m.intent = before
 	}
+	m.amend(p, plan.Request{Command: true, Confirmed: true})
 	m.carryOut(p)
 }
 
@@ -171,7 +168,7 @@ func TestNoWriteLeavesTooFewPodsReady(t *testing.T) {
 				"": func(*rapid.T) { m.reconcile() },
 				"the loop": func(t *rapid.T) {
 					for range rapid.IntRange(1, 6).Draw(t, "passes") {
-						m.carryOut(m.decide(plan.Occasion{Confirmed: true}))
+						m.carryOut(m.decide(plan.Request{Confirmed: true}))
 						m.wait(time.Duration(rapid.SampledFrom([]int{1, 6, 16}).Draw(t, "minutes")) * time.Minute)
 					}
 				},
@@ -181,7 +178,7 @@ func TestNoWriteLeavesTooFewPodsReady(t *testing.T) {
 						t.Skip("an outage of half the Nodes or fewer does lower the floor, after a while")
 					}
 					for i := range m.nodes {
-						m.seen.Nodes.Delete(fmt.Sprint("n", i))
+						m.cache.Delete(fmt.Sprint("n", i))
 					}
 					m.nodes = rapid.IntRange(2, 40).Draw(t, "nodes")
 					clear(m.tainted)

@@ -3,16 +3,19 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Health returns the findings about how DNS runs now, where a Plan's are about what to do.
-func Health(seen Observation, p Plan) []Finding {
+func Health(in intent.Intent, seen Snapshot, p Plan) []finding.Finding {
 	if seen.Deployment == nil {
 		return nil
 	}
-	var findings []Finding
-	if held := min(seen.Held(), seen.Replicas()); held < p.Floor && p.Intent.Sizing != nil && !p.StandsBy() {
-		findings = append(findings, BelowFloor.Finding(
+	var findings []finding.Finding
+	if held := min(seen.Held(), seen.Replicas()); held < p.Floor && in.Sizing != nil && !p.Standby {
+		findings = append(findings, finding.BelowFloor.New(
 			fmt.Sprintf("DNS is held at %d, below the floor of %d", held, p.Floor),
 			`see the other findings for what stops dnsfloor, or run "dnsfloor resize"`))
 	}
@@ -28,21 +31,21 @@ func Health(seen Observation, p Plan) []Finding {
 	describe := fmt.Sprintf(`run "kubectl -n %s describe deployment %s", and describe its pods`, seen.Target.Namespace, seen.Target.Deployment)
 	switch {
 	case ready == 0:
-		return append(findings, NoReadyReplica.Finding("no DNS pod is ready"+cause, describe))
+		return append(findings, finding.NoReadyReplica.New("no DNS pod is ready"+cause, describe))
 	case ready < min(p.Floor, seen.Replicas()):
-		findings = append(findings, ReplicasNotReady.Finding(fmt.Sprintf("%d of %d replicas are ready%s", ready, seen.Replicas(), cause), describe))
+		findings = append(findings, finding.ReplicasNotReady.New(fmt.Sprintf("%d of %d replicas are ready%s", ready, seen.Replicas(), cause), describe))
 	}
 
 	if !seen.SurvivesNodeLoss() {
 		node := seen.Spread.fullest
 		if p.Counts.Hosts < 2 {
-			return append(findings, SingleHost.Finding("only "+node+" can host DNS, so DNS stops if it does", "add a Node that the DNS pods can run on"))
+			return append(findings, finding.SingleHost.New("only "+node+" can host DNS, so DNS stops if it does", "add a Node that the DNS pods can run on"))
 		}
 		remedy := "keep the floor at 2 or more and availability.rebalance on, and see that another Node is ready and has room"
 		if p.Refusal != nil {
 			remedy = p.Refusal.Remedy
 		}
-		findings = append(findings, SinglePointOfFailure.Finding("every ready DNS pod is on "+node+", so DNS stops if it does", remedy))
+		findings = append(findings, finding.SinglePointOfFailure.New("every ready DNS pod is on "+node+", so DNS stops if it does", remedy))
 	}
 	return findings
 }

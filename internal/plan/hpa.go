@@ -7,6 +7,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
@@ -16,19 +18,19 @@ const (
 	ownCPUPercent  = 80
 )
 
-func (p *planner) wantsHPA() bool {
+func (p *facts) wantsHPA() bool {
 	return p.settings.DNS.Via == manifest.ViaHPA && len(p.seen.HPAs) == 0
 }
 
-func (p *planner) createsHPA() bool {
+func (p *facts) createsHPA() bool {
 	return p.wantsHPA() && withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec) == ""
 }
 
 // underHPA reports whether an HPA holds the floor, or is about to.
-func (p *planner) underHPA() bool { return p.seen.HPA() != nil || p.createsHPA() }
+func (p *facts) underHPA() bool { return p.seen.HPA() != nil || p.createsHPA() }
 
 // hpaArrives reports whether an HPA is taking over a floor that the Deployment's replicas have held.
-func (p *planner) hpaArrives() bool {
+func (p *facts) hpaArrives() bool {
 	if !p.underHPA() {
 		return false
 	}
@@ -41,11 +43,11 @@ func (p *planner) hpaArrives() bool {
 	return stamped
 }
 
-func (p *planner) hpaImpossible() (Finding, bool) {
+func (p *facts) hpaImpossible() (finding.Finding, bool) {
 	if !p.wantsHPA() || p.createsHPA() {
-		return Finding{}, false
+		return finding.Finding{}, false
 	}
-	return NoCPURequest.Finding(
+	return finding.NoCPURequest.New(
 		fmt.Sprintf("container %q of %s requests no CPU, so an HPA could not measure its load",
 			withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec), p.seen.Target),
 		"give it a CPU request, or set dns.via to auto"), true
@@ -86,7 +88,7 @@ func milliCPU(r *corev1.ResourceRequirements) int64 {
 	return cmp.Or(r.Requests.Cpu().MilliValue(), r.Limits.Cpu().MilliValue())
 }
 
-func (p *planner) createHPA(s sizing) Action {
+func (p sizer) createHPA(s sizing) Action {
 	hpa := &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: p.seen.ownMeta(),
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
@@ -102,19 +104,19 @@ func (p *planner) createHPA(s sizing) Action {
 			}},
 		},
 	}
-	hpa.Annotations = map[string]string{MemoryAnnotation: s.memory.Annotation()}
+	hpa.Annotations = map[string]string{intent.MemoryAnnotation: s.memory.Annotation()}
 	what, to := "HPA "+hpa.Namespace+"/"+hpa.Name, fmt.Sprintf("minReplicas %d", s.value)
 	return Action{
 		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa}, Lowers: s.value < s.held,
-		Change: Change{What: what, To: to, Why: p.Reason},
+		Change: intent.Change{What: what, To: to, Why: p.Reason},
 	}
 }
 
-func (o Observation) deleteOwnHPA(why string) Action {
+func (o Snapshot) deleteOwnHPA(why string) Action {
 	hpa := o.ownHPA()
 	what := "HPA " + hpa.Namespace + "/" + hpa.Name
 	return Action{
 		Kind: HPAChanged, Summary: "Delete " + what, Write: DeleteHPA{UID: hpa.UID},
-		Change: Change{What: what, From: "dnsfloor's own", Why: why},
+		Change: intent.Change{What: what, From: "dnsfloor's own", Why: why},
 	}
 }

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
 // Field managers. The last is the second owner that the manual has operators make, and never writes again.
@@ -36,15 +38,15 @@ type count struct {
 }
 
 // sizeFields returns the Deployment's replicas and then, if there is an HPA, its minimum.
-func (p *planner) sizeFields() []count {
+func (p sizer) sizeFields() []count {
 	counts := []count{{
 		object: p.seen.Deployment, group: "apps", kind: "Deployment", field: "replicas",
-		chartValue: "replicaCount", value: p.seen.Replicas(), found: p.memory.Found.Replicas,
+		chartValue: "replicaCount", value: p.seen.Replicas(), found: p.memory.Original.Replicas,
 	}}
 	if hpa := p.seen.HPA(); hpa != nil {
 		counts = append(counts, count{
 			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", ceiling: "maxReplicas",
-			chartValue: "hpa.minReplicas", value: p.seen.Held(), found: p.memory.Found.Min,
+			chartValue: "hpa.minReplicas", value: p.seen.Held(), found: p.memory.Original.Min,
 		})
 	}
 	return counts
@@ -52,15 +54,15 @@ func (p *planner) sizeFields() []count {
 
 // installerResets names the installers that have set a count below the floor, where no admission policy will stop them
 // from doing so again. Raising the count takes the field from them, so no later plan can tell.
-func (p *planner) installerResets(s sizing) []Finding {
-	if p.in.Credential == nil || p.in.Credential.MutatingPolicy {
+func (p sizer) installerResets(s sizing) []finding.Finding {
+	if !p.Command || p.in.Credential == nil || p.in.Credential.MutatingPolicy {
 		return nil // Before a connect, nobody knows whether there will be a policy.
 	}
-	var findings []Finding
+	var findings []finding.Finding
 	for _, c := range p.sizeFields() {
 		for _, entry := range c.object.GetManagedFields() {
 			if c.value < p.Floor && p.configures(entry, c) {
-				findings = append(findings, InstallerResets.Finding(
+				findings = append(findings, finding.InstallerResets.New(
 					fmt.Sprintf("%s set the %s of %s %s to %d, below the floor of %d; if it does so again, DNS pods can stop before dnsfloor repairs it",
 						entry.Manager, c.field, c.kind, c.object.GetName(), c.value, p.Floor),
 					c.setting(entry.Manager, s.value)))
@@ -72,7 +74,7 @@ func (p *planner) installerResets(s sizing) []Finding {
 
 // configures reports whether a field manager is an installer that has the count in its configuration, as far as can be seen.
 // It is false for kubeadm, which keeps the count that it finds, and for k3s, which names none.
-func (p *planner) configures(entry metav1.ManagedFieldsEntry, c count) bool {
+func (p sizer) configures(entry metav1.ManagedFieldsEntry, c count) bool {
 	_, owns := specFields(entry)["f:"+c.field]
 	switch manager := entry.Manager; {
 	case !owns, entry.Subresource != "", manager == keepReplicas:
@@ -100,7 +102,7 @@ func lastApplied(object metav1.Object) map[string]json.RawMessage {
 }
 
 // truce is the setting that ends a fight with another writer.
-func (p *planner) truce(repairs Repairs) string {
+func (p sizer) truce(repairs Repairs) string {
 	counts := p.sizeFields()
 	c := counts[len(counts)-1]
 	if repairs.Replicas {

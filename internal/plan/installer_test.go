@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -15,12 +17,12 @@ import (
 func connected(t *testing.T) *world {
 	t.Helper()
 	w := newWorld(t).withControl(3)
-	w.intent.Credential = &plan.Credential{}
+	w.intent.Credential = &intent.Credential{}
 	return w
 }
 
-func (w *world) advice() []plan.Finding {
-	return w.decide(plan.Occasion{Confirmed: true, Command: true}).Advice
+func (w *world) advice() []finding.Finding {
+	return w.decide(plan.Request{Confirmed: true, Command: true}).Advice
 }
 
 // applies has a field manager apply the replicas on the server.
@@ -52,7 +54,7 @@ func TestAnInstallerThatSetALowerCountIsNamedWithItsSetting(t *testing.T) {
 		w := connected(t)
 		install(w)
 		advice := w.advice()
-		require.Equal(t, []plan.Code{plan.InstallerResets}, codes(advice), setting)
+		require.Equal(t, []finding.Code{finding.InstallerResets}, codes(advice), setting)
 		assert.Contains(t, advice[0].Remedy, setting)
 	}
 }
@@ -81,5 +83,5 @@ func TestACountThatEqualledTheFloorIsNamedOnceTheFloorRises(t *testing.T) {
 	w.applies("kustomize-controller", 3)
 	assert.Empty(t, w.advice())
 	w.resize()
-	assert.Equal(t, []plan.Code{plan.InstallerResets}, codes(w.withMin(5).advice()))
+	assert.Equal(t, []finding.Code{finding.InstallerResets}, codes(w.withMin(5).advice()))
 }

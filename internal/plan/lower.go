@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
 // This file holds every rule for taking DNS pods away. The floor's fall, the replicas beside
@@ -20,31 +22,31 @@ type lowering struct {
 // rule stops a lowering short.
 type rule struct {
 	// least returns the lowest count that the rule allows and the reason, or zero if it allows any.
-	least func(*planner, lowering) (int, string)
+	least func(*facts, lowering) (int, string)
 	// code is that of the finding which says so, if the rule makes one.
-	code Code
+	code finding.Code
 }
 
 // rules are in the order in which an operator should hear of them. --allow-shrink overrides them all.
 var rules = []rule{
-	{(*planner).onlyWhatItRaised, HigherFloor},
-	{(*planner).notFromPartialView, ShrinkHeld},
-	{(*planner).notByEmptySelector, ShrinkHeld},
-	{(*planner).notInOutage, ShrinkHeld},
-	{(*planner).notWithoutHost, ShrinkHeld},
-	{(*planner).notDuringRollout, ShrinkHeld},
-	{(*planner).oneStepAtATime, ""},
+	{(*facts).onlyWhatItRaised, finding.HigherFloor},
+	{(*facts).notFromPartialView, finding.ShrinkHeld},
+	{(*facts).notByEmptySelector, finding.ShrinkHeld},
+	{(*facts).notInOutage, finding.ShrinkHeld},
+	{(*facts).notWithoutHost, finding.ShrinkHeld},
+	{(*facts).notDuringRollout, finding.ShrinkHeld},
+	{(*facts).oneStepAtATime, ""},
 }
 
 // verdict is how far a lowering may go and, if that is not all the way, why.
 type verdict struct {
 	to   int
-	code Code
+	code finding.Code
 	why  string
 }
 
 // permit applies the rules. Of those that stop a lowering equally soon, the first gives the reason.
-func (p *planner) permit(l lowering) verdict {
+func (p *facts) permit(l lowering) verdict {
 	v := verdict{to: l.to}
 	if p.AllowShrink {
 		return v
@@ -58,7 +60,7 @@ func (p *planner) permit(l lowering) verdict {
 }
 
 // onlyWhatItRaised holds because whoever set a count may know of a load that dnsfloor does not.
-func (p *planner) onlyWhatItRaised(l lowering) (int, string) {
+func (p *facts) onlyWhatItRaised(l lowering) (int, string) {
 	who := "someone else"
 	if l.theirs >= l.from {
 		who = p.writer()
@@ -67,7 +69,7 @@ func (p *planner) onlyWhatItRaised(l lowering) (int, string) {
 }
 
 // notFromPartialView holds because what cannot be seen may be the very reason not to.
-func (p *planner) notFromPartialView(l lowering) (int, string) {
+func (p *facts) notFromPartialView(l lowering) (int, string) {
 	at := slices.IndexFunc(p.seen.Forbidden, func(access Access) bool { return access != WriteBudget })
 	if at < 0 {
 		return 0, ""
@@ -76,24 +78,24 @@ func (p *planner) notFromPartialView(l lowering) (int, string) {
 }
 
 // notByEmptySelector holds because a selector that matches nothing is a slip, and not a small cluster.
-func (p *planner) notByEmptySelector(l lowering) (int, string) {
-	if !p.seen.Nodes.selectsNone() {
+func (p *facts) notByEmptySelector(l lowering) (int, string) {
+	if !p.nodes.SelectsNone {
 		return 0, ""
 	}
 	return l.from, fmt.Sprintf("node-selector %q matches no Node", p.settings.Policy.NodeSelector)
 }
 
 // notInOutage holds because the Nodes will all come back at once, and their pods will all need DNS.
-func (p *planner) notInOutage(l lowering) (int, string) {
-	if 2*p.nodes.down <= p.nodes.all {
+func (p *facts) notInOutage(l lowering) (int, string) {
+	if 2*p.nodes.Down <= p.nodes.All {
 		return 0, ""
 	}
-	return l.from, fmt.Sprintf("%d of %s are NotReady", p.nodes.down, plural(p.nodes.all, "Node"))
+	return l.from, fmt.Sprintf("%d of %s are NotReady", p.nodes.Down, plural(p.nodes.All, "Node"))
 }
 
 // notWithoutHost holds because a pod that is stopped then cannot be started again.
-func (p *planner) notWithoutHost(l lowering) (int, string) {
-	if p.nodes.open > 0 || p.nodes.serving > 0 {
+func (p *facts) notWithoutHost(l lowering) (int, string) {
+	if p.nodes.Schedulable > 0 || p.nodes.Serving > 0 {
 		return 0, ""
 	}
 	return l.from, "no Node can host DNS"
@@ -101,9 +103,9 @@ func (p *planner) notWithoutHost(l lowering) (int, string) {
 
 // notDuringRollout holds because Kubernetes would share the smaller count among the
 // ReplicaSets, and may stop the old pods, which work, in favour of new ones that never will.
-func (p *planner) notDuringRollout(l lowering) (int, string) {
+func (p *facts) notDuringRollout(l lowering) (int, string) {
 	current := p.seen.currentReplicaSet()
-	at := slices.IndexFunc(p.seen.Pods, func(pod Pod) bool { return pod.ReplicaSet != current && !p.departed(pod.Node) })
+	at := slices.IndexFunc(p.seen.Pods, func(pod Pod) bool { return pod.ReplicaSet != current && !p.departed(p.seen.Nodes.Get(pod.Node)) })
 	if at < 0 || l.endsRollout {
 		return 0, ""
 	}
@@ -112,38 +114,38 @@ func (p *planner) notDuringRollout(l lowering) (int, string) {
 
 // oneStepAtATime leaves the loop a whole delay in which a wrong count can show, and be undone.
 // A command goes all the way, since an operator is watching.
-func (p *planner) oneStepAtATime(l lowering) (int, string) {
+func (p *facts) oneStepAtATime(l lowering) (int, string) {
 	if p.Command {
 		return 0, ""
 	}
-	return l.from - step(l.from), "the floor falls by one step at a time"
+	return l.from - largestFall(l.from), "the floor falls by one step at a time"
 }
 
-// step is the most by which a count falls at once: half of it, or two if that is more.
-func step(count int) int { return max(2, count/2) }
+// largestFall is one step down, the most by which a count falls at once: half of it, or two if that is more.
+func largestFall(count int) int { return max(2, count/2) }
 
 // slip returns the reason why a deploy's policy looks like a mistake.
-func (p *planner) slip() (Finding, bool) {
+func (p *facts) slip() (finding.Finding, bool) {
 	if p.PolicyBefore == nil || p.AllowShrink {
-		return Finding{}, false
+		return finding.Finding{}, false
 	}
-	if p.seen.Nodes.selectsNone() {
+	if p.nodes.SelectsNone {
 		return p.noNodesCounted(), true
 	}
 	// Both policies are tried on the cluster as it is when healthy, so that an outage hides no slip.
 	before, held := p.healthyFloor(*p.PolicyBefore), p.heldBefore()
 	from, to := min(held, before), max(p.healthyFloor(p.settings.Policy), p.memory.theirs(held))
-	if from-to <= step(from) {
-		return Finding{}, false
+	if from-to <= largestFall(from) {
+		return finding.Finding{}, false
 	}
-	return ShrinkHeld.Finding(
-		fmt.Sprintf("the new policy would lower DNS from %d to %d, and one step is %d", from, to, step(from)),
+	return finding.ShrinkHeld.New(
+		fmt.Sprintf("the new policy would lower DNS from %d to %d, and one step is %d", from, to, largestFall(from)),
 		"check the manifest and, if you mean it, add --allow-shrink"), true
 }
 
 // currentReplicaSet names the ReplicaSet of the Deployment's present template, or nothing if the pods
 // do not tell. It goes by the Deployment's status, so that the account need not read ReplicaSets.
-func (o Observation) currentReplicaSet() (current string) {
+func (o Snapshot) currentReplicaSet() (current string) {
 	status, sizes := o.Deployment.Status, o.Spread.replicaSets
 	for name, size := range sizes {
 		if size == int(status.UpdatedReplicas) || (len(sizes) == 1 && status.Replicas <= status.UpdatedReplicas) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -42,7 +43,7 @@ func (w *world) outwait() (last plan.Plan) {
 }
 
 func TestNoCommandLowersACountThatItFound(t *testing.T) {
-	takeOver := plan.Occasion{Command: true, Confirmed: true, TakeOver: true}
+	takeOver := plan.Request{Command: true, Confirmed: true, TakeOver: true}
 	for holder, start := range holders {
 		for name, command := range map[string]func(*world) plan.Plan{
 			"the first": func(w *world) plan.Plan { w.setByHand(20); return w.resize() },
@@ -67,7 +68,7 @@ func TestNoCommandLowersACountThatItFound(t *testing.T) {
 			t.Run(holder+"/"+name, func(t *testing.T) {
 				w := start(t)
 				findings := command(w).Findings
-				require.Equal(t, []plan.Code{plan.HigherFloor}, codes(findings))
+				require.Equal(t, []finding.Code{finding.HigherFloor}, codes(findings))
 				assert.Contains(t, findings[0].Remedy, "--allow-shrink")
 				w.outwait()
 				require.Equal(t, [2]int{20, 20}, w.size())
@@ -151,7 +152,7 @@ func TestNothingIsLoweredInBadTimes(t *testing.T) {
 				w := troubled()
 				for _, p := range []plan.Plan{w.outwait(), w.resize()} {
 					held := p.Findings[len(p.Findings)-1]
-					require.Equal(t, plan.ShrinkHeld, held.Code)
+					require.Equal(t, finding.ShrinkHeld, held.Code)
 					assert.Contains(t, held.Message, why)
 				}
 				require.Equal(t, [2]int{3, 3}, w.size())
@@ -192,7 +193,7 @@ func TestAFallThatWasHeldIsNotPinned(t *testing.T) {
 func TestReplicasAreNotTakenBackInBadTimesAfterACrash(t *testing.T) {
 	w := sized(t).withControl(1)
 	w.placePods("n0", "n0", "n0")
-	w.take(w.decide(plan.Occasion{Command: true, Confirmed: true}).Actions[0])
+	w.take(w.decide(plan.Request{Command: true, Confirmed: true}).Actions[0])
 	w.stallRollout()
 	w.outwait()
 	require.Equal(t, [2]int{1, 3}, w.size())
@@ -217,8 +218,8 @@ func TestRemovedMachinesHoldNothingUp(t *testing.T) {
 	assert.Empty(t, w.resize().Findings)
 	assert.Equal(t, 1, w.seen.Held())
 	assert.Equal(t, 1, w.outwait().Floor)
-	assert.Equal(t, "NotReady, and removed from the record", w.seen.Nodes.LeftOut(w.intent, w.now)[0].Reason)
-	w.seen.Nodes.Delete("n1")
+	assert.Equal(t, "NotReady, and removed from the record", plan.LeftOut(w.intent, w.seen, w.now)["n1"])
+	w.cache.Delete("n1")
 	w.loop()
 	assert.Len(t, w.intent.Removed, 1, "a removal is kept only while its Node is")
 
@@ -249,21 +250,21 @@ func TestWhichDeploysAreRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange  func(*world)
 		manifest string
-		refusal  plan.Code
+		refusal  finding.Code
 		held     int
 	}{
-		"a selector that matches nothing": {manifest: "policy: {node-selector: pool=mian}", refusal: plan.NoNodesCounted, held: 21},
-		"a selector that matches little":  {manifest: "policy: {nodes: {per-replica: 2}, node-selector: kubernetes.io/hostname=n1}", refusal: plan.ShrinkHeld, held: 21},
-		"a forgotten policy":              {manifest: "{}", refusal: plan.ShrinkHeld, held: 21},
-		"just over a step":                {manifest: "policy: {min: 10}", refusal: plan.ShrinkHeld, held: 21},
+		"a selector that matches nothing": {manifest: "policy: {node-selector: pool=mian}", refusal: finding.NoNodesCounted, held: 21},
+		"a selector that matches little":  {manifest: "policy: {nodes: {per-replica: 2}, node-selector: kubernetes.io/hostname=n1}", refusal: finding.ShrinkHeld, held: 21},
+		"a forgotten policy":              {manifest: "{}", refusal: finding.ShrinkHeld, held: 21},
+		"just over a step":                {manifest: "policy: {min: 10}", refusal: finding.ShrinkHeld, held: 21},
 		"one step":                        {manifest: "policy: {min: 11}", held: 11},
 		"a slip during an outage": {
-			arrange: func(w *world) { w.setNodes(1, 41, notReady).wait(time.Hour) }, manifest: "{}", refusal: plan.ShrinkHeld, held: 21,
+			arrange: func(w *world) { w.setNodes(1, 41, notReady).wait(time.Hour) }, manifest: "{}", refusal: finding.ShrinkHeld, held: 21,
 		},
 		"the same policy after Nodes have left": {
 			arrange: func(w *world) {
 				for i := 4; i < 41; i++ {
-					w.seen.Nodes.Delete(fmt.Sprint("n", i))
+					w.cache.Delete(fmt.Sprint("n", i))
 				}
 			},
 			manifest: every, held: 2,
@@ -276,7 +277,7 @@ func TestWhichDeploysAreRefused(t *testing.T) {
 			if c.arrange != nil {
 				c.arrange(w)
 			}
-			var code plan.Code
+			var code finding.Code
 			if refusal := w.deploy(c.manifest).Refusal; refusal != nil {
 				code = refusal.Code
 				assert.Contains(t, refusal.Remedy, "--allow-shrink")
@@ -294,7 +295,7 @@ func TestRestoreGoesAllTheWayButNotBelowSomeoneElsesCount(t *testing.T) {
 	require.Nil(t, w.planRelease(w.intent, true).Refusal)
 
 	w.setByHand(30)
-	assert.Equal(t, plan.HigherFloor, w.planRelease(w.intent, true).Refusal.Code)
+	assert.Equal(t, finding.HigherFloor, w.planRelease(w.intent, true).Refusal.Code)
 	assert.Nil(t, w.planRelease(w.intent, false).Refusal)
 }
 
@@ -313,7 +314,7 @@ func TestARiseStopsAtTheCeiling(t *testing.T) {
 		w.setNode("gpu", cpu("10"), tainted("gpu"))
 		findings := w.deploy("policy: {" + policy + "}").Findings
 		assert.Equal(t, c.want, w.seen.Held(), policy)
-		assert.Equal(t, c.want != 40, len(findings) == 1 && findings[0].Code == plan.FloorCapped, policy)
+		assert.Equal(t, c.want != 40, len(findings) == 1 && findings[0].Code == finding.FloorCapped, policy)
 	}
 }
 

@@ -7,14 +7,16 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Memory is what dnsfloor has done to a target. It travels in the same patch as
 // the value that it describes, so any member can carry on where another stopped.
 // Fields may be added, but never change their meaning.
 type Memory struct {
-	Cluster string  `json:"cluster"`
-	Version Version `json:"version"`
+	Cluster string         `json:"cluster"`
+	Version intent.Version `json:"version"`
 	// Lineage is that of the writer's Sizing.
 	Lineage string `json:"lineage,omitempty"`
 	// Unconfirmed is set by a member that found no memory, and could not ask the database whether DNS is still managed.
@@ -27,15 +29,15 @@ type Memory struct {
 	Kept int `json:"kept,omitempty"`
 	// WroteMax is the maxReplicas that dnsfloor last wrote, if it ever had to raise that.
 	WroteMax  int       `json:"wroteMax,omitempty"`
-	Found     Found     `json:"found"`
+	Original  Original  `json:"found"`
 	Scaled    Scaled    `json:"scaled,omitzero"`
 	Shrink    Shrink    `json:"shrink,omitzero"`
 	Repairs   Repairs   `json:"repairs,omitzero"`
 	Evictions Evictions `json:"evictions,omitzero"`
 }
 
-// Found is what dnsfloor first saw, for release --restore. Min and Max are zero where there was no HPA.
-type Found struct {
+// Original is what dnsfloor first saw, for release --restore. Min and Max are zero where there was no HPA.
+type Original struct {
 	Replicas int `json:"replicas"`
 	Min      int `json:"min,omitempty"`
 	Max      int `json:"max,omitempty"`
@@ -53,15 +55,15 @@ type Scaled struct {
 
 // Shrink waits out the delay. To is the highest floor since Since.
 type Shrink struct {
-	To    int     `json:"to"`
-	Since Instant `json:"since"`
+	To    int            `json:"to"`
+	Since intent.Instant `json:"since"`
 }
 
 // Repairs counts how often, without a long quiet, someone undid dnsfloor's write.
 type Repairs struct {
-	Count int     `json:"count"`
-	Last  Instant `json:"last"`
-	By    string  `json:"by,omitempty"`
+	Count int            `json:"count"`
+	Last  intent.Instant `json:"last"`
+	By    string         `json:"by,omitempty"`
 	// Replicas is set when the last was of the Deployment's replicas, under an HPA that held the floor.
 	Replicas bool `json:"replicas,omitempty"`
 }
@@ -69,11 +71,11 @@ type Repairs struct {
 // Evictions counts the evictions for one ReplicaSet that have not improved on Crowding: the pairs
 // of pods that share a Node or, during a rollout, the old pods that are in the way.
 type Evictions struct {
-	ReplicaSet string  `json:"replicaSet"`
-	Count      int     `json:"count"`
-	Last       Instant `json:"last"`
-	Crowding   int     `json:"crowding"`
-	Hosts      int     `json:"hosts"`
+	ReplicaSet string         `json:"replicaSet"`
+	Count      int            `json:"count"`
+	Last       intent.Instant `json:"last"`
+	Crowding   int            `json:"crowding"`
+	Hosts      int            `json:"hosts"`
 }
 
 // Annotation returns the memory as the value of MemoryAnnotation.
@@ -117,7 +119,7 @@ func (m Memory) theirReplicas(replicas, held int) int {
 
 // asOf drops the times that lie ahead, as those of a member with a fast clock do. Nothing is to wait for them.
 func (m Memory) asOf(now time.Time) Memory {
-	present := instantOf(now)
+	present := intent.InstantOf(now)
 	if m.Repairs.Last > present {
 		m.Repairs = Repairs{}
 	}
@@ -133,7 +135,7 @@ func (m Memory) asOf(now time.Time) Memory {
 // MemoryOn reads an object's memory. One that somebody has mangled counts as none.
 func MemoryOn(object metav1.Object) (Memory, bool) {
 	var memory Memory
-	if err := json.Unmarshal([]byte(object.GetAnnotations()[MemoryAnnotation]), &memory); err != nil || memory.Cluster == "" {
+	if err := json.Unmarshal([]byte(object.GetAnnotations()[intent.MemoryAnnotation]), &memory); err != nil || memory.Cluster == "" {
 		return Memory{}, false
 	}
 	return memory, true
@@ -141,7 +143,7 @@ func MemoryOn(object metav1.Object) (Memory, bool) {
 
 // Memory returns the memory that is in Kubernetes now: on the object that holds
 // the floor, or on one that held it before an HPA came.
-func (o Observation) Memory() (Memory, bool) {
+func (o Snapshot) Memory() (Memory, bool) {
 	if o.Deployment == nil {
 		return Memory{}, false
 	}
@@ -160,20 +162,20 @@ func (o Observation) Memory() (Memory, bool) {
 }
 
 // withLastRepair adds to an HPA's memory a later repair of the Deployment, which is noted on the Deployment alone.
-func (o Observation) withLastRepair(memory Memory) Memory {
+func (o Snapshot) withLastRepair(memory Memory) Memory {
 	if later, found := o.deploymentMemory(); found && later.Cluster == memory.Cluster && later.Repairs.Last > memory.Repairs.Last {
 		memory.Repairs, memory.Scaled = later.Repairs, later.Scaled
 	}
 	return memory
 }
 
-func (o Observation) deploymentMemory() (Memory, bool) { return ownMemoryOn(o.Deployment) }
+func (o Snapshot) deploymentMemory() (Memory, bool) { return ownMemoryOn(o.Deployment) }
 
 // ownMemoryOn reads an object's memory, unless someone else put it there. That is an old one,
 // from a saved copy of the object or, after "kubectl rollout undo", from a ReplicaSet.
 func ownMemoryOn(object metav1.Object) (Memory, bool) {
 	memory, found := MemoryOn(object)
-	if !found || setByAnother(object, MemoryAnnotation) {
+	if !found || setByAnother(object, intent.MemoryAnnotation) {
 		return Memory{}, false
 	}
 	return memory, true
@@ -181,12 +183,12 @@ func ownMemoryOn(object metav1.Object) (Memory, bool) {
 
 func setByAnother(object metav1.Object, annotation string) bool {
 	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != Manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+annotation+`"`))
+		return entry.Manager != intent.Manager && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+annotation+`"`))
 	})
 }
 
 // recall returns the memory in Kubernetes or, failing that, the last one seen since management began.
-func (o Observation) recall(in Intent) (Memory, bool) {
+func (o Snapshot) recall(in intent.Intent) (Memory, bool) {
 	if memory, found := o.Memory(); found {
 		return memory, true
 	}

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -14,7 +16,7 @@ import (
 func (w *world) forge(edit func(*plan.Memory)) {
 	memory, _ := w.seen.Memory()
 	edit(&memory)
-	w.seen.HPA().Annotations[plan.MemoryAnnotation] = memory.Annotation()
+	w.seen.HPA().Annotations[intent.MemoryAnnotation] = memory.Annotation()
 }
 
 func TestAValueThatWasOnceItsOwnIsNotLoweredWhenSomeoneElseSetsIt(t *testing.T) {
@@ -27,7 +29,7 @@ func TestAValueThatWasOnceItsOwnIsNotLoweredWhenSomeoneElseSetsIt(t *testing.T) 
 			w.loop()
 			w.wait(time.Hour)
 		}
-		assert.Equal(t, []plan.Code{plan.HigherFloor}, codes(w.loop().Findings), between)
+		assert.Equal(t, []finding.Code{finding.HigherFloor}, codes(w.loop().Findings), between)
 		assert.Equal(t, 5, w.seen.Held(), between)
 	}
 }
@@ -55,7 +57,7 @@ func TestAMemberWhoseClockWasAheadDelaysNothing(t *testing.T) {
 	})
 	t.Run("an eviction", func(t *testing.T) {
 		w := crowded(t)
-		w.forge(func(m *plan.Memory) { m.Evictions.Last = plan.Instant(w.now.Add(skew).UnixMilli()) })
+		w.forge(func(m *plan.Memory) { m.Evictions.Last = intent.Instant(w.now.Add(skew).UnixMilli()) })
 		w.loop()
 		w.wait(time.Minute)
 		w.loop()
@@ -66,9 +68,9 @@ func TestAMemberWhoseClockWasAheadDelaysNothing(t *testing.T) {
 func TestTakeOverReplacesAMemoryThatNoMemberCanCatchUpWith(t *testing.T) {
 	w := sized(t)
 	w.forge(func(m *plan.Memory) { m.Version.Generation = 1 << 60 })
-	require.Equal(t, plan.MemberBehind, w.resize().Refusal.Code)
+	require.Equal(t, finding.MemberBehind, w.resize().Refusal.Code)
 
-	require.Nil(t, w.settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true}).Refusal)
+	require.Nil(t, w.settle(plan.Request{Command: true, Confirmed: true, TakeOver: true}).Refusal)
 	assert.Nil(t, w.loop().Refusal)
 }
 
@@ -77,13 +79,13 @@ func TestARecoveryMakesTheOldEpochYield(t *testing.T) {
 	old := w.intent
 	w.intent.Version.Epoch++
 	require.True(t, plan.Overtaken(w.intent, w.seen, w.now), "with the same floor")
-	w.settle(plan.Occasion{})
+	w.settle(plan.Request{})
 	assert.False(t, plan.Overtaken(w.intent, w.seen, w.now))
 
 	w.intent = old
 	refusal := w.loop().Refusal
 	require.NotNil(t, refusal)
-	assert.Equal(t, plan.MemberBehind, refusal.Code)
+	assert.Equal(t, finding.MemberBehind, refusal.Code)
 }
 
 func TestReplicasAddedBeforeAnHPACameAreTakenBack(t *testing.T) {

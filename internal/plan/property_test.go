@@ -2,6 +2,8 @@ package plan_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -9,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -25,8 +29,8 @@ func TestPlansAgainstAHostileWriter(t *testing.T) {
 		written := map[int]bool{w.resize().Floor: true}
 
 		pass := func(t *rapid.T) {
-			occasion := plan.Occasion{Confirmed: rapid.Bool().Draw(t, "confirmed")}
-			p := w.decide(occasion)
+			request := plan.Request{Confirmed: rapid.Bool().Draw(t, "confirmed")}
+			p := w.decide(request)
 			written[p.Floor] = true
 			for _, action := range p.Actions[:rapid.IntRange(0, len(p.Actions)).Draw(t, "done")] {
 				before := w.size()
@@ -38,7 +42,7 @@ func TestPlansAgainstAHostileWriter(t *testing.T) {
 				}
 				for i := range after {
 					if after[i] < before[i] {
-						require.True(t, occasion.Confirmed && action.Lowers, "%s without being sure", action.Summary)
+						require.True(t, request.Confirmed && action.Lowers, "%s without being sure", action.Summary)
 						require.GreaterOrEqual(t, after[i], p.Floor, action.Summary)
 					}
 				}
@@ -79,22 +83,46 @@ func TestRunningTotalsEqualAFreshCount(t *testing.T) {
 			"set": func(t *rapid.T) {
 				node := w.node(name.Draw(t, "name"), rapid.SliceOfN(rapid.SampledFrom(options), 0, 3).Draw(t, "options")...)
 				nodes[node.Name] = node
-				w.seen.Nodes.Set(plan.HostOf(node), w.now)
+				w.cache.Set(nodecache.Trim(node), w.now)
 			},
 			"delete": func(t *rapid.T) {
 				name := name.Draw(t, "name")
 				delete(nodes, name)
-				w.seen.Nodes.Delete(name)
+				w.cache.Delete(name)
 			},
 			"wait": func(*rapid.T) { w.wait(10 * time.Minute) },
 			"": func(t *rapid.T) {
 				fresh := w.seen
-				fresh.Nodes = plan.NewCensus()
+				cache := nodecache.New()
+				fresh.Nodes = cache.Reader()
 				for _, node := range nodes {
-					fresh.Nodes.Set(plan.HostOf(node), w.now)
+					cache.Set(nodecache.Trim(node), w.now)
 				}
-				require.Equal(t, plan.Decide(w.intent, fresh, plan.Occasion{Now: w.now}).Counts, w.decide(plan.Occasion{}).Counts)
+				require.Equal(t, plan.Decide(w.intent, fresh, plan.Request{Now: w.now}).Counts, w.decide(plan.Request{}).Counts)
 			},
 		})
+	})
+}
+
+func TestAPlanChangesNothingThatItIsGiven(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		nodes, control, replicas := rapid.IntRange(1, 9).Draw(t, "nodes"), rapid.IntRange(0, 4).Draw(t, "control"), rapid.IntRange(0, 9).Draw(t, "replicas")
+		holder := rapid.SampledFrom(slices.Sorted(maps.Keys(holders))).Draw(t, "holder")
+		build := func() *world {
+			w := holders[holder](t).setNodes(0, nodes).setNodes(nodes, nodes+1, cordoned, notReady).withControl(3)
+			w.resize()
+			w.withControl(control).someoneScales("helm", replicas)
+			w.placePods("n0", "n0", "n0")
+			w.wait(time.Hour)
+			w.decide(plan.Request{})
+			return w.withManifest("policy: {node-selector: kubernetes.io/hostname!=n0}")
+		}
+		w, twin := build(), build()
+		request := plan.Request{Now: w.now, Confirmed: true, Command: rapid.Bool().Draw(t, "command"), PolicyBefore: new(manifest.Default().Policy)}
+		plan.Decide(w.intent, w.seen, request)
+		plan.Amend(w.intent, w.seen, request)
+		plan.Release(w.intent, w.seen, request, true)
+		require.Equal(t, twin.intent, w.intent)
+		require.Equal(t, twin.seen, w.seen)
 	})
 }

@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
 // drainQuiet is how long after any cordon or uncordon nothing is moved.
 const drainQuiet = 3 * time.Minute
 
 // rebalance evicts one pod from a Node that holds two more than another could.
-func (p *planner) rebalance(memory *Memory) []Action {
-	if !p.settings.Availability.Rebalance || !p.settled(memory.Evictions) {
+func (p spreader) rebalance(memory *Evictions) []Action {
+	if !p.settings.Availability.Rebalance || !p.settled(*memory) {
 		return nil
 	}
 	counts, fullest := p.seen.Spread.ready, p.seen.Spread.fullest
 	if counts[fullest] < 2 || !p.hasRoom(counts, counts[fullest]-2) {
-		memory.Evictions = Evictions{}
+		*memory = Evictions{}
 		return nil
 	}
 
@@ -25,33 +27,33 @@ func (p *planner) rebalance(memory *Memory) []Action {
 		attempts: Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Crowding: p.seen.Spread.crowding},
 		problem:  fmt.Sprintf("%s holds %d of the %d pods", fullest, counts[fullest], len(p.seen.Pods)),
 		hope:     "another Node could take one",
-		blocked:  RebalanceBlocked, stopped: RebalanceStopped,
+		blocked:  finding.RebalanceBlocked, stopped: finding.RebalanceStopped,
 		advice: "see whether the other Nodes have room for the pod, or give the Deployment a topology spread constraint",
 	}, memory)
 }
 
 // settled reports whether every replica has been ready for a while, with no rollout and no drain.
-func (p *planner) settled(evictions Evictions) bool {
+func (p spreader) settled(evictions Evictions) bool {
 	deployment, pods := p.seen.Deployment, p.seen.Pods
 	if len(pods) < 2 || len(pods) != p.seen.Replicas() || p.seen.Spread.unsteady || deployment.Spec.Paused ||
 		deployment.Status.ObservedGeneration < deployment.Generation || int(deployment.Status.UpdatedReplicas) != len(pods) {
 		return false
 	}
-	return p.quietSince(p.seen.Spread.since, evictions.Last.add(0)) && p.reached(p.seen.Nodes.lastCordon.Add(drainQuiet))
+	return p.quietSince(p.seen.Spread.since, evictions.Last.Add(0)) && p.reached(p.seen.Nodes.LastCordon().Add(drainQuiet))
 }
 
 // hasRoom reports whether a Node with at most that many pods could take another.
-func (p *planner) hasRoom(counts map[string]int, most int) bool {
+func (p spreader) hasRoom(counts map[string]int, most int) bool {
 	var soonest time.Time
-	for name, node := range p.seen.Nodes.entries {
-		if node.open && counts[name] <= most {
-			settles := node.since.Add(settleTime)
+	for node := range p.seen.Nodes.All {
+		if p.seen.Nodes.Schedulable(node.Name) && counts[node.Name] <= most {
+			settles := node.Since.Add(settleTime)
 			if !p.Now.Before(settles) {
 				return true
 			}
 			soonest = earliest(soonest, settles)
 		}
 	}
-	p.Wake = earliest(p.Wake, soonest)
+	p.wakeAt(soonest)
 	return false
 }

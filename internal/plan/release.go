@@ -4,28 +4,29 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Release plans the end of management: what dnsfloor created goes, and its
 // memory goes last, so that a release that was cut short can be run again.
-func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan {
-	p := newPlanner(in, seen, occasion)
-	p.Floor, p.Amended, p.Intent.Sizing = seen.Held(), in.Sizing != nil, nil
+func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p Plan) {
+	p.Floor = seen.Held()
 	if seen.Paused() {
-		p.refuse(paused(seen.Target))
-		return p.Plan
+		return p.refused(paused(seen.Target))
 	}
 	if rival, found := seen.Rival(in); found {
 		// What is there is the rival's. Another cluster can stop managing DNS, but a member that was left behind would only seem to.
 		if rival.Cluster == in.Cluster {
-			p.refuse(rival.Refusal(in, seen.Target))
+			return p.refused(rival.Refusal(in, seen.Target))
 		}
-		return p.Plan
+		return p
 	}
 
 	for _, access := range []Access{WatchBudgets, WriteBudget} {
 		if !seen.May(access) {
-			p.find(AccountOutdated.Finding(access.lacked()+", so "+seen.budgetName()+" is left behind, if it exists", "delete it with kubectl"))
+			p.Findings = append(p.Findings, finding.AccountOutdated.New(access.lacked()+", so "+seen.budgetName()+" is left behind, if it exists", "delete it with kubectl"))
 		}
 	}
 
@@ -33,14 +34,13 @@ func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan 
 	const why = "DNS is released"
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
 	if seen.Deployment != nil && remembered && restore {
-		p.Floor = max(1, memory.Found.Replicas)
-		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Found.Max != 0 {
-			p.Floor = max(1, memory.Found.Min)
+		p.Floor = max(1, memory.Original.Replicas)
+		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Original.Max != 0 {
+			p.Floor = max(1, memory.Original.Min)
 		}
 		actions := seen.restore(memory, p.Floor)
-		if refusal, refused := p.refusesRestore(actions, memory); refused {
-			p.refuse(refusal)
-			return p.Plan
+		if refusal, refused := gather(in, seen, request).refusesRestore(actions, memory, p.Floor); refused {
+			return p.refused(refusal)
 		}
 		p.Actions = actions
 	}
@@ -50,42 +50,41 @@ func Release(in Intent, seen Observation, occasion Occasion, restore bool) Plan 
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {
 		p.Actions = append(p.Actions, seen.disown(p.Actions)...)
-		p.Actions = append(p.Actions, seen.forgetDeployment(why, FloorAnnotation, PausedAnnotation, MemoryAnnotation)...)
+		p.Actions = append(p.Actions, seen.forgetDeployment(why, intent.FloorAnnotation, intent.PausedAnnotation, intent.MemoryAnnotation)...)
 	}
 	for _, hpa := range seen.foreignHPAs() {
-		if metav1.HasAnnotation(hpa.ObjectMeta, MemoryAnnotation) {
+		if metav1.HasAnnotation(hpa.ObjectMeta, intent.MemoryAnnotation) {
 			p.Actions = append(p.Actions, forgetting(hpa, "HPA", ForgetHPA{Name: hpa.Name}, why))
 		}
 	}
 	if seen.ownHPA() != nil {
 		p.Actions = append(p.Actions, seen.deleteOwnHPA(why))
 	}
-	return p.Plan
+	return p
 }
 
 // refusesRestore asks the rules for lowering. It refuses the whole release, after which the count first found would be forgotten.
-func (p *planner) refusesRestore(actions []Action, memory Memory) (Finding, bool) {
+func (p *facts) refusesRestore(actions []Action, memory Memory, floor int) (finding.Finding, bool) {
 	for _, action := range actions {
 		if !action.Lowers {
 			continue
 		}
-		p.nodes = p.countNodes(p.settings.Policy, notReadyGrace)
 		held := p.seen.Held()
-		l := lowering{from: held, to: p.Floor, theirs: memory.theirs(held)}
+		l := lowering{from: held, to: floor, theirs: memory.theirs(held)}
 		if patch, ok := action.Write.(PatchDeployment); ok && p.seen.HPA() != nil {
 			replicas := p.seen.Replicas()
 			l = lowering{from: replicas, to: patch.Replicas, theirs: memory.theirReplicas(replicas, held)}
 		}
 		if allowed := p.permit(l); allowed.to != l.to {
-			return allowed.code.Finding(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
+			return allowed.code.New(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
 				"release without --restore or, if you mean it, add --allow-shrink"), true
 		}
 	}
-	return Finding{}, false
+	return finding.Finding{}, false
 }
 
 // restore puts back the counts first found, though never zero replicas.
-func (o Observation) restore(memory Memory, floor int) []Action {
+func (o Snapshot) restore(memory Memory, floor int) []Action {
 	const why = "the count that dnsfloor first found"
 	kind := FloorLowered
 	if floor > o.Held() {
@@ -101,13 +100,13 @@ func (o Observation) restore(memory Memory, floor int) []Action {
 
 	var actions []Action
 	high := int(hpa.Spec.MaxReplicas)
-	if memory.Found.Max != 0 && !o.owns(hpa) && high == memory.WroteMax {
-		high = memory.Found.Max
+	if memory.Original.Max != 0 && !o.owns(hpa) && high == memory.WroteMax {
+		high = memory.Original.Max
 	}
 	if high = max(high, floor); o.Held() != floor || high != int(hpa.Spec.MaxReplicas) {
 		actions = append(actions, o.setBounds(kind, floor, high, memory, why))
 	}
-	replicas := max(floor, memory.Found.Replicas)
+	replicas := max(floor, memory.Original.Replicas)
 	stuck := o.owns(hpa) || (!measures(hpa) && o.Replicas() == memory.Scaled.To)
 	if (stuck && o.Replicas() != replicas) || o.Replicas() < floor {
 		actions = append(actions, o.setReplicas(ReplicasSet, replicas, nil, why))

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -21,9 +24,9 @@ const (
 )
 
 // repair counts a write that someone has undone, and reports whether dnsfloor may write now.
-func (p *planner) repair(s *sizing) bool {
+func (p sizer) repair(s *sizing) bool {
 	repairs := s.memory.Repairs
-	if !p.Now.Before(repairs.Last.add(quietPeriod)) {
+	if !p.Now.Before(repairs.Last.Add(quietPeriod)) {
 		repairs = Repairs{}
 	}
 
@@ -34,9 +37,9 @@ func (p *planner) repair(s *sizing) bool {
 	undone := floorLowered || replicasLowered || !stamped || p.floorMarkUndone(*s)
 	risen := p.Floor > max(s.memory.Wrote, s.held) // That is news, and never waits.
 
-	allowed := !undone || risen || p.reached(repairs.Last.add(backoff(repairs.Count)))
+	allowed := !undone || risen || p.reached(repairs.Last.Add(backoff(repairs.Count)))
 	if undone && allowed {
-		repairs = Repairs{Count: repairs.Count + 1, Last: instantOf(p.Now), By: p.writer(), Replicas: replicasLowered}
+		repairs = Repairs{Count: repairs.Count + 1, Last: intent.InstantOf(p.Now), By: p.writer(), Replicas: replicasLowered}
 		s.memory.Repairs, s.repairsDeployment = repairs, stamped && !floorLowered
 		if floorLowered || replicasLowered {
 			s.kind, s.why = FloorRestored, fmt.Sprintf("%s put it below the floor (%s)", repairs.By, p.Reason)
@@ -44,8 +47,8 @@ func (p *planner) repair(s *sizing) bool {
 	}
 
 	if repairs.Count >= fightAfter {
-		p.reached(repairs.Last.add(quietPeriod))
-		p.find(FightingWriter.Finding(
+		p.reached(repairs.Last.Add(quietPeriod))
+		p.find(finding.FightingWriter.New(
 			fmt.Sprintf("%s has undone dnsfloor's write %d times, so dnsfloor waits longer and longer before it writes again", repairs.By, repairs.Count),
 			p.truce(repairs)))
 	}
@@ -53,13 +56,13 @@ func (p *planner) repair(s *sizing) bool {
 }
 
 // floorMarkUndone reports whether FloorAnnotation is missing, or someone else has changed it.
-func (p *planner) floorMarkUndone(s sizing) bool {
-	mark, marked := p.seen.Deployment.Annotations[FloorAnnotation]
+func (p sizer) floorMarkUndone(s sizing) bool {
+	mark, marked := p.seen.Deployment.Annotations[intent.FloorAnnotation]
 	if !marked {
 		p.askToConfirm() // It may be gone because of a release that this member has not heard of.
 		return !p.scalePending(s.memory.Scaled)
 	}
-	return mark != strconv.Itoa(p.defended(s)) && setByAnother(p.seen.Deployment, FloorAnnotation)
+	return mark != strconv.Itoa(p.inForce(s)) && setByAnother(p.seen.Deployment, intent.FloorAnnotation)
 }
 
 func backoff(repairs int) time.Duration {
@@ -71,14 +74,14 @@ func backoff(repairs int) time.Duration {
 }
 
 // writer names the field manager that set the floor or, where that is right, the replicas.
-func (p *planner) writer() string {
+func (p *facts) writer() string {
 	object, field := metav1.Object(p.seen.Deployment), "replicas"
 	if hpa := p.seen.HPA(); hpa != nil && (p.seen.Held() != p.Floor || p.seen.Replicas() >= p.Floor) {
 		object, field = hpa, "minReplicas"
 	}
 	name := ""
 	for _, entry := range object.GetManagedFields() {
-		if _, sets := specFields(entry)["f:"+field]; sets && entry.Manager != Manager {
+		if _, sets := specFields(entry)["f:"+field]; sets && entry.Manager != intent.Manager {
 			name = entry.Manager
 		}
 	}

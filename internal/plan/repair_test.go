@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -22,11 +24,11 @@ func TestALoweredFloorIsRestoredWithoutTheDatabase(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := sized(t)
 			lower(w)
-			assert.Empty(t, w.settle(plan.Occasion{}).Findings)
+			assert.Empty(t, w.settle(plan.Request{}).Findings)
 			assert.Equal(t, [2]int{3, 3}, w.size())
 			assert.Equal(t, 1, w.count(plan.FloorRestored))
 			memory, _ := w.seen.Memory()
-			assert.Equal(t, plan.Found{Replicas: 1, Min: 1, Max: 10}, memory.Found)
+			assert.Equal(t, plan.Original{Replicas: 1, Min: 1, Max: 10}, memory.Original)
 		})
 	}
 }
@@ -48,8 +50,8 @@ func TestAFightIsBoundedAndNamed(t *testing.T) {
 			func(w *world) {
 				w.someoneSets("kubectl", 1)
 				hpa := w.seen.HPA()
-				hpa.Annotations[plan.MemoryAnnotation] = plan.Memory{Cluster: w.intent.Cluster, Version: w.intent.Version, Wrote: 1}.Annotation()
-				hpa.ManagedFields[1].FieldsV1 = metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + plan.MemoryAnnotation + `":{}}},"f:spec":{"f:minReplicas":{}}}`)
+				hpa.Annotations[intent.MemoryAnnotation] = plan.Memory{Cluster: w.intent.Cluster, Version: w.intent.Version, Wrote: 1}.Annotation()
+				hpa.ManagedFields[1].FieldsV1 = metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + intent.MemoryAnnotation + `":{}}},"f:spec":{"f:minReplicas":{}}}`)
 			},
 			"kubectl", "minReplicas",
 		},
@@ -66,7 +68,7 @@ func TestAFightIsBoundedAndNamed(t *testing.T) {
 				w.wait(time.Second)
 			}
 			assert.InDelta(t, 40, w.count(plan.FloorRestored), 2, "repairs in an hour")
-			require.Equal(t, []plan.Code{plan.FightingWriter}, codes(last.Findings))
+			require.Equal(t, []finding.Code{finding.FightingWriter}, codes(last.Findings))
 			assert.Contains(t, last.Findings[0].Message, c.writer)
 			assert.Contains(t, last.Findings[0].Remedy, c.rule)
 
@@ -116,7 +118,7 @@ func TestARepairOfTheDeploymentLeavesTheHPAAlone(t *testing.T) {
 		w.seen.Deployment.Annotations = nil
 		w.loop()
 		require.Equal(t, [2]int{3, 3}, w.size())
-		require.Equal(t, "3", w.seen.Deployment.Annotations[plan.FloorAnnotation])
+		require.Equal(t, "3", w.seen.Deployment.Annotations[intent.FloorAnnotation])
 		require.Equal(t, hpa, w.seen.HPA())
 	}
 }
@@ -124,7 +126,7 @@ func TestARepairOfTheDeploymentLeavesTheHPAAlone(t *testing.T) {
 func TestTheDeploymentShowsTheFloorInForce(t *testing.T) {
 	for holder, start := range holders {
 		w := start(t).withControl(3)
-		shown := func() string { return w.seen.Deployment.Annotations[plan.FloorAnnotation] }
+		shown := func() string { return w.seen.Deployment.Annotations[intent.FloorAnnotation] }
 		w.resize()
 		assert.Equal(t, "3", shown(), holder)
 		w.withControl(1).loop()

@@ -10,18 +10,18 @@ import (
 
 // Rollout says how far the pods are from the replica count.
 type Rollout struct {
-	Replicas int `json:"replicas"`
-	Ready    int `json:"ready"`
+	Replicas int
+	Ready    int
 	// Unschedulable counts the replicas that no Node has room for. They are not waited for.
-	Unschedulable int `json:"unschedulable"`
+	Unschedulable int
 	// Done is set when every replica that can be scheduled is ready.
-	Done bool `json:"done"`
+	Done bool
 	// Waiting says what is not ready, and why.
-	Waiting string `json:"waiting,omitempty"`
+	Waiting string
 }
 
 // Rollout measures the pods against the replica count.
-func (o Observation) Rollout() Rollout {
+func (o Snapshot) Rollout() Rollout {
 	r := Rollout{Replicas: o.Replicas(), Ready: o.Ready()}
 	if o.Deployment == nil {
 		r.Waiting = missingTarget(o.Target).Message
@@ -63,7 +63,7 @@ func (pod Pod) trouble() string {
 }
 
 // creationFailure says why pods cannot be created, such as a quota.
-func (o Observation) creationFailure() string {
+func (o Snapshot) creationFailure() string {
 	for _, condition := range o.Deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			return ": " + condition.Message

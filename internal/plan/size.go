@@ -3,7 +3,13 @@ package plan
 import (
 	"fmt"
 	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
+
+// sizer is the step that decides the floor in force and the replicas.
+type sizer struct{ step }
 
 // sizing is the wanted state of the floor, the replicas and the memory.
 type sizing struct {
@@ -34,11 +40,11 @@ func (s *sizing) leave(floor int) {
 	s.memory.Wrote, s.memory.Shrink = min(s.memory.Wrote, floor), Shrink{}
 }
 
-// defended is the count that dnsfloor stands behind. It falls when the floor in force does, and no sooner.
-func (p *planner) defended(s sizing) int { return min(max(p.Floor, s.memory.Wrote), s.value) }
+// inForce is the floor that dnsfloor holds. It falls when the count does, and no sooner.
+func (p sizer) inForce(s sizing) int { return min(max(p.Floor, s.memory.Wrote), s.value) }
 
 // size decides the floor to put in force: up at once, down with care.
-func (p *planner) size() sizing {
+func (p sizer) size() sizing {
 	s := p.startSizing()
 	if _, stamped := p.seen.Memory(); !stamped || s.memory.Unconfirmed {
 		s.memory.Unconfirmed = !p.confirmed() // The annotation may be gone because of a release that this member has not heard of.
@@ -69,7 +75,7 @@ func (p *planner) size() sizing {
 }
 
 // heldBefore is the floor in force before this plan.
-func (p *planner) heldBefore() int {
+func (p *facts) heldBefore() int {
 	if p.createsHPA() && p.ownsMemory && p.memory.ByHPA {
 		return max(p.memory.Wrote, p.memory.Kept) // The replicas are those of an HPA that is gone, and say nothing of the floor.
 	}
@@ -77,15 +83,18 @@ func (p *planner) heldBefore() int {
 }
 
 // startSizing returns the sizing that moves nothing, with the memory brought up to date.
-func (p *planner) startSizing() sizing {
+func (p sizer) startSizing() sizing {
 	held, replicas := p.heldBefore(), p.seen.Replicas()
 	memory := p.memory.asOf(p.Now)
-	memory.Cluster, memory.Lineage, memory.ByHPA = p.in.Cluster, p.Intent.Sizing.Lineage, p.underHPA()
+	memory.Cluster, memory.Lineage, memory.ByHPA = p.in.Cluster, "", p.underHPA()
+	if p.in.Sizing != nil {
+		memory.Lineage = p.in.Sizing.Lineage
+	}
 	if !p.ownsMemory {
 		memory.Wrote = p.Floor // So a count that equals the floor is adopted, and any other is someone else's.
 	}
-	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Found.Max == 0 {
-		memory.Found.Min, memory.Found.Max = held, int(hpa.Spec.MaxReplicas)
+	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Original.Max == 0 {
+		memory.Original.Min, memory.Original.Max = held, int(hpa.Spec.MaxReplicas)
 	}
 	if base := memory.Scaled.Base; !p.underHPA() && base > usualReplicas && replicas == memory.Scaled.To {
 		memory.Kept, memory.Scaled.Base = max(memory.Kept, base), 0 // The HPA is gone, so the replicas are the floor.
@@ -98,7 +107,7 @@ func (p *planner) startSizing() sizing {
 }
 
 // shrink lowers the floor as far as the rules allow, to the highest that it has been for a whole delay.
-func (p *planner) shrink(s *sizing) {
+func (p sizer) shrink(s *sizing) {
 	allowed := p.permit(lowering{from: s.held, to: p.Floor, theirs: s.memory.theirs(s.held)})
 	if allowed.to < s.held {
 		p.shrinkAfterDelay(s, allowed.to)
@@ -108,17 +117,17 @@ func (p *planner) shrink(s *sizing) {
 	}
 	message := fmt.Sprintf("DNS stays at %d, above the floor of %d, because %s", s.value, p.Floor, allowed.why)
 	switch allowed.code {
-	case HigherFloor:
+	case finding.HigherFloor:
 		s.leave(p.Floor)
-		p.find(HigherFloor.Finding(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
-	case ShrinkHeld:
+		p.find(finding.HigherFloor.New(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
+	case finding.ShrinkHeld:
 		s.memory.Shrink = Shrink{} // The delay starts when the trouble is over.
-		p.find(ShrinkHeld.Finding(message, `mend that, or run "dnsfloor resize --allow-shrink"`))
+		p.find(finding.ShrinkHeld.New(message, `mend that, or run "dnsfloor resize --allow-shrink"`))
 	default:
 	}
 }
 
-func (p *planner) shrinkAfterDelay(s *sizing, to int) {
+func (p sizer) shrinkAfterDelay(s *sizing, to int) {
 	const onceConfirmed = "once the database and Kubernetes confirm it"
 	delay := p.settings.Policy.ShrinkDelay.Duration
 	if p.Command {
@@ -130,14 +139,14 @@ func (p *planner) shrinkAfterDelay(s *sizing, to int) {
 	case pending.To != 0 && highest < s.held && !p.Command:
 		pending.To = highest
 	case p.confirmed():
-		*pending = Shrink{To: to, Since: instantOf(p.Now)}
+		*pending = Shrink{To: to, Since: intent.InstantOf(p.Now)}
 	default:
 		*pending = Shrink{}
 		p.findShrink(s.held, to, onceConfirmed)
 		return
 	}
 
-	switch due := pending.Since.add(delay); {
+	switch due := pending.Since.Add(delay); {
 	case !p.reached(due):
 		p.findShrink(s.held, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
 	case !p.confirmed():
@@ -151,12 +160,12 @@ func (p *planner) shrinkAfterDelay(s *sizing, to int) {
 	}
 }
 
-func (p *planner) findShrink(from, to int, when string) {
-	p.find(ShrinkPending.Finding(fmt.Sprintf("the floor will fall from %d to %d %s", from, to, when), `wait, or run "dnsfloor resize"`))
+func (p sizer) findShrink(from, to int, when string) {
+	p.find(finding.ShrinkPending.New(fmt.Sprintf("the floor will fall from %d to %d %s", from, to, when), `wait, or run "dnsfloor resize"`))
 }
 
 // scaleBesideHPA moves the replicas where the HPA would be slow to, or never would.
-func (p *planner) scaleBesideHPA(s *sizing) {
+func (p sizer) scaleBesideHPA(s *sizing) {
 	last, hpa := s.memory.Scaled, p.seen.HPA()
 	unfinished := p.scalePending(last)
 	floorFalls := s.value < s.held
@@ -188,6 +197,6 @@ func (p *planner) scaleBesideHPA(s *sizing) {
 }
 
 // scalePending reports whether a write to the replicas was decided, and never made.
-func (p *planner) scalePending(scaled Scaled) bool {
+func (p *facts) scalePending(scaled Scaled) bool {
 	return scaled.To != 0 && scaled.Generation == p.seen.Deployment.Generation && scaled.From == p.seen.Replicas()
 }

@@ -9,6 +9,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -25,7 +27,7 @@ func sized(t *testing.T) *world {
 func TestAResizeIsOnePlanAndItsRepeatIsEmpty(t *testing.T) {
 	w := newWorld(t).withHPA(1, 2).withControl(3)
 	var summaries []string
-	for _, action := range w.decide(plan.Occasion{Command: true, Confirmed: true, AllowShrink: true}).Actions {
+	for _, action := range w.decide(plan.Request{Command: true, Confirmed: true, AllowShrink: true}).Actions {
 		summaries = append(summaries, action.Summary)
 		assert.NotEmpty(t, action.Why, action.Summary)
 	}
@@ -39,13 +41,15 @@ func TestAResizeIsOnePlanAndItsRepeatIsEmpty(t *testing.T) {
 
 	w.resize()
 	require.Len(t, w.taken, len(summaries))
-	assert.False(t, w.resize().Amended)
+	version := w.intent.Version
+	w.resize()
+	assert.Equal(t, version, w.intent.Version)
 	assert.Len(t, w.taken, len(summaries))
 }
 
 func TestTheLoopWaitsForTheFirstCommand(t *testing.T) {
 	w := newWorld(t).withHPA(1, 10).withControl(3)
-	assert.Equal(t, plan.NotManaged, w.loop().Refusal.Code)
+	assert.Equal(t, finding.NotManaged, w.loop().Refusal.Code)
 	assert.Empty(t, w.taken)
 }
 
@@ -55,19 +59,19 @@ func TestSomeoneElsesHigherFloorStays(t *testing.T) {
 	w.someoneSets("kubectl-edit", 5)
 	w.wait(time.Hour)
 	for _, p := range []plan.Plan{w.loop(), w.resize()} {
-		require.Equal(t, []plan.Code{plan.HigherFloor}, codes(p.Findings))
+		require.Equal(t, []finding.Code{finding.HigherFloor}, codes(p.Findings))
 		assert.Contains(t, p.Findings[0].Message, "kubectl-edit")
 	}
 	require.Equal(t, 5, w.seen.Held())
 
-	w.settle(plan.Occasion{Command: true, Confirmed: true, AllowShrink: true})
+	w.settle(plan.Request{Command: true, Confirmed: true, AllowShrink: true})
 	assert.Equal(t, 1, w.seen.Held())
 }
 
 func TestAShrinkWaitsOutTheDelay(t *testing.T) {
 	w := sized(t).withControl(1)
 	p := w.loop()
-	assert.Equal(t, []plan.Code{plan.ShrinkPending}, codes(p.Findings))
+	assert.Equal(t, []finding.Code{finding.ShrinkPending}, codes(p.Findings))
 	assert.WithinDuration(t, w.now.Add(shrinkDelay), p.Wake, 0)
 
 	w.wait(shrinkDelay - time.Second)
@@ -75,7 +79,7 @@ func TestAShrinkWaitsOutTheDelay(t *testing.T) {
 	require.Equal(t, [2]int{3, 3}, w.size())
 
 	w.wait(time.Second)
-	assert.True(t, w.settle(plan.Occasion{}).NeedsConfirming)
+	assert.True(t, w.settle(plan.Request{}).NeedsConfirming)
 	require.Equal(t, [2]int{3, 3}, w.size(), "lowered from an unconfirmed intent")
 
 	w.loop()
@@ -137,7 +141,7 @@ func TestACrashBetweenWritesHeals(t *testing.T) {
 	for control, writes := range map[int]int{1: 5, 7: 4} {
 		for done := 1; done < writes; done++ {
 			w := sized(t).withManifest("policy: {control: {per-replica: 1}, shrink-delay: 0s}").withControl(control)
-			actions := w.decide(plan.Occasion{Confirmed: true}).Actions
+			actions := w.decide(plan.Request{Confirmed: true}).Actions
 			require.Len(t, actions, writes)
 			w.take(actions[:done]...)
 
@@ -151,7 +155,7 @@ func TestACrashBetweenWritesHeals(t *testing.T) {
 
 func TestFollowOffHoldsTheLastResize(t *testing.T) {
 	w := sized(t).withManifest("{follow: false, policy: {control: {per-replica: 1}}}").withControl(5)
-	assert.Equal(t, []plan.Code{plan.ResizeNeeded}, codes(w.loop().Findings))
+	assert.Equal(t, []finding.Code{finding.ResizeNeeded}, codes(w.loop().Findings))
 	w.someoneSets("helm", 1)
 	w.loop()
 	require.Equal(t, 3, w.seen.Held())
@@ -174,14 +178,14 @@ func TestViaHPA(t *testing.T) {
 }
 
 func TestObstaclesForbidEveryWrite(t *testing.T) {
-	for code, arrange := range map[plan.Code]func(*world){
-		plan.TargetMissing:      func(w *world) { w.seen.Deployment = nil },
-		plan.Paused:             func(w *world) { w.seen.Deployment.Annotations = map[string]string{plan.PausedAnnotation: ""} },
-		plan.HeldByAutoscaler:   func(w *world) { w.seen.Autoscalers = []string{"kube-system/dns-autoscaler"} },
-		plan.HeldByOtherCluster: func(w *world) { w.intent.Cluster = "other" },
-		plan.MemberBehind:       func(w *world) { w.intent.Version.Generation = 0 },
-		plan.SeveralHPAs:        func(w *world) { w.withHPA(1, 10) },
-		plan.NoCPURequest: func(w *world) {
+	for code, arrange := range map[finding.Code]func(*world){
+		finding.TargetMissing:      func(w *world) { w.seen.Deployment = nil },
+		finding.Paused:             func(w *world) { w.seen.Deployment.Annotations = map[string]string{intent.PausedAnnotation: ""} },
+		finding.HeldByAutoscaler:   func(w *world) { w.seen.Autoscalers = []string{"kube-system/dns-autoscaler"} },
+		finding.HeldByOtherCluster: func(w *world) { w.intent.Cluster = "other" },
+		finding.MemberBehind:       func(w *world) { w.intent.Version.Generation = 0 },
+		finding.SeveralHPAs:        func(w *world) { w.withHPA(1, 10) },
+		finding.NoCPURequest: func(w *world) {
 			w.seen.HPAs = nil
 			w.withManifest("dns: {via: hpa}").editTemplate(func(spec *corev1.PodSpec) {
 				spec.Containers = append(spec.Containers, corev1.Container{Name: "sidecar"})
@@ -192,7 +196,7 @@ func TestObstaclesForbidEveryWrite(t *testing.T) {
 			w := sized(t)
 			w.someoneSets("helm", 1)
 			arrange(w)
-			p := w.decide(plan.Occasion{Command: true, Confirmed: true})
+			p := w.decide(plan.Request{Command: true, Confirmed: true})
 			require.NotNil(t, p.Refusal)
 			assert.Equal(t, code, p.Refusal.Code)
 			assert.Empty(t, p.Actions)
@@ -202,19 +206,19 @@ func TestObstaclesForbidEveryWrite(t *testing.T) {
 
 func TestANewEpochOutranksAnyGeneration(t *testing.T) {
 	w := sized(t).withControl(1)
-	w.intent.Version = plan.Version{Epoch: 1}
+	w.intent.Version = intent.Version{Epoch: 1}
 	w.resize()
 	assert.Equal(t, 1, w.seen.Held())
 }
 
 func TestTakingOverFromAnotherCluster(t *testing.T) {
 	w := sized(t)
-	w.intent = plan.Intent{Cluster: "other"}
-	w.withControl(3).settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true})
+	w.intent = intent.Intent{Cluster: "other"}
+	w.withControl(3).settle(plan.Request{Command: true, Confirmed: true, TakeOver: true})
 	w.withControl(1).resize()
 	memory, _ := w.seen.Memory()
 	assert.Equal(t, "other", memory.Cluster)
-	assert.Equal(t, plan.Found{Replicas: 1, Min: 1, Max: 10}, memory.Found)
+	assert.Equal(t, plan.Original{Replicas: 1, Min: 1, Max: 10}, memory.Original)
 	assert.Equal(t, [2]int{1, 1}, w.size())
 }
 
@@ -222,8 +226,8 @@ func TestStandingByForAnAutoscaler(t *testing.T) {
 	w := newWorld(t).withControl(3)
 	w.someoneScales("cluster-proportional-autoscaler", 4)
 	w.seen.Autoscalers = []string{"kube-system/dns-autoscaler"}
-	require.True(t, w.settle(plan.Occasion{Command: true, Confirmed: true, TakeOver: true}).StandsBy())
-	require.True(t, w.loop().StandsBy())
+	require.True(t, w.settle(plan.Request{Command: true, Confirmed: true, TakeOver: true}).Standby)
+	require.True(t, w.loop().Standby)
 	require.Empty(t, w.taken)
 
 	w.seen.Autoscalers = nil
@@ -266,7 +270,7 @@ func TestRelease(t *testing.T) {
 }
 
 // release carries out a whole release, and returns the intent after it. The world keeps the one before.
-func (w *world) release(restore bool) plan.Intent {
+func (w *world) release(restore bool) intent.Intent {
 	released := w.intent
 	released.Sizing = nil
 	released.Version.Generation++
@@ -279,7 +283,7 @@ func TestAMemberThatMissedTheReleaseWritesNothing(t *testing.T) {
 		w := sized(t)
 		w.release(restore)
 		taken := len(w.taken)
-		w.settle(plan.Occasion{})
+		w.settle(plan.Request{})
 		assert.Empty(t, w.taken[taken:], "restore %t", restore)
 	}
 }
@@ -290,5 +294,5 @@ func TestADeployAfterAReleaseFindsDNSAfresh(t *testing.T) {
 	w.someoneSets("helm", 2)
 	w.resize()
 	memory, _ := w.seen.Memory()
-	assert.Equal(t, 2, memory.Found.Min)
+	assert.Equal(t, 2, memory.Original.Min)
 }

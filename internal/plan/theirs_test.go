@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -33,7 +35,7 @@ func TestRestoreLeavesReplicasThatItDidNotSetBesideItsOwnHPA(t *testing.T) {
 		w.someoneScales("kube-controller-manager", 30)
 		w.loop()
 		if refusal := w.planRelease(w.intent, true).Refusal; assert.NotNil(t, refusal, "a floor of %d", floor) {
-			assert.Equal(t, plan.HigherFloor, refusal.Code)
+			assert.Equal(t, finding.HigherFloor, refusal.Code)
 			assert.Contains(t, refusal.Message, "from 30 to 1")
 		}
 	}
@@ -51,7 +53,7 @@ func TestAFallThatIsCutShortAfterARepairIsFinished(t *testing.T) {
 	w.someoneScales("helm", 1)
 	w.loop()
 	w.wait(time.Hour)
-	w.take(w.withControl(1).decide(plan.Occasion{Command: true, Confirmed: true}).Actions[0])
+	w.take(w.withControl(1).decide(plan.Request{Command: true, Confirmed: true}).Actions[0])
 	require.Equal(t, [2]int{1, 3}, w.size())
 	w.resize()
 	assert.Equal(t, [2]int{1, 1}, w.size())
@@ -80,7 +82,7 @@ func TestACountThatWasFoundBesideAnHPAOutlastsIt(t *testing.T) {
 func TestItsOwnHPAComesBackAtTheFloorAndNotAtThePeak(t *testing.T) {
 	w := newWorld(t).withManifest("dns: {via: hpa}").withControl(3)
 	w.resize()
-	delete(w.seen.Deployment.Annotations, plan.FloorAnnotation)
+	delete(w.seen.Deployment.Annotations, intent.FloorAnnotation)
 	w.loop()
 	w.someoneScales("kube-controller-manager", 40)
 	w.seen.HPAs = nil

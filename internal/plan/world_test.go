@@ -16,7 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -24,8 +27,9 @@ import (
 type world struct {
 	t      require.TestingT
 	now    time.Time
-	intent plan.Intent
-	seen   plan.Observation
+	intent intent.Intent
+	seen   plan.Snapshot
+	cache  *nodecache.Cache
 	// taken lists every action so far.
 	taken []plan.Action
 }
@@ -33,15 +37,15 @@ type world struct {
 var (
 	dnsLabels = map[string]string{"k8s-app": "kube-dns"}
 	control   = []manifest.Role{manifest.Control}
-	compute   = []manifest.Role{manifest.Compute}
 )
 
 // newWorld has one Node, one replica and no HPA.
 func newWorld(t require.TestingT) *world {
-	w := &world{t: t, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), intent: plan.Intent{Cluster: "ours"}}
-	w.seen = plan.Observation{
-		Target: plan.Target{Namespace: "kube-system", Deployment: "coredns"},
-		Nodes:  plan.NewCensus(),
+	w := &world{t: t, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), intent: intent.Intent{Cluster: "ours"}}
+	w.cache = nodecache.New()
+	w.seen = plan.Snapshot{
+		Target: intent.Target{Namespace: "kube-system", Deployment: "coredns"},
+		Nodes:  w.cache.Reader(),
 		Deployment: &appsv1.Deployment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "coredns", Generation: 1},
 			Spec: appsv1.DeploymentSpec{
@@ -82,7 +86,7 @@ func (w *world) withManifest(text string) *world {
 func (w *world) withControl(count int) *world {
 	w.intent.Nodes, w.intent.Labelled = nil, nil
 	for i := range count {
-		w.intent.Nodes = append(w.intent.Nodes, plan.Node{Name: fmt.Sprint("ctl", i), Roles: control, Source: plan.FromOperator})
+		w.intent.Nodes = append(w.intent.Nodes, intent.Node{Name: fmt.Sprint("ctl", i), Roles: control, Source: intent.FromOperator})
 	}
 	w.intent.Version.Generation++
 	return w
@@ -105,7 +109,7 @@ func (w *world) node(name string, options ...nodeOption) *corev1.Node {
 }
 
 func (w *world) setNode(name string, options ...nodeOption) {
-	w.seen.Nodes.Set(plan.HostOf(w.node(name, options...)), w.now)
+	w.cache.Set(nodecache.Trim(w.node(name, options...)), w.now)
 }
 
 // setNodes sets the Nodes numbered from first up to, and without, end.
@@ -158,21 +162,32 @@ func (w *world) placePods(nodes ...string) {
 
 func (w *world) wait(d time.Duration) { w.now = w.now.Add(d) }
 
-func (w *world) decide(occasion plan.Occasion) plan.Plan {
-	occasion.Now, w.seen.Spread = w.now, plan.SpreadOf(w.seen.Pods)
-	return plan.Decide(w.intent, w.seen, occasion)
+func (w *world) decide(request plan.Request) plan.Plan {
+	request.Now, w.seen.Spread = w.now, plan.SpreadOf(w.seen.Pods)
+	if w.seen.Deployment != nil {
+		w.cache.CountFor(w.intent.Settings().Policy.NodeSelector, w.seen.Deployment)
+	}
+	return plan.Decide(w.intent, w.seen, request)
+}
+
+// amend stores what the intent should note, unless the plan was refused, and reports whether there was anything.
+func (w *world) amend(p plan.Plan, request plan.Request) bool {
+	request.Now = w.now
+	after, changed := plan.Amend(w.intent, w.seen, request)
+	if !changed || (p.Refusal != nil && !p.Standby) {
+		return false
+	}
+	w.intent = after
+	w.intent.Version.Generation++
+	return true
 }
 
 // settle plans and acts until nothing is left to do, and returns the last plan.
-func (w *world) settle(occasion plan.Occasion) plan.Plan {
+func (w *world) settle(request plan.Request) plan.Plan {
 	for range 5 {
-		p := w.decide(occasion)
-		if p.Amended && (p.Refusal == nil || p.StandsBy()) {
-			w.intent = p.Intent
-			w.intent.Version.Generation++
-			if occasion.Command {
-				continue // A command stores the intent first, and plans again from that.
-			}
+		p := w.decide(request)
+		if w.amend(p, request) && request.Command {
+			continue // A command stores the intent first, and plans again from that.
 		}
 		if len(p.Actions) == 0 {
 			return p
@@ -183,29 +198,29 @@ func (w *world) settle(occasion plan.Occasion) plan.Plan {
 	return plan.Plan{}
 }
 
-func (w *world) loop() plan.Plan { return w.settle(plan.Occasion{Confirmed: true}) }
+func (w *world) loop() plan.Plan { return w.settle(plan.Request{Confirmed: true}) }
 
 func (w *world) resize() plan.Plan {
-	return w.settle(plan.Occasion{Confirmed: true, Command: true})
+	return w.settle(plan.Request{Confirmed: true, Command: true})
 }
 
 func (w *world) allowShrink() plan.Plan {
-	return w.settle(plan.Occasion{Confirmed: true, Command: true, AllowShrink: true})
+	return w.settle(plan.Request{Confirmed: true, Command: true, AllowShrink: true})
 }
 
 // deploy stores a manifest and sizes DNS, unless it is refused.
 func (w *world) deploy(text string) plan.Plan {
 	before := w.intent
-	if p := w.withManifest(text).decide(plan.Occasion{Confirmed: true, Command: true, PolicyBefore: new(before.Settings().Policy)}); p.Refusal != nil {
+	if p := w.withManifest(text).decide(plan.Request{Confirmed: true, Command: true, PolicyBefore: new(before.Settings().Policy)}); p.Refusal != nil {
 		w.intent = before
 		return p
 	}
 	return w.resize()
 }
 
-func (w *world) planRelease(in plan.Intent, restore bool) plan.Plan {
+func (w *world) planRelease(in intent.Intent, restore bool) plan.Plan {
 	w.seen.Spread = plan.SpreadOf(w.seen.Pods)
-	return plan.Release(in, w.seen, plan.Occasion{Now: w.now, Confirmed: true, Command: true}, restore)
+	return plan.Release(in, w.seen, plan.Request{Now: w.now, Confirmed: true, Command: true}, restore)
 }
 
 // someoneSets has another field manager set the floor.
@@ -245,27 +260,27 @@ func (w *world) apply(write plan.Write) {
 	case plan.PatchHPA:
 		require.LessOrEqual(w.t, write.Min, write.Max)
 		if write.Min != w.seen.Held() {
-			w.someoneSets(plan.Manager, write.Min)
+			w.someoneSets(intent.Manager, write.Min)
 		}
 		hpa.Spec.MaxReplicas = int32(write.Max)
-		metav1.SetMetaDataAnnotation(&hpa.ObjectMeta, plan.MemoryAnnotation, write.Memory.Annotation())
+		metav1.SetMetaDataAnnotation(&hpa.ObjectMeta, intent.MemoryAnnotation, write.Memory.Annotation())
 	case plan.PatchDeployment:
 		require.GreaterOrEqual(w.t, write.Replicas, 0)
 		if write.Replicas != 0 && write.Replicas != w.seen.Replicas() {
-			w.someoneScales(plan.Manager, write.Replicas)
+			w.someoneScales(intent.Manager, write.Replicas)
 		}
 		if write.Floor != 0 {
-			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, plan.FloorAnnotation, strconv.Itoa(write.Floor))
+			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, intent.FloorAnnotation, strconv.Itoa(write.Floor))
 		}
 		if write.Memory != nil {
-			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, plan.MemoryAnnotation, write.Memory.Annotation())
+			metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, intent.MemoryAnnotation, write.Memory.Annotation())
 		}
 	case plan.DisownHPA:
 		hpa.ManagedFields = nil
 	case plan.DisownDeployment:
 		deployment.ManagedFields = nil
 	case plan.ForgetHPA:
-		delete(hpa.Annotations, plan.MemoryAnnotation)
+		delete(hpa.Annotations, intent.MemoryAnnotation)
 	case plan.ForgetDeployment:
 		for _, key := range write.Annotations {
 			delete(deployment.Annotations, key)
@@ -302,10 +317,10 @@ func (w *world) count(kind plan.Kind) int {
 	return len(slices.DeleteFunc(slices.Clone(w.taken), func(a plan.Action) bool { return a.Kind != kind }))
 }
 
-func codes(findings []plan.Finding) []plan.Code {
-	var codes []plan.Code
-	for _, finding := range findings {
-		codes = append(codes, finding.Code)
+func codes(findings []finding.Finding) []finding.Code {
+	var codes []finding.Code
+	for _, f := range findings {
+		codes = append(codes, f.Code)
 	}
 	return codes
 }

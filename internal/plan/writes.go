@@ -6,42 +6,44 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
-// write turns a sizing into actions. The memory always goes first, or with the value.
-func (p *planner) write(s sizing) {
+// writes turns a sizing into actions. The memory always goes first, or with the value.
+func (p sizer) writes(s sizing) (actions []Action) {
 	if s.backingOff {
-		return
+		return nil
 	}
 	s.memory.Version = p.in.Version
 	writesFloor := s.value != s.held || p.createsHPA() || p.outdates(s)
 	switch {
 	case !p.underHPA():
 		if writesFloor || p.marksFloor(s) {
-			p.Actions = append(p.Actions, marking(p.writeFloor(s), p.defended(s)))
+			actions = append(actions, marking(p.writeFloor(s), p.inForce(s)))
 		}
 	case writesFloor:
-		p.Actions = append(p.Actions, p.writeFloor(s))
-		p.Actions = append(p.Actions, p.writeDeployment(s, nil)...)
-		p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now", MemoryAnnotation)...)
+		actions = append(actions, p.writeFloor(s))
+		actions = append(actions, p.writeDeployment(s, nil)...)
+		actions = append(actions, p.seen.forgetDeployment("the HPA holds it now", intent.MemoryAnnotation)...)
 	case s.repairsDeployment:
 		// Whoever has just written the Deployment may be about to replace the HPA, which fails if that changes meanwhile.
-		p.Actions = append(p.Actions, p.writeDeployment(s, &s.memory)...)
+		actions = append(actions, p.writeDeployment(s, &s.memory)...)
 	default:
-		p.Actions = append(p.Actions, p.writeDeployment(s, nil)...)
+		actions = append(actions, p.writeDeployment(s, nil)...)
 		if onHPA, _ := MemoryOn(p.seen.HPA()); p.seen.withLastRepair(onHPA) == onHPA {
-			p.Actions = append(p.Actions, p.seen.forgetDeployment("the HPA holds it now", MemoryAnnotation)...)
+			actions = append(actions, p.seen.forgetDeployment("the HPA holds it now", intent.MemoryAnnotation)...)
 		}
 	}
 	if own := p.seen.ownHPA(); own != nil && own != p.seen.HPA() {
-		p.Actions = append(p.Actions, p.seen.deleteOwnHPA("the HPA "+p.seen.HPA().Name+" scales the same Deployment"))
+		actions = append(actions, p.seen.deleteOwnHPA("the HPA "+p.seen.HPA().Name+" scales the same Deployment"))
 	}
-	p.Actions = append(p.Actions, p.seen.disown(p.Actions)...)
+	return append(actions, p.seen.disown(actions)...)
 }
 
 // outdates reports whether the memory must replace that on the object which holds the floor. A newer generation
 // is no reason by itself. A newer epoch is, so that members of the old one stop; and so is a take-over.
-func (p *planner) outdates(s sizing) bool {
+func (p sizer) outdates(s sizing) bool {
 	stored, _ := MemoryOn(p.seen.holder())
 	stored = p.seen.withLastRepair(stored)
 	if s.repairsDeployment && p.underHPA() {
@@ -52,8 +54,8 @@ func (p *planner) outdates(s sizing) bool {
 }
 
 // marksFloor reports whether FloorAnnotation must change.
-func (p *planner) marksFloor(s sizing) bool {
-	return p.seen.Deployment.Annotations[FloorAnnotation] != strconv.Itoa(p.defended(s))
+func (p sizer) marksFloor(s sizing) bool {
+	return p.seen.Deployment.Annotations[intent.FloorAnnotation] != strconv.Itoa(p.inForce(s))
 }
 
 // marking has a patch of the Deployment set FloorAnnotation too.
@@ -65,7 +67,7 @@ func marking(action Action, floor int) Action {
 	return action
 }
 
-func (p *planner) writeFloor(s sizing) Action {
+func (p sizer) writeFloor(s sizing) Action {
 	if p.createsHPA() {
 		return p.createHPA(s)
 	}
@@ -76,7 +78,7 @@ func (p *planner) writeFloor(s sizing) Action {
 }
 
 // setFloor writes a value and the memory to the object that holds the floor.
-func (o Observation) setFloor(kind Kind, value int, memory Memory, why string) Action {
+func (o Snapshot) setFloor(kind Kind, value int, memory Memory, why string) Action {
 	hpa := o.HPA()
 	if hpa == nil {
 		return o.setReplicas(kind, value, &memory, why)
@@ -88,16 +90,16 @@ func (o Observation) setFloor(kind Kind, value int, memory Memory, why string) A
 }
 
 // note writes the memory alone.
-func (o Observation) note(memory Memory, what, why string) Action {
+func (o Snapshot) note(memory Memory, what, why string) Action {
 	return Action{
-		Kind: Bookkeeping, Summary: "Note " + what + " in dnsfloor's annotation", Change: Change{Why: why},
+		Kind: Bookkeeping, Summary: "Note " + what + " in dnsfloor's annotation", Change: intent.Change{Why: why},
 		Write: o.setFloor(Bookkeeping, o.Held(), memory, why).Write,
 	}
 }
 
 // writeDeployment sets the replicas and FloorAnnotation of a Deployment whose HPA holds the floor.
-func (p *planner) writeDeployment(s sizing, memory *Memory) []Action {
-	switch floor := p.defended(s); {
+func (p sizer) writeDeployment(s sizing, memory *Memory) []Action {
+	switch floor := p.inForce(s); {
 	case s.replicas != s.replicasNow:
 		return []Action{marking(p.writeReplicas(s, memory), floor)}
 	case !p.marksFloor(s), p.scalePending(s.memory.Scaled): // Any write would make the pending one look overtaken.
@@ -105,13 +107,13 @@ func (p *planner) writeDeployment(s sizing, memory *Memory) []Action {
 	default:
 		return []Action{{
 			Kind: Bookkeeping, Summary: fmt.Sprintf("Note the floor of %d on Deployment %s", floor, p.seen.Target),
-			Change: Change{Why: "an admission policy reads it there"},
+			Change: intent.Change{Why: "an admission policy reads it there"},
 			Write:  PatchDeployment{ResourceVersion: p.seen.Deployment.ResourceVersion, Floor: floor, Memory: memory},
 		}}
 	}
 }
 
-func (p *planner) writeReplicas(s sizing, memory *Memory) Action {
+func (p sizer) writeReplicas(s sizing, memory *Memory) Action {
 	kind, why := ReplicasSet, "the HPA would take 15 s"
 	switch {
 	case s.replicas < s.replicasNow:
@@ -124,7 +126,7 @@ func (p *planner) writeReplicas(s sizing, memory *Memory) Action {
 	return p.seen.setReplicas(kind, s.replicas, memory, why)
 }
 
-func (o Observation) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
+func (o Snapshot) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
 	hpa := o.HPA()
 	action := setting(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, o.Held(), low, why)
 	if was := int(hpa.Spec.MaxReplicas); was != high {
@@ -135,7 +137,7 @@ func (o Observation) setBounds(kind Kind, low, high int, memory Memory, why stri
 	return action
 }
 
-func (o Observation) setReplicas(kind Kind, replicas int, memory *Memory, why string) Action {
+func (o Snapshot) setReplicas(kind Kind, replicas int, memory *Memory, why string) Action {
 	action := setting(kind, "replicas of Deployment "+o.Target.String(), o.Replicas(), replicas, why)
 	action.Write = PatchDeployment{ResourceVersion: o.Deployment.ResourceVersion, Replicas: replicas, Memory: memory}
 	return action
@@ -150,12 +152,12 @@ func setting(kind Kind, what string, from, to int, why string) Action {
 		Kind:    kind,
 		Lowers:  to < from,
 		Summary: fmt.Sprintf("%s %s from %d to %d", verb, what, from, to),
-		Change:  Change{What: what, From: strconv.Itoa(from), To: strconv.Itoa(to), Why: why},
+		Change:  intent.Change{What: what, From: strconv.Itoa(from), To: strconv.Itoa(to), Why: why},
 	}
 }
 
 // forgetDeployment removes those of the annotations that the Deployment has.
-func (o Observation) forgetDeployment(why string, annotations ...string) []Action {
+func (o Snapshot) forgetDeployment(why string, annotations ...string) []Action {
 	annotations = slices.DeleteFunc(annotations, func(key string) bool { return !metav1.HasAnnotation(o.Deployment.ObjectMeta, key) })
 	if len(annotations) == 0 {
 		return nil
@@ -165,12 +167,12 @@ func (o Observation) forgetDeployment(why string, annotations ...string) []Actio
 
 func forgetting(object metav1.Object, kind string, write Write, why string) Action {
 	summary := fmt.Sprintf("Remove dnsfloor's annotations from %s %s/%s", kind, object.GetNamespace(), object.GetName())
-	return Action{Kind: Bookkeeping, Summary: summary, Change: Change{Why: why}, Write: write}
+	return Action{Kind: Bookkeeping, Summary: summary, Change: intent.Change{Why: why}, Write: write}
 }
 
 // disown gives up the fields that dnsfloor owns, or will own after the actions.
 // Server-side apply, and so Helm 4, refuses to change a field that another manager owns.
-func (o Observation) disown(actions []Action) []Action {
+func (o Snapshot) disown(actions []Action) []Action {
 	hpa := o.HPA()
 	ownsHPA, ownsDeployment := hpa != nil && ownsSpec(hpa), ownsSpec(o.Deployment)
 	for _, action := range actions {
@@ -186,7 +188,7 @@ func (o Observation) disown(actions []Action) []Action {
 	add := func(what string, write Write) {
 		disowning = append(disowning, Action{
 			Kind: Bookkeeping, Summary: "Give up field ownership of " + what, Write: write,
-			Change: Change{Why: "so that Helm can still upgrade it"},
+			Change: intent.Change{Why: "so that Helm can still upgrade it"},
 		})
 	}
 	if ownsHPA && !o.owns(hpa) {
@@ -202,6 +204,6 @@ func (o Observation) disown(actions []Action) []Action {
 func ownsSpec(object metav1.Object) bool {
 	entries := object.GetManagedFields()
 	return len(entries) > 1 && slices.ContainsFunc(entries, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager == Manager && len(specFields(entry)) > 0
+		return entry.Manager == intent.Manager && len(specFields(entry)) > 0
 	})
 }

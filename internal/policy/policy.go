@@ -27,28 +27,28 @@ type Rung struct {
 
 // Counts is what the floor is derived from.
 type Counts struct {
-	Control int `json:"control"`
-	Nodes   int `json:"nodes"`
-	Cores   int `json:"cores"`
+	Control int
+	Nodes   int
+	Cores   int
 	// Hosts is the number of Nodes that can host DNS.
-	Hosts int `json:"hosts"`
+	Hosts int
 	// Cap is the most pods that fit, where only one fits a Node. Zero means no cap.
-	Cap int `json:"cap"`
+	Cap int
 	// Ceiling is the most pods that the Nodes should carry, unless the policy has a Max. Zero means that it is not known.
-	Ceiling int `json:"ceiling"`
+	Ceiling int
 }
 
 // Term is one input to the floor, or one limit on it.
 type Term struct {
-	Name     string `json:"name"`
-	Replicas int    `json:"replicas"`
-	Reason   string `json:"reason"`
+	Name     string
+	Replicas int
+	Reason   string
 }
 
 // Result is a floor and how it came about.
 type Result struct {
-	Floor int    `json:"floor"`
-	Terms []Term `json:"terms"`
+	Floor int
+	Terms []Term
 	// Winner names the term that decided the floor.
-	Winner string `json:"winner"`
+	Winner string
 }

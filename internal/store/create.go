@@ -5,11 +5,12 @@ import (
 	"database/sql"
 	"slices"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
 // Create fills an empty database that nobody else uses yet. The state needs an ancestry, which State.Next gives it.
-func (s *Store) Create(ctx context.Context, state State, authority trust.Authority, history []Entry) error {
+func (s *Store) Create(ctx context.Context, state State, authority trust.Authority, history []intent.HistoryEntry) error {
 	return s.retry(ctx, func(conn *sql.Conn) error {
 		tx := &Tx{conn: conn}
 		if err := tx.run(ctx, statement{query: `BEGIN IMMEDIATE`}); err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
@@ -34,7 +34,7 @@ func newDatabase(t *testing.T) database {
 
 	authority, err := trust.NewAuthority("0a1b2c3d")
 	require.NoError(t, err)
-	first := State{Intent: plan.Intent{Cluster: "0a1b2c3d", Version: plan.Version{Epoch: 1, Generation: 1}}}.Next("")
+	first := State{Intent: intent.Intent{Cluster: "0a1b2c3d", Version: intent.Version{Epoch: 1, Generation: 1}}}.Next("")
 	require.NoError(t, d.open("founder").Create(t.Context(), first, authority, nil))
 	return d
 }
@@ -54,7 +54,7 @@ func (d database) openThrough(writer string, dial client.DialFunc) *Store {
 }
 
 // read loads everything afresh.
-func read(t require.TestingT, s *Store) (state State, history []Entry) {
+func read(t require.TestingT, s *Store) (state State, history []intent.HistoryEntry) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	state, err := s.Transact(ctx, State{}, func(tx *Tx) (err error) {

@@ -5,9 +5,8 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // The history keeps the latest MaxHistory entries, and up to maxField bytes of each of their fields.
@@ -16,15 +15,8 @@ const (
 	maxField   = 1024
 )
 
-// Entry is one change in the history.
-type Entry struct {
-	Time time.Time `json:"time"`
-	Who  string    `json:"who"`
-	plan.Change
-}
-
 // Record adds entries to the history.
-func (tx *Tx) Record(entries ...Entry) {
+func (tx *Tx) Record(entries ...intent.HistoryEntry) {
 	if len(entries) == 0 {
 		return
 	}
@@ -44,14 +36,14 @@ func (tx *Tx) Record(entries ...Entry) {
 }
 
 // History returns the latest limit entries, oldest first. Zero means all that are kept.
-func (tx *Tx) History(ctx context.Context, limit int) ([]Entry, error) {
+func (tx *Tx) History(ctx context.Context, limit int) ([]intent.HistoryEntry, error) {
 	if limit <= 0 {
 		limit = MaxHistory
 	}
-	var entries []Entry
+	var entries []intent.HistoryEntry
 	latest := statement{`SELECT time, who, what, before, after, why FROM history ORDER BY id DESC LIMIT ?`, []any{limit}}
 	err := eachRow(ctx, tx.conn, latest, func(rows *sql.Rows) error {
-		var e Entry
+		var e intent.HistoryEntry
 		var when []byte
 		if err := rows.Scan(&when, &e.Who, &e.What, &e.From, &e.To, &e.Why); err != nil {
 			return err

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
-func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version plan.Version) (plan.Intent, error) {
-	in := plan.Intent{Cluster: cluster, Version: version}
+func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version intent.Version) (intent.Intent, error) {
+	in := intent.Intent{Cluster: cluster, Version: version}
 	err := eachRow(ctx, conn, statement{query: `SELECT name, value FROM settings`}, func(rows *sql.Rows) error {
 		var name string
 		var value []byte
@@ -37,7 +37,7 @@ func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version pla
 		return in, err
 	}
 	err = eachRow(ctx, conn, statement{query: `SELECT name, source, roles, own FROM nodes ORDER BY name`}, func(rows *sql.Rows) error {
-		var node plan.Node
+		var node intent.Node
 		var roles, own []byte
 		if err := rows.Scan(&node.Name, &node.Source, &roles, &own); err != nil {
 			return err
@@ -50,7 +50,7 @@ func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version pla
 }
 
 // intentWrites returns the statements for the rows that differ.
-func intentWrites(before, after plan.Intent) []statement {
+func intentWrites(before, after intent.Intent) []statement {
 	var writes []statement
 	set := func(name, value string) {
 		writes = append(writes, statement{`REPLACE INTO settings VALUES (?, ?)`, []any{name, value}})
@@ -81,7 +81,7 @@ func intentWrites(before, after plan.Intent) []statement {
 }
 
 // diffNodes walks two lists that are sorted by name.
-func diffNodes(before, after []plan.Node) (changed []plan.Node, gone []string) {
+func diffNodes(before, after []intent.Node) (changed []intent.Node, gone []string) {
 	for len(before) > 0 || len(after) > 0 {
 		switch {
 		case len(after) == 0 || len(before) > 0 && before[0].Name < after[0].Name:

@@ -6,7 +6,7 @@ import (
 	"encoding/hex"
 	"slices"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
@@ -16,8 +16,8 @@ const MaxAncestry = 1000
 // State is what every member keeps a copy of. Like an Intent, it is a value that is never changed in place.
 type State struct {
 	// Revision rises by one with each change. A disk that is rolled back gives the same number to another state.
-	Revision int64       `json:"revision"`
-	Intent   plan.Intent `json:"intent"`
+	Revision int64         `json:"revision"`
+	Intent   intent.Intent `json:"intent"`
 	// Members is sorted by name.
 	Members []Member `json:"members"`
 

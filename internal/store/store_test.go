@@ -16,22 +16,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
 func increment(tx *Tx) error {
-	next := plan.Sizing{Floor: 1}
+	next := intent.Sizing{Floor: 1}
 	if tx.Intent.Sizing != nil {
 		next.Floor += tx.Intent.Sizing.Floor
 	}
 	tx.Intent.Sizing = &next
-	tx.Record(Entry{Change: plan.Change{What: "floor"}})
+	tx.Record(intent.HistoryEntry{Change: intent.Change{What: "floor"}})
 	return nil
 }
 
-func drawIntent(t *rapid.T, in plan.Intent) plan.Intent {
+func drawIntent(t *rapid.T, in intent.Intent) intent.Intent {
 	name := rapid.SampledFrom([]string{"a", "a-b", "b", "b0", "c.maas", "z"}).Draw(t, "name")
 	roles := rapid.SliceOfN(rapid.SampledFrom([]manifest.Role{manifest.Control, manifest.Compute}), 0, 2).Draw(t, "roles")
 	text := rapid.OneOf(rapid.String(), rapid.Just(`'); DROP TABLE nodes; --`)).Draw(t, "text")
@@ -40,7 +40,7 @@ func drawIntent(t *rapid.T, in plan.Intent) plan.Intent {
 	case 0:
 		in, err = in.WithNode(name, roles)
 	case 1:
-		in, err = in.WithMember(name, plan.Own{Roles: roles, Assumed: rapid.Bool().Draw(t, "assumed")})
+		in, err = in.WithMember(name, intent.Own{Roles: roles, Assumed: rapid.Bool().Draw(t, "assumed")})
 	case 2:
 		in = in.WithoutNode(name)
 	case 3:
@@ -50,9 +50,9 @@ func drawIntent(t *rapid.T, in plan.Intent) plan.Intent {
 	case 4:
 		in = in.WithLabelled([]string{name})
 	case 5:
-		in.Credential = &plan.Credential{Token: text, CA: []byte(text)}
+		in.Credential = &intent.Credential{Token: text, CA: []byte(text)}
 	case 6:
-		in.Sizing = &plan.Sizing{Floor: len(text), Since: in.Version}
+		in.Sizing = &intent.Sizing{Floor: len(text), Since: in.Version}
 	case 7:
 		in.Manifest, in.Credential, in.Sizing, in.Labelled = nil, nil, nil, nil
 	}
@@ -78,18 +78,18 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		require.NoError(t, err)
 
 		got, _ := read(t, reader)
-		assert.True(t, plan.Same(want, got.Intent), "wrote %s\nread %s", encode(want), encode(got.Intent))
+		assert.True(t, intent.Same(want, got.Intent), "wrote %s\nread %s", encode(want), encode(got.Intent))
 		assert.Equal(t, members, got.Members)
 		assert.Equal(t, written.Revision, got.Revision)
 		assert.Equal(t, written.Intent.Version, got.Intent.Version)
-		assert.Equal(t, plan.Same(before.Intent, want), got.Intent.Version == before.Intent.Version)
+		assert.Equal(t, intent.Same(before.Intent, want), got.Intent.Version == before.Intent.Version)
 	})
 }
 
 func TestOnlyTheNodesThatDifferAreWritten(t *testing.T) {
-	var in plan.Intent
+	var in intent.Intent
 	for i := range 3*batchSize + 1 {
-		in.Nodes = append(in.Nodes, plan.Node{Name: fmt.Sprintf("n%05d", i), Roles: []manifest.Role{manifest.Compute}, Source: plan.FromOperator})
+		in.Nodes = append(in.Nodes, intent.Node{Name: fmt.Sprintf("n%05d", i), Roles: []manifest.Role{manifest.Compute}, Source: intent.FromOperator})
 	}
 	s := newDatabase(t).open("a")
 	_, err := s.Transact(t.Context(), State{}, func(tx *Tx) error {
@@ -157,11 +157,11 @@ func TestACommitThatCannotBeCheckedIsReportedAsUnknown(t *testing.T) {
 func TestHistoryIsBoundedAndKeepsTextAsText(t *testing.T) {
 	s := newDatabase(t).open("a")
 	when := time.Date(2030, time.January, 2, 3, 4, 5, 6, time.UTC)
-	var entries []Entry
+	var entries []intent.HistoryEntry
 	for i := range MaxHistory + 10 {
-		entries = append(entries, Entry{Time: when, Who: "a", Change: plan.Change{What: fmt.Sprint(i), To: "007"}})
+		entries = append(entries, intent.HistoryEntry{Time: when, Who: "a", Change: intent.Change{What: fmt.Sprint(i), To: "007"}})
 	}
-	odd := Entry{Time: when, Who: "o'neil\x00\n", Change: plan.Change{What: `"}]; --`, Why: strings.Repeat("é", maxField)}}
+	odd := intent.HistoryEntry{Time: when, Who: "o'neil\x00\n", Change: intent.Change{What: `"}]; --`, Why: strings.Repeat("é", maxField)}}
 	_, err := s.Transact(t.Context(), State{}, func(tx *Tx) error {
 		tx.Record(entries...)
 		tx.Record(odd)

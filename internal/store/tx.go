@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
@@ -51,7 +51,7 @@ func (tx *Tx) CatchUp(newer State) bool {
 func (tx *Tx) outcome(writer string) (State, []statement) {
 	after := tx.base
 	after.Members, after.Removals, after.Votes = slices.SortedFunc(slices.Values(tx.Members), byName), tx.Removals, tx.Votes
-	if version := tx.base.Intent.Version; !plan.Same(tx.base.Intent, tx.Intent) || version.Before(tx.Intent.Version) {
+	if version := tx.base.Intent.Version; !intent.Same(tx.base.Intent, tx.Intent) || version.Before(tx.Intent.Version) {
 		version.Generation++
 		after.Intent = tx.Intent
 		after.Intent.Cluster = tx.base.Intent.Cluster

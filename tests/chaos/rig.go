@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -149,7 +149,7 @@ func (r *rig) holderOf(ctx context.Context, duty aim) (victim *member, err error
 // replaced, dnsfloor may rightly take a count for someone else's, and keep it.
 func (r *rig) allowShrink(ctx context.Context) {
 	status, _ := r.members[0].client.Status(ctx)
-	if slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Code == plan.HigherFloor }) {
+	if slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == finding.HigherFloor }) {
 		_, _ = r.members[0].client.Resize(ctx, api.Resize{AllowShrink: true}) // If it fails, the finding stays for the next time.
 	}
 }

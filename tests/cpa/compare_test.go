@@ -17,8 +17,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -75,11 +77,12 @@ func floor(t *testing.T, imported cpa.Import, c cluster) int {
 	t.Helper()
 	m, err := manifest.Parse(bytes.NewReader(imported.Manifest.YAML()))
 	require.NoError(t, err)
-	seen := plan.Observation{Deployment: c.deployment(), Nodes: plan.NewCensus()}
+	cache := nodecache.New()
+	seen := plan.Snapshot{Deployment: c.deployment(), Nodes: cache.Reader()}
 	for i, n := range c.nodes {
-		seen.Nodes.Set(plan.HostOf(n.object(i)), now)
+		cache.Set(nodecache.Trim(n.object(i)), now)
 	}
-	return plan.Decide(plan.Intent{Manifest: &m}, seen, plan.Occasion{Now: now}).Floor
+	return plan.Decide(intent.Intent{Manifest: &m}, seen, plan.Request{Now: now}).Floor
 }
 
 // expectation is the autoscaler's answer, moved by each listed difference in turn, and those that moved it.

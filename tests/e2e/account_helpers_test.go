@@ -13,32 +13,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 // connectWith makes an account as the CLI does, for a dnsfloor cluster named after the site.
-func connectWith(ctx context.Context, site *harness.Site, deployment string, store func(plan.Credential) error) error {
+func connectWith(ctx context.Context, site *harness.Site, deployment string, store func(intent.Credential) error) error {
 	config, err := account.Load(site.Kubeconfig, "", nil)
 	if err != nil {
 		return err
 	}
-	return account.Connect(ctx, config, plan.Intent{Cluster: site.Namespace}, plan.Target{Namespace: site.Namespace, Deployment: deployment}, store)
+	return account.Connect(ctx, config, intent.Intent{Cluster: site.Namespace}, intent.Target{Namespace: site.Namespace, Deployment: deployment}, store)
 }
 
 // connectSite returns a proven credential, without a daemon.
-func connectSite(t *testing.T, site *harness.Site, deployment string) (credential plan.Credential) {
+func connectSite(t *testing.T, site *harness.Site, deployment string) (credential intent.Credential) {
 	t.Helper()
-	require.NoError(t, connectWith(t.Context(), site, deployment, func(c plan.Credential) error {
+	require.NoError(t, connectWith(t.Context(), site, deployment, func(c intent.Credential) error {
 		credential = c
 		return link.Prove(t.Context(), c)
 	}))
 	return credential
 }
 
-func clientWith(t *testing.T, credential plan.Credential) kubernetes.Interface {
+func clientWith(t *testing.T, credential intent.Credential) kubernetes.Interface {
 	t.Helper()
 	l, err := link.New(credential, "", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)

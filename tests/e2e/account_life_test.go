@@ -17,14 +17,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-func connectionOf(t *testing.T, d *harness.Daemon) (cluster string, connection plan.Connection) {
+func connectionOf(t *testing.T, d *harness.Daemon) (cluster string, connection intent.Connection) {
 	t.Helper()
 	daemon, cluster := daemonAPI(t, d)
 	server, err := daemon.Server(t.Context())
@@ -34,16 +35,16 @@ func connectionOf(t *testing.T, d *harness.Daemon) (cluster string, connection p
 }
 
 // tokenOf returns a credential with the token that the daemon holds.
-func tokenOf(t *testing.T, d *harness.Daemon, site *harness.Site) plan.Credential {
+func tokenOf(t *testing.T, d *harness.Daemon, site *harness.Site) intent.Credential {
 	t.Helper()
 	_, connection := connectionOf(t, d)
 	secret, err := site.Client.CoreV1().Secrets(site.Namespace).Get(t.Context(), connection.Secret, metav1.GetOptions{})
 	require.NoError(t, err)
-	return plan.Credential{Connection: connection, CA: secret.Data["ca.crt"], Token: string(secret.Data["token"])}
+	return intent.Credential{Connection: connection, CA: secret.Data["ca.crt"], Token: string(secret.Data["token"])}
 }
 
 // accountClient is the daemon's kind of client, which counts its requests.
-func accountClient(t *testing.T, site *harness.Site, credential plan.Credential, requests *int) *client.Client {
+func accountClient(t *testing.T, site *harness.Site, credential intent.Credential, requests *int) *client.Client {
 	t.Helper()
 	config := rest.AnonymousClientConfig(site.Config)
 	config.BearerToken = credential.Token
@@ -62,7 +63,7 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func awaitRevoked(t *testing.T, credential plan.Credential) {
+func awaitRevoked(t *testing.T, credential intent.Credential) {
 	t.Helper()
 	revoked := clientWith(t, credential)
 	harness.Eventually(t, func(ctx context.Context) error {
@@ -85,8 +86,8 @@ func assertSoundAccount(t *testing.T, d *harness.Daemon, site *harness.Site) {
 	require.NoError(t, err)
 	assert.Empty(t, slices.Concat(outdated, unconfined))
 	assert.LessOrEqual(t, requests, 12)
-	for _, finding := range harness.Get[api.Status](t, d, "status").Findings {
-		assert.NotContains(t, []plan.Code{plan.AccountOutdated, plan.AccountUnconfined}, finding.Code)
+	for _, f := range harness.Get[api.Status](t, d, "status").Findings {
+		assert.NotContains(t, []finding.Code{finding.AccountOutdated, finding.AccountUnconfined}, f.Code)
 	}
 }
 
@@ -103,7 +104,7 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 
 	d.Binary = current
 	restartAll(t, d)
-	remedy := awaitFinding(t, d, plan.AccountOutdated).Remedy
+	remedy := awaitFinding(t, d, finding.AccountOutdated).Remedy
 	assert.Contains(t, remedy, `"dnsfloor connect", which adds the right to get validatingadmissionpolicies`)
 	assert.Contains(t, remedy, "this release's ValidatingAdmissionPolicy")
 	requireRepair(t, site)
@@ -114,7 +115,7 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 	d.Binary = released
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	d.Binary = current
-	assert.Contains(t, awaitFinding(t, d, plan.AccountOutdated).Remedy, "this release's ValidatingAdmissionPolicy")
+	assert.Contains(t, awaitFinding(t, d, finding.AccountOutdated).Remedy, "this release's ValidatingAdmissionPolicy")
 
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	assertSoundAccount(t, d, site)
@@ -123,11 +124,11 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 	_, connection := connectionOf(t, d)
 	rules := strings.Fields(kubectl(t, site, "get", "role", connection.Account, "--output=jsonpath={.rules[*].resources[0]}"))
 	kubectl(t, site, "patch", "role", connection.Account, "--type=json", "--patch", fmt.Sprintf(`[{"op":"remove","path":"/rules/%d"}]`, slices.Index(rules, "events")))
-	kubectl(t, site, "annotate", "--overwrite", "validatingadmissionpolicy", connection.Account, plan.AnnotationPrefix+"revision=0")
-	kubectl(t, site, "annotate", "--overwrite", "validatingadmissionpolicybinding", connection.Account, plan.AnnotationPrefix+"revision=1000")
+	kubectl(t, site, "annotate", "--overwrite", "validatingadmissionpolicy", connection.Account, intent.AnnotationPrefix+"revision=0")
+	kubectl(t, site, "annotate", "--overwrite", "validatingadmissionpolicybinding", connection.Account, intent.AnnotationPrefix+"revision=1000")
 	restartAll(t, d)
 	assert.Equal(t, `run "dnsfloor connect", which adds the right to create events in `+site.Namespace+"; and this release's ValidatingAdmissionPolicy",
-		awaitFinding(t, d, plan.AccountOutdated).Remedy)
+		awaitFinding(t, d, finding.AccountOutdated).Remedy)
 	assert.NoError(t, link.Prove(t.Context(), tokenOf(t, d, site)))
 }
 
@@ -145,7 +146,7 @@ func TestAClusterThatGainsMutatingPoliciesIsNoticed(t *testing.T) {
 	require.NoError(t, server.Start(t.Context()))
 	restartAll(t, d) // The next review is minutes away.
 	assert.Equal(t, `run "dnsfloor connect", which adds this release's MutatingAdmissionPolicy, MutatingAdmissionPolicyBinding`,
-		awaitFinding(t, d, plan.AccountOutdated).Remedy)
+		awaitFinding(t, d, finding.AccountOutdated).Remedy)
 
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	assertSoundAccount(t, d, site)
@@ -195,7 +196,7 @@ func TestAPolicyThatNoLongerConfinesIsCritical(t *testing.T) {
 			return nil
 		})
 		restartAll(t, d) // The next review is minutes away.
-		assert.Equal(t, plan.Critical, awaitFinding(t, d, plan.AccountUnconfined).Severity)
+		assert.Equal(t, finding.Critical, awaitFinding(t, d, finding.AccountUnconfined).Severity)
 		d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 		assertSoundAccount(t, d, site)
 	}
@@ -222,12 +223,12 @@ func TestAConnectThatOverlapsADisconnectLeavesNoUnconfinedRight(t *testing.T) {
 	t.Parallel()
 	site := harness.PrivateSite(t, harness.ControlPlaneOptions{OnlyControllers: []string{"serviceaccount-token"}})
 	require.NoError(t, site.AddDNS(t.Context()))
-	in, target := plan.Intent{Cluster: site.Namespace}, plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
+	in, target := intent.Intent{Cluster: site.Namespace}, intent.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
 
 	for _, resource := range []string{"serviceaccounts", "clusterroles", "rolebindings"} {
 		connectSite(t, site, harness.DNSName)
 		config := interrupted(site.Config, http.MethodPatch, resource, func() { assert.NoError(t, account.Disconnect(t.Context(), site.Config, in)) })
-		assert.Error(t, account.Connect(t.Context(), config, in, target, func(plan.Credential) error {
+		assert.Error(t, account.Connect(t.Context(), config, in, target, func(intent.Credential) error {
 			assert.Fail(t, "a token was handed out", "after a disconnect before the %s", resource)
 			return nil
 		}))

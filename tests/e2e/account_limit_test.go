@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -36,7 +36,7 @@ func TestTheAccountsLimitFollowsTheManifestAndTheCluster(t *testing.T) {
 	for i := range 10 {
 		addNodes(t, site, fmt.Sprint("more", i))
 	}
-	assert.Contains(t, awaitFinding(t, d, plan.AccountOutdated).Message, "the floor is 60")
+	assert.Contains(t, awaitFinding(t, d, finding.AccountOutdated).Message, "the floor is 60")
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	assert.Equal(t, 110, limit())
 	assertSoundAccount(t, d, site)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -89,6 +89,6 @@ webhooks:
 	_, connection := connectionOf(t, d)
 	remedy := "exempt the user system:serviceaccount:kube-system:" + connection.Account + " from whichever of these changes the write: " +
 		"webhook budgets.example.com of MutatingWebhookConfiguration site, MutatingAdmissionPolicy cost-centre, MutatingAdmissionPolicy keeper"
-	assert.Equal(t, remedy, awaitFinding(t, d, plan.WriteFailed).Remedy)
+	assert.Equal(t, remedy, awaitFinding(t, d, finding.WriteFailed).Remedy)
 	assert.Contains(t, d.Fails(t, "resize").Stderr, remedy)
 }

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -205,6 +205,6 @@ func TestTheAccountCanSizeDNSAndNothingElse(t *testing.T) {
 
 	// DNS that someone switched off can still be paused.
 	kubectl(t, site, "scale", "deployment", harness.DNSName, "--replicas=0")
-	pause := attempt{verb: "PATCH", path: targetPath, body: "metadata: {annotations: {" + plan.PausedAnnotation + ": 'true'}}"}
+	pause := attempt{verb: "PATCH", path: targetPath, body: "metadata: {annotations: {" + intent.PausedAnnotation + ": 'true'}}"}
 	assert.NoError(t, pause.send(t.Context(), daemon, words, false))
 }

@@ -15,13 +15,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-func refuseCredential(plan.Credential) error {
+func refuseCredential(intent.Credential) error {
 	return lxd.NewStatusError(http.StatusBadRequest, "refused")
 }
 
@@ -40,13 +40,13 @@ func TestRotationProvesTheNewTokenBeforeRevokingTheOld(t *testing.T) {
 	assert.EqualError(t, connectWith(ctx, site, harness.DNSName, refuseCredential), "refused")
 	assert.Equal(t, objects, accountObjects(t, site, site.Namespace), "a refused token is removed, and nothing else")
 
-	var unsure, next plan.Credential
-	assert.ErrorContains(t, connectWith(ctx, site, harness.DNSName, func(c plan.Credential) error {
+	var unsure, next intent.Credential
+	assert.ErrorContains(t, connectWith(ctx, site, harness.DNSName, func(c intent.Credential) error {
 		unsure = c
 		return errors.New("no answer")
 	}), "no answer; the daemon may have kept the new token")
 
-	require.NoError(t, connectWith(ctx, site, harness.DNSName, func(c plan.Credential) error {
+	require.NoError(t, connectWith(ctx, site, harness.DNSName, func(c intent.Credential) error {
 		next = c
 		assert.ElementsMatch(t, []string{old.Secret, unsure.Secret, next.Secret}, tokens(t, site))
 		return errors.Join(link.Prove(ctx, old), link.Prove(ctx, unsure), link.Prove(ctx, next))
@@ -67,8 +67,8 @@ func TestOverlappingConnectsKeepTheTokenThatWasStoredLast(t *testing.T) {
 	site := siteWithDNS(t)
 
 	// The first to start fails, after the second has come to rely on its objects.
-	var stored plan.Credential
-	require.Error(t, connectWith(t.Context(), site, harness.DNSName, func(c plan.Credential) error {
+	var stored intent.Credential
+	require.Error(t, connectWith(t.Context(), site, harness.DNSName, func(c intent.Credential) error {
 		stored = connectSite(t, site, harness.DNSName)
 		return refuseCredential(c)
 	}))
@@ -76,7 +76,7 @@ func TestOverlappingConnectsKeepTheTokenThatWasStoredLast(t *testing.T) {
 	assert.NoError(t, link.Prove(t.Context(), stored))
 
 	// The first to start is the last to store.
-	require.NoError(t, connectWith(t.Context(), site, harness.DNSName, func(c plan.Credential) error {
+	require.NoError(t, connectWith(t.Context(), site, harness.DNSName, func(c intent.Credential) error {
 		connectSite(t, site, harness.DNSName)
 		stored = c
 		return nil
@@ -91,7 +91,7 @@ func TestAFailedOrInterruptedConnectLeavesNothing(t *testing.T) {
 	assert.Empty(t, accountObjects(t, site, site.Namespace))
 
 	ctx, interrupt := context.WithCancel(t.Context())
-	require.Error(t, connectWith(ctx, site, harness.DNSName, func(c plan.Credential) error {
+	require.Error(t, connectWith(ctx, site, harness.DNSName, func(c intent.Credential) error {
 		interrupt()
 		return refuseCredential(c)
 	}))
@@ -139,11 +139,11 @@ func TestConnectGivesUpOnAnIncompleteControlPlane(t *testing.T) {
 func TestDisconnectRefusesAnotherCluster(t *testing.T) {
 	t.Parallel()
 	site := shared.Site(t)
-	disconnect := func(c plan.Connection) error {
-		c.Target = plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
-		return account.Disconnect(t.Context(), site.Config, plan.Intent{Cluster: site.Namespace, Credential: &plan.Credential{Connection: c}})
+	disconnect := func(c intent.Connection) error {
+		c.Target = intent.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
+		return account.Disconnect(t.Context(), site.Config, intent.Intent{Cluster: site.Namespace, Credential: &intent.Credential{Connection: c}})
 	}
-	assert.ErrorContains(t, disconnect(plan.Connection{Server: "https://127.0.0.1:1"}), "it was made at https://127.0.0.1:1")
-	assert.ErrorContains(t, disconnect(plan.Connection{Server: site.Config.Host, KubernetesUID: "other"}), "in another Kubernetes cluster")
-	assert.NoError(t, disconnect(plan.Connection{Server: site.Config.Host}))
+	assert.ErrorContains(t, disconnect(intent.Connection{Server: "https://127.0.0.1:1"}), "it was made at https://127.0.0.1:1")
+	assert.ErrorContains(t, disconnect(intent.Connection{Server: site.Config.Host, KubernetesUID: "other"}), "in another Kubernetes cluster")
+	assert.NoError(t, disconnect(intent.Connection{Server: site.Config.Host}))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -27,8 +27,8 @@ func TestADeadOrSilentAPIServerIsLeftForAnother(t *testing.T) {
 	// Kubernetes does not list API servers at loopback addresses, so the test names both.
 	d := harness.TestCluster(t, "a")[0]
 	client, cluster := daemonAPI(t, d)
-	target := plan.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
-	require.NoError(t, account.Connect(ctx, site.Config, plan.Intent{Cluster: cluster}, target, func(c plan.Credential) error {
+	target := intent.Target{Namespace: site.Namespace, Deployment: harness.DNSName}
+	require.NoError(t, account.Connect(ctx, site.Config, intent.Intent{Cluster: cluster}, target, func(c intent.Credential) error {
 		c.Server, c.OtherServers = failing.URL(), []string{steady.URL()}
 		_, err := client.Connect(ctx, c)
 		return err
@@ -67,7 +67,7 @@ func TestTheLeasePassesToAnotherMember(t *testing.T) {
 	stopped := actingAmong(t, members)
 	require.NoError(t, stopped.Stop(ctx))
 	_, cluster := daemonAPI(t, without(members, stopped)[0])
-	holder := kubectl(t, site, "get", "lease", plan.LeaseName(cluster), "--output=jsonpath={.spec.holderIdentity}")
+	holder := kubectl(t, site, "get", "lease", intent.LeaseName(cluster), "--output=jsonpath={.spec.holderIdentity}")
 	assert.NotEqual(t, stopped.Name, holder, "a clean stop releases the Lease")
 	actingAmong(t, without(members, stopped))
 	requireRepair(t, site)

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -53,7 +52,7 @@ func TestNodesLongGoneAreLeftOut(t *testing.T) {
 	explanation := harness.Get[api.Explanation](t, d, "explain")
 	assert.Equal(t, 5, explanation.Counts.Nodes)
 	for i := range 95 {
-		assert.Contains(t, explanation.LeftOut, plan.LeftOut{Name: site.NodeName(fmt.Sprint("gone", i)), Reason: "NotReady for over 15 minutes"})
+		assert.Contains(t, explanation.LeftOut, api.LeftOut{Name: site.NodeName(fmt.Sprint("gone", i)), Reason: "NotReady for over 15 minutes"})
 	}
 	assert.Contains(t, d.OK(t, "explain").Stdout, "NotReady for over 15 minutes")
 }

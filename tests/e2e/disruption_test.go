@@ -15,7 +15,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -93,7 +94,7 @@ func TestASavedHPAAppliedInALoopIsAFight(t *testing.T) {
 	site, d := siteWithDNS(t), harness.TestDaemon(t, "a")
 	deploy(t, d, site, "{}")
 	saved := readDNS(t, site).HPA
-	require.Contains(t, saved.Annotations, plan.MemoryAnnotation)
+	require.Contains(t, saved.Annotations, intent.MemoryAnnotation)
 	saved.ResourceVersion, saved.ManagedFields = "", nil
 	deploy(t, d, site, threeControlNodes)
 
@@ -104,7 +105,7 @@ func TestASavedHPAAppliedInALoopIsAFight(t *testing.T) {
 		require.NoError(t, err)
 		time.Sleep(50 * time.Millisecond)
 	}
-	assert.Contains(t, awaitFinding(t, d, plan.FightingWriter).Message, "cron")
+	assert.Contains(t, awaitFinding(t, d, finding.FightingWriter).Message, "cron")
 	awaitSize(t, site, harness.Settled(3))
 	writes, err := site.Writes(since)
 	require.NoError(t, err)

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -28,7 +30,7 @@ func recoverWithout(t *testing.T, site *harness.Site) (current, old *harness.Dae
 	current.OK(t, "cluster", "recover")
 	deploy(t, current, site, "policy: {min: 6}")
 	require.NoError(t, old.Start(t.Context()))
-	awaitHeldBy(t, old, plan.MemberBehind)
+	awaitHeldBy(t, old, finding.MemberBehind)
 	return current, old
 }
 
@@ -101,7 +103,7 @@ func TestAnOldMemberGetsBackOnTopOnlyThroughAnAdministrator(t *testing.T) {
 	assert.Equal(t, before.Version.Epoch+1, epochOf(t, old))
 	assert.Equal(t, before.Version.Epoch+1, memoryOf(t, site).Version.Epoch)
 	assert.Equal(t, harness.Settled(6), readDNS(t, site).Size(), "it lowers nothing that it did not write")
-	awaitHeldBy(t, current, plan.KubernetesUnreachable)
+	awaitHeldBy(t, current, finding.KubernetesUnreachable)
 
 	since := time.Now()
 	old.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
@@ -115,14 +117,14 @@ func TestATakeOverOutranksAnyEpoch(t *testing.T) {
 	site, d := siteWithDNS(t), harness.TestDaemon(t, "a")
 	deploy(t, d, site, "policy: {min: 3}")
 	annotate := func(value string) {
-		kubectl(t, site, "annotate", "hpa", harness.HPAName, "--overwrite", "--field-manager", plan.Manager, plan.MemoryAnnotation+"="+value)
+		kubectl(t, site, "annotate", "hpa", harness.HPAName, "--overwrite", "--field-manager", intent.Manager, intent.MemoryAnnotation+"="+value)
 	}
 	// No epoch is above the second, so the cluster keeps its own.
 	for _, epoch := range []int64{1 << 40, math.MaxInt64} {
 		memory := memoryOf(t, site)
 		memory.Version.Epoch = epoch
 		annotate(memory.Annotation())
-		awaitHeldBy(t, d, plan.MemberBehind)
+		awaitHeldBy(t, d, finding.MemberBehind)
 		d.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
 		assert.EqualValues(t, 1<<40+1, epochOf(t, d))
 		assert.EqualValues(t, 1<<40+1, memoryOf(t, site).Version.Epoch)
@@ -136,7 +138,7 @@ func TestATakeOverOutranksAnyEpoch(t *testing.T) {
 			return err
 		}
 		if memory, _ := plan.MemoryOn(dns.HPA); memory.Version.Epoch != want.Version.Epoch {
-			return fmt.Errorf("the mangled memory is still there: %s", dns.HPA.Annotations[plan.MemoryAnnotation])
+			return fmt.Errorf("the mangled memory is still there: %s", dns.HPA.Annotations[intent.MemoryAnnotation])
 		}
 		return nil
 	})
@@ -152,7 +154,7 @@ func TestARestoredBackupTakesOverOnceTheOldMembersHaveStopped(t *testing.T) {
 	restored.Exits(t, 0, restoreCommand(restored, backup))
 
 	assert.Contains(t, restored.Fails(t, "connect", "--kubeconfig", site.Kubeconfig).Stderr, "still renews its Lease")
-	awaitHeldBy(t, restored, plan.HeldByOtherCluster)
+	awaitHeldBy(t, restored, finding.HeldByOtherCluster)
 	assert.Equal(t, before, memoryOf(t, site))
 	old.OK(t, "resize")
 
@@ -161,7 +163,7 @@ func TestARestoredBackupTakesOverOnceTheOldMembersHaveStopped(t *testing.T) {
 	after := memoryOf(t, site)
 	assert.NotEqual(t, before.Cluster, after.Cluster)
 	assert.Equal(t, before.Version.Epoch+1, after.Version.Epoch)
-	awaitHeldBy(t, restored, plan.HigherFloor)
+	awaitHeldBy(t, restored, finding.HigherFloor)
 	restored.OK(t, "resize")
 	assert.Equal(t, harness.Settled(6), readDNS(t, site).Size(), "the backup's floor is 3, and it did not write the 6")
 
@@ -181,7 +183,7 @@ func TestAMemberThatMissedAReleaseIsReleasedOnceItLearns(t *testing.T) {
 		t.Helper()
 		harness.Eventually(t, func(ctx context.Context) error {
 			found, err := site.Run(ctx, "kubectl", "", "get", "deployments,hpa,pdb", "-o", "yaml")
-			for _, mark := range []string{plan.MemoryAnnotation, plan.FloorAnnotation, "PodDisruptionBudget"} {
+			for _, mark := range []string{intent.MemoryAnnotation, intent.FloorAnnotation, "PodDisruptionBudget"} {
 				if err == nil && strings.Contains(found.Stdout, mark) != want {
 					return fmt.Errorf("%s is there: %t", mark, !want)
 				}
@@ -201,7 +203,7 @@ func TestAMemberThatMissedAReleaseIsReleasedOnceItLearns(t *testing.T) {
 
 	require.NoError(t, voter.Start(t.Context()))
 	awaitMarks(false)
-	awaitHeldBy(t, stale, plan.NotManaged)
+	awaitHeldBy(t, stale, finding.NotManaged)
 	assert.Equal(t, harness.Settled(3), readDNS(t, site).Size(), "no count is lowered")
 	awaitMarks(false)
 }

@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -146,7 +146,7 @@ func TestARestoreOfEtcdIsSeenThroughAnAPIServerThatRanOn(t *testing.T) {
 			r.awaitFloor(t)
 			t.Logf("the floor was back after %s", time.Since(began))
 			for _, d := range r.members {
-				assert.Contains(t, awaitFinding(t, d, plan.KubernetesUnreachable).Remedy, "restart every API server")
+				assert.Contains(t, awaitFinding(t, d, finding.KubernetesUnreachable).Remedy, "restart every API server")
 				assertLoggedOnce(t, d, "cache disagrees with etcd")
 			}
 			t.Logf("every member knew after %s", time.Since(began))

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -21,7 +22,7 @@ import (
 type heldSite struct {
 	*harness.Site
 	t          *testing.T
-	credential plan.Credential
+	credential intent.Credential
 }
 
 func newHeldSite(t *testing.T, plane *harness.ControlPlane) heldSite {
@@ -31,7 +32,7 @@ func newHeldSite(t *testing.T, plane *harness.ControlPlane) heldSite {
 	require.NoError(t, site.AddDNS(t.Context(), harness.WithReplicas(8)))
 	h := heldSite{site, t, connectSite(t, site, harness.DNSName)}
 	require.True(t, h.credential.MutatingPolicy)
-	h.annotate(plan.FloorAnnotation + "=5")
+	h.annotate(intent.FloorAnnotation + "=5")
 	h.awaitHeldAt(5)
 	return h
 }
@@ -98,7 +99,7 @@ func (h heldSite) awaitRevision(revision string) {
 
 func (h heldSite) disconnect() {
 	h.t.Helper()
-	require.NoError(h.t, account.Disconnect(h.t.Context(), h.Config, plan.Intent{Cluster: h.Namespace, Credential: &h.credential}))
+	require.NoError(h.t, account.Disconnect(h.t.Context(), h.Config, intent.Intent{Cluster: h.Namespace, Credential: &h.credential}))
 }
 
 func mutatingPlane(t *testing.T) *harness.ControlPlane {
@@ -115,16 +116,16 @@ func TestThePolicyHoldsWritesAtTheFloor(t *testing.T) {
 	plane := mutatingPlane(t)
 	for name, test := range map[string]func(*testing.T, heldSite){
 		"a replace keeps the floor for the next": func(t *testing.T, h heldSite) {
-			kubectl(t, h.Site, "annotate", "hpa", harness.HPAName, plan.MemoryAnnotation+"=kept")
+			kubectl(t, h.Site, "annotate", "hpa", harness.HPAName, intent.MemoryAnnotation+"=kept")
 			h.awaitRevision("1")
 			h.send(new(int32(8)), "replace")
 			h.awaitHeldAt(5)
-			kubectl(t, h.Site, "annotate", "--overwrite", "hpa", harness.HPAName, plan.MemoryAnnotation+"=kept")
+			kubectl(t, h.Site, "annotate", "--overwrite", "hpa", harness.HPAName, intent.MemoryAnnotation+"=kept")
 			h.send(new(int32(1)), "replace")
 			h.assertCounts(5)
 			dns := readDNS(t, h.Site)
-			assert.Equal(t, "5", dns.Deployment.Annotations[plan.FloorAnnotation])
-			assert.Equal(t, "kept", dns.HPA.Annotations[plan.MemoryAnnotation])
+			assert.Equal(t, "5", dns.Deployment.Annotations[intent.FloorAnnotation])
+			assert.Equal(t, "kept", dns.HPA.Annotations[intent.MemoryAnnotation])
 		},
 		"an apply that gives up the field": func(_ *testing.T, h heldSite) {
 			h.send(new(int32(7)), "apply", "--server-side", "--force-conflicts")
@@ -142,24 +143,24 @@ func TestThePolicyHoldsWritesAtTheFloor(t *testing.T) {
 			assert.Equal(t, want, readDNS(t, h.Site).HPA.Spec)
 		},
 		"kubectl alone lifts it": func(_ *testing.T, h heldSite) {
-			h.annotate(plan.PausedAnnotation + "=true")
+			h.annotate(intent.PausedAnnotation + "=true")
 			h.awaitHeldAt(1)
-			h.annotate(plan.PausedAnnotation + "=false")
+			h.annotate(intent.PausedAnnotation + "=false")
 			h.awaitHeldAt(5)
-			h.annotate(plan.FloorAnnotation + "-")
+			h.annotate(intent.FloorAnnotation + "-")
 			h.awaitHeldAt(1)
 		},
 		"no annotation raises a count or blocks a write": func(t *testing.T, h heldSite) {
 			for _, mangled := range []string{"", "0", "-5", "5.0", " 5", "5\n", "five", "99999999999999999999", strings.Repeat("5", 100_000)} {
-				h.annotate(plan.FloorAnnotation + "=" + mangled)
+				h.annotate(intent.FloorAnnotation + "=" + mangled)
 				h.awaitHeldAt(1)
-				h.annotate(plan.FloorAnnotation + "=999999999")
+				h.annotate(intent.FloorAnnotation + "=999999999")
 				h.awaitHeldAt(8)
 			}
-			h.annotate(plan.AnnotationPrefix + "large=" + strings.Repeat("a", 100_000))
+			h.annotate(intent.AnnotationPrefix + "large=" + strings.Repeat("a", 100_000))
 			h.send(new(int32(1)), "replace")
 			h.assertCounts(8)
-			assert.NotContains(t, readDNS(t, h.Site).Deployment.Annotations, plan.AnnotationPrefix+"large")
+			assert.NotContains(t, readDNS(t, h.Site).Deployment.Annotations, intent.AnnotationPrefix+"large")
 		},
 		"what is spared": func(t *testing.T, h heldSite) {
 			replicas := func() int32 { return readDNS(t, h.Site).Size().Replicas }
@@ -189,14 +190,14 @@ func TestThePolicyHoldsWritesAtTheFloor(t *testing.T) {
 			kubectl(t, h.Site, "wait", "replicasets", "--all", `--for=jsonpath={.metadata.annotations.dnsfloor\.github\.io/floor}=5`)
 			kubectl(t, h.Site, "set", "image", "deployment", harness.DNSName, "*=coredns:next")
 			h.awaitRevision("2")
-			h.annotate(plan.FloorAnnotation + "=6")
+			h.annotate(intent.FloorAnnotation + "=6")
 			kubectl(t, h.Site, "rollout", "undo", "deployment", harness.DNSName)
 			h.awaitRevision("3")
 			h.awaitHeldAt(6)
 
-			h.annotate(plan.FloorAnnotation + "-") // as a release does
+			h.annotate(intent.FloorAnnotation + "-") // as a release does
 			kubectl(t, h.Site, "rollout", "undo", "deployment", harness.DNSName)
-			assert.NotContains(t, readDNS(t, h.Site).Deployment.Annotations, plan.FloorAnnotation)
+			assert.NotContains(t, readDNS(t, h.Site).Deployment.Annotations, intent.FloorAnnotation)
 			h.awaitHeldAt(1)
 		},
 	} {
@@ -217,14 +218,14 @@ func TestThePolicyHoldsAgainAfterADisconnect(t *testing.T) {
 
 	h.credential = connectSite(t, h.Site, harness.DNSName)
 	for _, floor := range []int{7, 6} {
-		h.annotate(fmt.Sprint(plan.FloorAnnotation, "=", floor))
-		kubectl(t, h.Site, "annotate", "--overwrite", "hpa", harness.HPAName, plan.MemoryAnnotation+"="+plan.Memory{Cluster: "a", Wrote: floor}.Annotation())
+		h.annotate(fmt.Sprint(intent.FloorAnnotation, "=", floor))
+		kubectl(t, h.Site, "annotate", "--overwrite", "hpa", harness.HPAName, intent.MemoryAnnotation+"="+plan.Memory{Cluster: "a", Wrote: floor}.Annotation())
 		h.awaitHeldAt(int32(floor))
 	}
 
 	// As a release does.
-	h.annotate(plan.FloorAnnotation + "-")
-	kubectl(t, h.Site, "annotate", "hpa", harness.HPAName, plan.MemoryAnnotation+"-")
+	h.annotate(intent.FloorAnnotation + "-")
+	kubectl(t, h.Site, "annotate", "hpa", harness.HPAName, intent.MemoryAnnotation+"-")
 	h.awaitHeldAt(1)
 }
 

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -156,9 +156,9 @@ func installerResets(t *testing.T, d *harness.Daemon, site *harness.Site, manife
 	t.Helper()
 	var outcome api.Outcome
 	require.NoError(t, json.Unmarshal([]byte(deploy(t, d, site, manifest, "--format=json").Stdout), &outcome))
-	for _, finding := range outcome.Findings {
-		if finding.Code == plan.InstallerResets {
-			remedies = append(remedies, finding.Remedy)
+	for _, f := range outcome.Findings {
+		if f.Code == finding.InstallerResets {
+			remedies = append(remedies, f.Remedy)
 		}
 	}
 	return remedies

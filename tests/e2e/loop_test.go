@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -88,7 +90,7 @@ func TestTheLoopRepairsWhatOthersUndo(t *testing.T) {
 
 	t.Log("a higher floor stays")
 	kubectl(t, site, "patch", "hpa", "reborn", "--field-manager=capacity-team", "--patch", `{"spec": {"minReplicas": 5, "maxReplicas": 9}}`)
-	assert.Contains(t, awaitFinding(t, d, plan.HigherFloor).Message, "capacity-team")
+	assert.Contains(t, awaitFinding(t, d, finding.HigherFloor).Message, "capacity-team")
 	awaitSize(t, site, harness.Settled(5))
 }
 
@@ -104,9 +106,9 @@ func TestAFightWithGitOpsIsBoundedAndNamed(t *testing.T) {
 		require.NoError(t, setMin(t.Context(), site, "argocd-controller", 1))
 		time.Sleep(50 * time.Millisecond)
 	}
-	finding := awaitFinding(t, d, plan.FightingWriter)
-	assert.Contains(t, finding.Message, "argocd-controller")
-	assert.Contains(t, finding.Remedy, "ignoreDifferences: [{group: autoscaling, kind: HorizontalPodAutoscaler, name: "+harness.HPAName)
+	f := awaitFinding(t, d, finding.FightingWriter)
+	assert.Contains(t, f.Message, "argocd-controller")
+	assert.Contains(t, f.Remedy, "ignoreDifferences: [{group: autoscaling, kind: HorizontalPodAutoscaler, name: "+harness.HPAName)
 	awaitSize(t, site, harness.Settled(3))
 
 	writes, err := site.Writes(since)
@@ -129,7 +131,7 @@ func TestPauseStopsEveryWrite(t *testing.T) {
 	d.OK(t, "pause")
 	since := time.Now()
 	require.NoError(t, setMin(t.Context(), site, "upgrader", 1))
-	assert.Contains(t, awaitFinding(t, d, plan.BelowFloor).Message, "held at 1")
+	assert.Contains(t, awaitFinding(t, d, finding.BelowFloor).Message, "held at 1")
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
 	assert.Contains(t, d.Fails(t, "resize").Stderr, "dnsfloor resume")
 	assert.Contains(t, d.Fails(t, "release").Stderr, "dnsfloor resume")
@@ -139,8 +141,8 @@ func TestPauseStopsEveryWrite(t *testing.T) {
 	d.OK(t, "resume")
 	awaitSize(t, site, harness.Settled(3))
 
-	kubectl(t, site, "annotate", "deployment", harness.DNSName, "--overwrite", plan.PausedAnnotation+"=true")
-	assert.Contains(t, awaitFinding(t, d, plan.Paused).Remedy, "dnsfloor resume")
+	kubectl(t, site, "annotate", "deployment", harness.DNSName, "--overwrite", intent.PausedAnnotation+"=true")
+	assert.Contains(t, awaitFinding(t, d, finding.Paused).Remedy, "dnsfloor resume")
 }
 
 // Without the right to list Nodes, the daemon must not take the cluster for empty.
@@ -164,7 +166,7 @@ func TestAnErrorIsNeverReadAsNoNodes(t *testing.T) {
 	since := time.Now()
 	require.NoError(t, d.Start(t.Context()))
 	harness.Eventually(t, func(context.Context) error {
-		if message := awaitFinding(t, d, plan.KubernetesUnreachable).Message; !strings.Contains(message, "cannot watch Nodes") {
+		if message := awaitFinding(t, d, finding.KubernetesUnreachable).Message; !strings.Contains(message, "cannot watch Nodes") {
 			return fmt.Errorf("the finding says %q", message)
 		}
 		return nil
@@ -192,18 +194,18 @@ func hasMin(ctx context.Context, site *harness.Site, want int32) error {
 	return err
 }
 
-func awaitFinding(t *testing.T, d *harness.Daemon, code plan.Code) (finding plan.Finding) {
+func awaitFinding(t *testing.T, d *harness.Daemon, code finding.Code) (f finding.Finding) {
 	t.Helper()
 	harness.Eventually(t, func(context.Context) error {
 		findings := harness.Get[api.Status](t, d, "status").Findings
-		at := slices.IndexFunc(findings, func(f plan.Finding) bool { return f.Code == code })
+		at := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Code == code })
 		if at < 0 {
 			return fmt.Errorf("no %s among %v", code, findings)
 		}
-		finding = findings[at]
+		f = findings[at]
 		return nil
 	})
-	return finding
+	return f
 }
 
 // awaitEvents waits until the Deployment has an Event of each kind.

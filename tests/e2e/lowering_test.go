@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -52,7 +52,7 @@ func TestNothingIsLoweredDuringAStalledRollout(t *testing.T) {
 	deploy(t, d, site, "policy: {shrink-delay: 0s}")
 
 	kubectl(t, site, "patch", "deployment", harness.DNSName, "--patch", `{"spec": {"template": {"spec": {"nodeSelector": {"pool": "mian"}}}}}`)
-	assert.Contains(t, awaitFinding(t, d, plan.ShrinkHeld).Message, "rollout")
+	assert.Contains(t, awaitFinding(t, d, finding.ShrinkHeld).Message, "rollout")
 	assert.Contains(t, d.OK(t, "resize", "--no-wait").Stderr, "--allow-shrink")
 	assert.Contains(t, d.Fails(t, "release", "--restore").Stderr, "rollout")
 	awaitSize(t, site, harness.Size{Replicas: 2, Ready: 1})
@@ -85,7 +85,7 @@ func TestSlipsAndOutagesLowerNothing(t *testing.T) {
 	setWorkers(corev1.ConditionUnknown, time.Now())
 	setWorkers(corev1.ConditionUnknown, time.Now().Add(-16*time.Minute))
 	assert.Equal(t, 1, harness.Get[api.Outcome](t, d, "resize").Floor)
-	assert.Contains(t, awaitFinding(t, d, plan.ShrinkHeld).Message, "40 of 41 Nodes are NotReady")
+	assert.Contains(t, awaitFinding(t, d, finding.ShrinkHeld).Message, "40 of 41 Nodes are NotReady")
 	assert.EqualValues(t, 21, readDNS(t, site).Size().Replicas)
 	assertNeverLowered(t, d)
 }
@@ -108,7 +108,7 @@ func TestARiseNeverPreemptsTheApplications(t *testing.T) {
 	before := applications()
 
 	assert.Contains(t, deploy(t, d, site, "policy: {nodes: {per-replica: 0.0625}}").Stderr, "asks for 48 replicas")
-	awaitFinding(t, d, plan.FloorCapped)
+	awaitFinding(t, d, finding.FloorCapped)
 	assert.Equal(t, harness.Size{Replicas: 7, Ready: 7}, readDNS(t, site).Size())
 	assert.Equal(t, before, applications())
 	assert.Equal(t, "ceiling", harness.Get[api.Explanation](t, d, "explain").Winner)

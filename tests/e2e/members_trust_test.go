@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -28,7 +28,7 @@ import (
 // storedSecrets is the part of a member's files that must stay there.
 type storedSecrets struct {
 	Credentials trust.Credentials
-	Intent      plan.Intent
+	Intent      intent.Intent
 }
 
 func readSecrets(t *testing.T, d *harness.Daemon) storedSecrets {

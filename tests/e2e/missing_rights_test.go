@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -38,11 +40,11 @@ func revoke(t *testing.T, site *harness.Site, resource string, verbs ...string) 
 }
 
 // awaitMessage waits for a finding whose message says something.
-func awaitMessage(t *testing.T, d *harness.Daemon, code plan.Code, says string) (status api.Status) {
+func awaitMessage(t *testing.T, d *harness.Daemon, code finding.Code, says string) (status api.Status) {
 	t.Helper()
 	harness.Eventually(t, func(context.Context) error {
 		status = harness.Get[api.Status](t, d, "status")
-		if !slices.ContainsFunc(status.Findings, func(f plan.Finding) bool { return f.Code == code && strings.Contains(f.Message, says) }) {
+		if !slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code && strings.Contains(f.Message, says) }) {
 			return fmt.Errorf("no %s that says %q among %v", code, says, status.Findings)
 		}
 		return nil
@@ -58,7 +60,7 @@ func TestEveryMemberSaysThatTheRoleIsGone(t *testing.T) {
 
 	kubectl(t, site, "delete", "roles", "--all")
 	for _, d := range members {
-		awaitMessage(t, d, plan.NoActingMember, "is forbidden")
+		awaitMessage(t, d, finding.NoActingMember, "is forbidden")
 	}
 	for _, d := range members {
 		assertLoggedOnce(t, d, "cannot take the Lease")
@@ -73,7 +75,7 @@ func TestWithoutTheLeaseTheFloorIsHeldAndNeverLowered(t *testing.T) {
 	deploy(t, members[0], site, "policy: {nodes: {per-replica: 1}, cores: off, shrink-delay: 1s}")
 	revoke(t, site, "leases")
 	for _, d := range members {
-		awaitMessage(t, d, plan.NoActingMember, "is forbidden")
+		awaitMessage(t, d, finding.NoActingMember, "is forbidden")
 	}
 
 	requireRepair(t, site)
@@ -81,7 +83,7 @@ func TestWithoutTheLeaseTheFloorIsHeldAndNeverLowered(t *testing.T) {
 	awaitSize(t, site, harness.Settled(4))
 
 	require.NoError(t, site.Client.CoreV1().Nodes().Delete(t.Context(), site.NodeName("node4"), metav1.DeleteOptions{}))
-	awaitMessage(t, members[0], plan.ShrinkPending, "from 4 to 3")
+	awaitMessage(t, members[0], finding.ShrinkPending, "from 4 to 3")
 	awaitRetries(t, site, 6)
 	assert.NoError(t, hasMin(t.Context(), site, 4), "the delay has passed several times over")
 }
@@ -108,7 +110,7 @@ func TestAForbiddenWatchStopsOnlyWhatDependsOnIt(t *testing.T) {
 			deploy(t, d, site, "policy: {min: 3}")
 			revoke(t, site, resource, "get", "list", "watch")
 			restartAll(t, d)
-			status := awaitMessage(t, d, plan.AccountOutdated, string(lacked))
+			status := awaitMessage(t, d, finding.AccountOutdated, string(lacked))
 			assert.False(t, status.AtRisk, "%v", status.Findings)
 			assert.Equal(t, lacked != plan.WatchPods, status.Observed)
 			began := time.Now()
@@ -139,7 +141,7 @@ func TestAnAutoscalerThatCannotBeSeenIsNotTakenToHaveStopped(t *testing.T) {
 
 	kubectl(t, elsewhere, "delete", "roles", "--all")
 	restartAll(t, d)
-	awaitMessage(t, d, plan.AccountOutdated, string(plan.WatchAutoscalers))
+	awaitMessage(t, d, finding.AccountOutdated, string(plan.WatchAutoscalers))
 	requireRepair(t, site)
 
 	d.OK(t, "release")
@@ -159,5 +161,5 @@ func TestAForbiddenBudgetOrEventStopsNothingElse(t *testing.T) {
 	awaitSize(t, site, harness.Settled(3))
 	requireRepair(t, site)
 	d.OK(t, "release")
-	assert.NotContains(t, kubectl(t, site, "get", "deployments,hpa", "-o", "yaml"), plan.AnnotationPrefix)
+	assert.NotContains(t, kubectl(t, site, "get", "deployments,hpa", "-o", "yaml"), intent.AnnotationPrefix)
 }

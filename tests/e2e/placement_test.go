@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -63,7 +64,7 @@ func TestEvictionsStopWhenTheSchedulerDisagrees(t *testing.T) {
 	since := time.Now()
 	deploy(t, d, site, threeControlNodes)
 
-	assert.Contains(t, awaitFinding(t, d, plan.RebalanceStopped).Message, "holds 3 of the 3 pods")
+	assert.Contains(t, awaitFinding(t, d, finding.RebalanceStopped).Message, "holds 3 of the 3 pods")
 	assert.Equal(t, 3, evictions(t, site, since))
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -52,12 +52,12 @@ func TestAMemberWithATornLogHoldsTheFloorAndMendsItself(t *testing.T) {
 	c.Kill()
 
 	startAll(t, torn)
-	assert.Contains(t, awaitFinding(t, torn, plan.MemberTrouble).Message, "cluster recover")
+	assert.Contains(t, awaitFinding(t, torn, finding.MemberTrouble).Message, "cluster recover")
 	require.NoError(t, setMin(t.Context(), site, "installer", 1))
 	awaitSize(t, site, harness.Settled(3))
 
 	startAll(t, a)
-	assert.Contains(t, awaitFinding(t, a, plan.MemberTrouble).Message, "member b has no database")
+	assert.Contains(t, awaitFinding(t, a, finding.MemberTrouble).Message, "member b has no database")
 	assert.Equal(t, api.NoDatabase, harness.Get[[]api.Member](t, a, "cluster", "list")[1].Status)
 	assert.Empty(t, logsSetAside(torn), "without a quorum it keeps its files")
 
@@ -80,7 +80,7 @@ func TestAbortsAreHeldAgainstALogAndKillsAreNot(t *testing.T) {
 		<-d.Exited()
 		startAll(t, d)
 	}
-	assert.Contains(t, awaitFinding(t, d, plan.MemberTrouble).Message, "taken the daemon down")
+	assert.Contains(t, awaitFinding(t, d, finding.MemberTrouble).Message, "taken the daemon down")
 	require.NoError(t, d.Stop(t.Context()))
 	startAll(t, d)
 	setNodes(t, d, "y")

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -65,7 +65,7 @@ func TestTheMajorityOutlivesAFounderThatIsRolledBack(t *testing.T) {
 	startAll(t, b, c)
 
 	for _, d := range []*harness.Daemon{b, c, a} {
-		assert.Equal(t, plan.Critical, awaitFinding(t, d, plan.RecordDiverged).Severity)
+		assert.Equal(t, finding.Critical, awaitFinding(t, d, finding.RecordDiverged).Severity)
 		assert.Contains(t, d.Fails(t, "node", "set", "x", "--role", "compute").Stderr, "diverged")
 	}
 	assert.Equal(t, []string{"a", "w1", "w2", "w3", "w4"}, recordedNames(t, a))
@@ -119,7 +119,7 @@ func TestDivergedMembersHoldTheHigherFloor(t *testing.T) {
 	a.OK(t, "resume")
 	a.OK(t, "resize")
 	startAll(t, b)
-	awaitFinding(t, a, plan.RecordDiverged)
+	awaitFinding(t, a, finding.RecordDiverged)
 
 	b.Kill()
 	awaitSize(t, site, harness.Settled(higher))
@@ -176,7 +176,7 @@ func TestAForcedRemovalEndsInvitationsAndShowsTheExposedToken(t *testing.T) {
 	b.Kill()
 
 	assert.Contains(t, a.OK(t, "cluster", "remove", "b", "--force").Stderr, "dnsfloor connect")
-	assert.Contains(t, awaitFinding(t, a, plan.CredentialExposed).Message, "b was removed")
+	assert.Contains(t, awaitFinding(t, a, finding.CredentialExposed).Message, "b was removed")
 	assert.Contains(t, c.Exits(t, 1, joinCommand(c, orphaned)).Stderr, "does not know this token")
 	cancelled := tokenFor(t, a, "c")
 	assert.Contains(t, a.OK(t, "cluster", "remove", "c").Stdout, "Cancelled")
@@ -184,7 +184,7 @@ func TestAForcedRemovalEndsInvitationsAndShowsTheExposedToken(t *testing.T) {
 
 	a.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
 	assert.False(t, slices.ContainsFunc(harness.Get[api.Status](t, a, "status").Findings,
-		func(f plan.Finding) bool { return f.Code == plan.CredentialExposed }))
+		func(f finding.Finding) bool { return f.Code == finding.CredentialExposed }))
 }
 
 func TestTheRecordStaysWholeAmongMembersOfTwoReleases(t *testing.T) {

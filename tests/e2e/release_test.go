@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -19,7 +19,7 @@ func TestReleaseHandsDNSBack(t *testing.T) {
 		t.Helper()
 		awaitSize(t, site, harness.Settled(size))
 		assert.Equal(t, maxReplicas, readDNS(t, site).HPA.Spec.MaxReplicas)
-		assert.NotContains(t, kubectl(t, site, "get", "deployments,hpa", "-o", "yaml"), plan.AnnotationPrefix)
+		assert.NotContains(t, kubectl(t, site, "get", "deployments,hpa", "-o", "yaml"), intent.AnnotationPrefix)
 		assert.Empty(t, kubectl(t, site, "get", "pdb", "-o", "name"))
 		assert.False(t, harness.Get[api.Status](t, d, "status").Managed)
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -15,12 +16,12 @@ func TestReleaseSucceedsWhenTheDeploymentIsGone(t *testing.T) {
 	site, d := siteWithDNS(t), harness.TestDaemon(t, "a")
 	deploy(t, d, site, "policy: {min: 3}")
 	kubectl(t, site, "delete", "deployment", harness.DNSName)
-	assert.Contains(t, awaitFinding(t, d, plan.TargetMissing).Remedy, "dnsfloor release")
+	assert.Contains(t, awaitFinding(t, d, finding.TargetMissing).Remedy, "dnsfloor release")
 
 	d.OK(t, "release", "--restore", "--timeout", "10s")
 	assert.False(t, harness.Get[api.Status](t, d, "status").Managed)
 	assert.Empty(t, kubectl(t, site, "get", "pdb", "-o", "name"))
-	assert.NotContains(t, kubectl(t, site, "get", "hpa", "-o", "yaml"), plan.AnnotationPrefix)
+	assert.NotContains(t, kubectl(t, site, "get", "hpa", "-o", "yaml"), intent.AnnotationPrefix)
 }
 
 func TestReleaseDoesNotWaitForPodsThatWereNeverReady(t *testing.T) {

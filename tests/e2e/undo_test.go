@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -30,5 +30,5 @@ func TestARolloutUndoBringsBackNeitherAPauseNorAnOldMemory(t *testing.T) {
 	assert.Equal(t, 3, harness.Get[api.Status](t, d, "status").Replicas, "the 4 replicas were dnsfloor's to lower")
 
 	d.OK(t, "release")
-	assert.NotContains(t, kubectl(t, site, "get", target, "-o", "yaml"), plan.AnnotationPrefix)
+	assert.NotContains(t, kubectl(t, site, "get", target, "-o", "yaml"), intent.AnnotationPrefix)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -32,7 +32,7 @@ func TestMembersOfTheFirstReleaseAreUpgradedOneByOne(t *testing.T) {
 	requireRepairBy := func(d *harness.Daemon) {
 		t.Helper()
 		harness.Eventually(t, func(context.Context) error {
-			kubectl(t, site, "patch", "lease", plan.LeaseName(cluster), "--patch", fmt.Sprintf(`{"spec": {"holderIdentity": %q}}`, d.Name))
+			kubectl(t, site, "patch", "lease", intent.LeaseName(cluster), "--patch", fmt.Sprintf(`{"spec": {"holderIdentity": %q}}`, d.Name))
 			if acting := actingAmong(t, members); acting != d {
 				return fmt.Errorf("%s acts, not %s", acting.Name, d.Name)
 			}

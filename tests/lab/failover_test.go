@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 	"github.com/dnsfloor/dnsfloor/tests/lab"
@@ -55,7 +56,7 @@ func TestDeadNodeLeavesTheServiceAndComesBack(t *testing.T) {
 			return err
 		}
 		for _, event := range events.Items {
-			if event.Source.Component == plan.Manager && event.Reason == string(plan.PodMarkedNotReady) && strings.Contains(event.Message, pod.Name) {
+			if event.Source.Component == intent.Manager && event.Reason == string(plan.PodMarkedNotReady) && strings.Contains(event.Message, pod.Name) {
 				return nil
 			}
 		}

@@ -18,15 +18,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 // These need root, or addresses that are not loopback ones.
 
 func TestTheAccountLearnsTheAPIServersThatKubernetesLists(t *testing.T) {
-	var private struct{ Data struct{ Intent plan.Intent } }
+	var private struct {
+		Data struct{ Intent intent.Intent }
+	}
 	stored, err := os.ReadFile(filepath.Join(armedLab(t).Nodes[0].Member.StateDir, "membership", "copy.json"))
 	require.NoError(t, err)
 	require.NoError(t, json.Unmarshal(stored, &private))

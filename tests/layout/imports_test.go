@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -23,10 +24,11 @@ func tier(t *testing.T, path string) int {
 	tiers := [][]string{
 		{"cli", "charm"},
 		{"daemon"},
-		{"api"},
-		{"cluster", "kube", "failover", "backup"},
-		{"store", "trust"},
+		{"controller", "cluster", "backup"},
+		{"api", "kube", "failover", "store", "trust"},
 		{"plan"},
+		{"intent", "nodecache"},
+		{"finding"},
 		{"manifest"},
 		{"policy"},
 		{"notify"},
@@ -58,4 +60,21 @@ func TestImportsPointDown(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Positive(t, checked, "found no import to check")
+}
+
+// Standing lower is not enough for these: they must not depend on the others at all, even through a third.
+func TestSomePackagesStayApart(t *testing.T) {
+	for name, others := range map[string][]string{
+		"controller": {internal + "cluster", internal + "store", "github.com/canonical/go-dqlite/v3"},
+		"api":        {internal + "plan", internal + "kube"},
+		"cluster":    {internal + "plan", internal + "kube", internal + "controller"},
+		"store":      {internal + "plan"},
+		"backup":     {internal + "plan", internal + "store"},
+	} {
+		output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", internal+name).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		for _, other := range others {
+			assert.NotContains(t, strings.Fields(string(output)), other, "internal/%s", name)
+		}
+	}
 }

@@ -22,7 +22,7 @@ func chart(c *console.Console, e api.Explanation) {
 	results := make([]policy.Result, len(sizes))
 	highest := longestBar
 	for i, size := range sizes {
-		results[i] = e.Policy.Floor(resized(e.Counts, size))
+		results[i] = e.Policy.Floor(resized(policy.Counts(e.Counts), size))
 		highest = max(highest, results[i].Floor)
 	}
 

@@ -8,8 +8,9 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // Members shows the members and their health.
@@ -41,7 +42,7 @@ func History(c *console.Console, entries []api.HistoryEntry) {
 }
 
 // change is one phrase, since columns would each be as wide as the longest name.
-func change(c plan.Change) string {
+func change(c intent.Change) string {
 	switch {
 	case c.From == "":
 		return fmt.Sprintf("%s set to %s: %s", c.What, c.To, c.Why)
@@ -53,15 +54,15 @@ func change(c plan.Change) string {
 }
 
 // Findings shows each finding with its remedy, after a blank line.
-func Findings(c *console.Console, findings []plan.Finding) {
-	styles := map[plan.Severity]console.Style{plan.Info: console.Cyan, plan.Warning: console.Yellow, plan.Critical: console.Red}
-	for _, finding := range findings {
+func Findings(c *console.Console, findings []finding.Finding) {
+	styles := map[finding.Severity]console.Style{finding.Info: console.Cyan, finding.Warning: console.Yellow, finding.Critical: console.Red}
+	for _, f := range findings {
 		c.Line()
-		c.Line(styles[finding.Severity].Textf("%s: ", finding.Severity), console.Plain.Text(finding.Message),
-			console.Dim.Textf(" [%s]", finding.Code))
+		c.Line(styles[f.Severity].Textf("%s: ", f.Severity), console.Plain.Text(f.Message),
+			console.Dim.Textf(" [%s]", f.Code))
 		// A remedy may hold YAML to paste, so its lines are kept.
 		label := "remedy: "
-		for line := range strings.Lines(finding.Remedy) {
+		for line := range strings.Lines(f.Remedy) {
 			c.Line(console.Dim.Text("  "+label), console.Plain.Text(line))
 			label = ""
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
 // Status shows the verdict first, then what it rests on, then what to do.
@@ -92,8 +92,8 @@ func sizing(s api.Status) console.Span {
 	}
 }
 
-func heldByAnother(f plan.Finding) bool {
-	return f.Code == plan.HeldByAutoscaler || f.Code == plan.HeldByOtherCluster
+func heldByAnother(f finding.Finding) bool {
+	return f.Code == finding.HeldByAutoscaler || f.Code == finding.HeldByOtherCluster
 }
 
 func failover(f api.Failover) console.Span {

@@ -12,8 +12,9 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
@@ -26,7 +27,7 @@ func render[T any](draw func(*console.Console, T), data T) string {
 
 func healthy() api.Status {
 	return api.Status{
-		Target: &plan.Target{Namespace: "kube-system", Deployment: "coredns"}, HPA: "dns",
+		Target: &intent.Target{Namespace: "kube-system", Deployment: "coredns"}, HPA: "dns",
 		Observed: true, Managed: true, Follow: true, Quorum: true, SurvivesNodeLoss: true,
 		Floor: 3, Reason: "3 control nodes", Replicas: 3, Ready: 3, ControlNodes: 3, ActingMember: "ctl02",
 		Members:  []api.Member{{Name: "ctl01", Status: api.Online}, {Name: "ctl02", Status: api.Online}},
@@ -40,7 +41,7 @@ func TestStatusInTrouble(t *testing.T) {
 	s.Ready, s.Paused, s.Quorum, s.Members[0].Status = 2, true, false, "unreachable"
 	s.Failover = api.Failover{Reason: "paused"}
 	s.Pods = append(s.Pods, api.Pod{Name: "dns-c", Reason: "Unschedulable"})
-	s.Findings = []plan.Finding{{Code: "fight", Severity: plan.Warning, Message: "A writer reverts.", Remedy: "Add:\n  ignore: true\n"}}
+	s.Findings = []finding.Finding{{Code: "fight", Severity: finding.Warning, Message: "A writer reverts.", Remedy: "Add:\n  ignore: true\n"}}
 	assert.Equal(t, `
 DNS is up, and would survive the loss of any one node.
 
@@ -80,7 +81,7 @@ func TestVerdicts(t *testing.T) {
 
 func TestStandingByIsNotFollowing(t *testing.T) {
 	s := healthy()
-	s.Findings = []plan.Finding{{Code: plan.HeldByAutoscaler}}
+	s.Findings = []finding.Finding{{Code: finding.HeldByAutoscaler}}
 	assert.Contains(t, render(Status, s), "Sizing    in other hands")
 }
 
@@ -97,9 +98,9 @@ func TestManyPodsHideNoneThatIsUnready(t *testing.T) {
 func TestManyNodesLeftOutHideNoReason(t *testing.T) {
 	e := api.Explanation{Policy: manifest.Default().Policy}
 	for i := range 100 {
-		e.LeftOut = append(e.LeftOut, plan.LeftOut{Name: fmt.Sprint("a", i), Reason: "not selected"})
+		e.LeftOut = append(e.LeftOut, api.LeftOut{Name: fmt.Sprint("a", i), Reason: "not selected"})
 	}
-	e.LeftOut = append(e.LeftOut, plan.LeftOut{Name: "z", Reason: "unready"})
+	e.LeftOut = append(e.LeftOut, api.LeftOut{Name: "z", Reason: "unready"})
 	text := render(Explanation, e)
 	assert.Contains(t, text, "not selected")
 	assert.Contains(t, text, "unready")
@@ -108,7 +109,7 @@ func TestManyNodesLeftOutHideNoReason(t *testing.T) {
 func TestExplanation(t *testing.T) {
 	e := api.Explanation{
 		Counts: policy.Counts{Control: 3, Nodes: 70, Cores: 560, Hosts: 70}, Policy: manifest.Default().Policy, Pinned: 4,
-		LeftOut: []plan.LeftOut{{Name: "cmp71", Reason: "NotReady for 2h"}},
+		LeftOut: []api.LeftOut{{Name: "cmp71", Reason: "NotReady for 2h"}},
 		Result: policy.Result{Floor: 5, Winner: "nodes", Terms: []policy.Term{
 			{Name: "control", Replicas: 3, Reason: "3 control nodes"}, {Name: "nodes", Replicas: 5, Reason: "70 nodes"},
 		}},
@@ -156,7 +157,7 @@ func TestTheChartAlwaysMarksThisClusterAndFitsTheScreen(t *testing.T) {
 func TestHistory(t *testing.T) {
 	at := time.Date(2026, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
 	entry := func(from, to string) api.HistoryEntry {
-		return api.HistoryEntry{Time: at, Who: "ctl01", Change: plan.Change{What: "floor", From: from, To: to, Why: "asked"}}
+		return api.HistoryEntry{Time: at, Who: "ctl01", Change: intent.Change{What: "floor", From: from, To: to, Why: "asked"}}
 	}
 	assert.Equal(t, `
 TIME                  WHO    CHANGE

@@ -12,6 +12,7 @@ import (
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -23,7 +24,7 @@ const oldestKubernetes = "1.30"
 //
 // The kubeconfig's proxy-url serves the CLI alone. The daemon dials the API
 // servers directly, and it is the daemon that proves a new credential.
-func Check(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target) error {
+func Check(ctx context.Context, config *rest.Config, in intent.Intent, target intent.Target) error {
 	o, err := discover(ctx, config)
 	if err != nil {
 		return err
@@ -33,7 +34,7 @@ func Check(ctx context.Context, config *rest.Config, in plan.Intent, target plan
 }
 
 // survey makes sure that an account for the target can and may be made, and returns it with the Deployment that shapes it.
-func (o operator) survey(ctx context.Context, in plan.Intent, target plan.Target) (g grant, dns *appsv1.Deployment, err error) {
+func (o operator) survey(ctx context.Context, in intent.Intent, target intent.Target) (g grant, dns *appsv1.Deployment, err error) {
 	if dns, err = o.deployment(ctx, target); err != nil {
 		return g, nil, err
 	}
@@ -69,7 +70,7 @@ func (o operator) survey(ctx context.Context, in plan.Intent, target plan.Target
 }
 
 // checkKubernetes refuses to take a daemon that manages DNS to another Kubernetes.
-func (o operator) checkKubernetes(ctx context.Context, in plan.Intent) error {
+func (o operator) checkKubernetes(ctx context.Context, in intent.Intent) error {
 	elsewhere, err := o.isElsewhere(ctx, in)
 	if err != nil {
 		return err
@@ -83,11 +84,11 @@ func (o operator) checkKubernetes(ctx context.Context, in plan.Intent) error {
 }
 
 // maxReplicas leaves room for the policy's floors, and for putting back the counts that are there or were first found.
-func (o operator) maxReplicas(ctx context.Context, in plan.Intent, seen plan.Observation) (int, error) {
+func (o operator) maxReplicas(ctx context.Context, in intent.Intent, seen plan.Snapshot) (int, error) {
 	nodes, err := o.list(ctx, []kind{nodeKind}, metav1.ListOptions{ResourceVersion: "0"})
 	memory, _ := seen.Memory()
 	floors := plan.AccountMaxReplicas(in.Settings().Policy.Policy, len(nodes))
-	return max(floors, seen.Replicas(), seen.Held(), memory.Found.Replicas, memory.Found.Min), err
+	return max(floors, seen.Replicas(), seen.Held(), memory.Original.Replicas, memory.Original.Min), err
 }
 
 func (o operator) checkVersion(ctx context.Context) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"k8s.io/client-go/rest"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 func TestCheckRefusesAnUnsuitableServer(t *testing.T) {
@@ -24,7 +24,7 @@ func TestCheckRefusesAnUnsuitableServer(t *testing.T) {
 		defer server.Close()
 		config := &rest.Config{Host: server.URL}
 		config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-		assert.ErrorContains(t, Check(t.Context(), config, plan.Intent{}, plan.Target{}), want)
+		assert.ErrorContains(t, Check(t.Context(), config, intent.Intent{}, intent.Target{}), want)
 	}
 }
 
@@ -38,7 +38,7 @@ func TestNothingIsSentToAServerThatCannotBeVerified(t *testing.T) {
 		"insecure-skip-tls-verify":        {Host: secure.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}},
 		"cannot trust the API server at ": {Host: secure.URL},
 	} {
-		assert.ErrorContains(t, Check(t.Context(), config, plan.Intent{}, plan.Target{}), want)
+		assert.ErrorContains(t, Check(t.Context(), config, intent.Intent{}, intent.Target{}), want)
 	}
 }
 

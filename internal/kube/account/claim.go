@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -30,7 +31,7 @@ func (o operator) kubernetesUID(ctx context.Context) (string, error) {
 }
 
 // isElsewhere reports whether the daemon is connected to another Kubernetes than the operator's.
-func (o operator) isElsewhere(ctx context.Context, in plan.Intent) (bool, error) {
+func (o operator) isElsewhere(ctx context.Context, in intent.Intent) (bool, error) {
 	if in.Credential == nil {
 		return false, nil
 	}
@@ -47,8 +48,8 @@ func (o operator) isElsewhere(ctx context.Context, in plan.Intent) (bool, error)
 }
 
 // observe reads the target's Deployment, if there is one, and its HPAs.
-func (o operator) observe(ctx context.Context, target plan.Target) (plan.Observation, error) {
-	seen := plan.Observation{Target: target}
+func (o operator) observe(ctx context.Context, target intent.Target) (plan.Snapshot, error) {
+	seen := plan.Snapshot{Target: target}
 	deployment, err := o.client.Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return seen, nil
@@ -70,7 +71,7 @@ func (o operator) observe(ctx context.Context, target plan.Target) (plan.Observa
 }
 
 // CheckNotLeftBehind fails with ErrRecovered if the cluster was recovered without this member. The account is then the survivors'.
-func CheckNotLeftBehind(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target) error {
+func CheckNotLeftBehind(ctx context.Context, config *rest.Config, in intent.Intent, target intent.Target) error {
 	o, err := discover(ctx, config)
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func CheckNotLeftBehind(ctx context.Context, config *rest.Config, in plan.Intent
 	return o.checkNotLeftBehind(ctx, in, target)
 }
 
-func (o operator) checkNotLeftBehind(ctx context.Context, in plan.Intent, target plan.Target) error {
+func (o operator) checkNotLeftBehind(ctx context.Context, in intent.Intent, target intent.Target) error {
 	seen, err := o.observe(ctx, target)
 	if rival, found := seen.Rival(in); err == nil && found && rival.Cluster == in.Cluster {
 		return ErrRecovered
@@ -91,12 +92,12 @@ var ErrRecovered = errors.New("the cluster was recovered without this member, an
 
 // lease reports whether a dnsfloor cluster has ever managed DNS in a namespace, and whether a member does now.
 func (o operator) lease(ctx context.Context, namespace, cluster string) (exists, held bool, err error) {
-	lease, err := o.client.Leases(namespace).Get(ctx, plan.LeaseName(cluster), metav1.GetOptions{})
+	lease, err := o.client.Leases(namespace).Get(ctx, intent.LeaseName(cluster), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return false, false, nil
 	}
 	if err != nil {
-		return false, false, o.cannot("read the Lease "+plan.LeaseName(cluster), err)
+		return false, false, o.cannot("read the Lease "+intent.LeaseName(cluster), err)
 	}
 	spec := lease.Spec
 	lasts := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
@@ -105,7 +106,7 @@ func (o operator) lease(ctx context.Context, namespace, cluster string) (exists,
 
 // RemovePredecessors removes the accounts of the dnsfloor clusters that once managed the connected
 // target and have lost it, and returns their ids. One that has only connected may be about to take over, and stays.
-func RemovePredecessors(ctx context.Context, config *rest.Config, in plan.Intent) ([]string, error) {
+func RemovePredecessors(ctx context.Context, config *rest.Config, in intent.Intent) ([]string, error) {
 	o, err := discover(ctx, config)
 	if err != nil {
 		return nil, err
@@ -145,7 +146,7 @@ func RemovePredecessors(ctx context.Context, config *rest.Config, in plan.Intent
 }
 
 // clustersFor returns the dnsfloor clusters that have an account for the target, or what is left of one.
-func (o operator) clustersFor(ctx context.Context, target plan.Target) ([]string, error) {
+func (o operator) clustersFor(ctx context.Context, target intent.Target) ([]string, error) {
 	found, err := o.list(ctx, o.kinds(), metav1.ListOptions{LabelSelector: ClusterLabel})
 	clusters := map[string]bool{}
 	for r, meta := range found {

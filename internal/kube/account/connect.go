@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/rest"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 //
 // On failure it removes what it made, unless store may have kept the token.
 // Only the daemon's refusal, an error with a Status() of 400 to 499, rules that out.
-func Connect(ctx context.Context, config *rest.Config, in plan.Intent, target plan.Target, store func(plan.Credential) error) error {
+func Connect(ctx context.Context, config *rest.Config, in intent.Intent, target intent.Target, store func(intent.Credential) error) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	o, err := discover(ctx, config)
@@ -86,7 +86,7 @@ func (c connecting) wanted() []ref {
 }
 
 // prepare grants no right until the policy that confines it is in force.
-func (c connecting) prepare(ctx context.Context, dns *appsv1.Deployment) (credential plan.Credential, issued time.Time, err error) {
+func (c connecting) prepare(ctx context.Context, dns *appsv1.Deployment) (credential intent.Credential, issued time.Time, err error) {
 	binding, err := c.confine(ctx)
 	if err != nil {
 		return credential, issued, err
@@ -135,7 +135,7 @@ func (c connecting) confined(now inventory) bool {
 
 // superseded returns the older tokens, and whatever served an earlier target.
 func (c connecting) superseded(now time.Time) []ref {
-	keep := append(c.wanted(), ref{leaseKind, c.grant.Target.Namespace, plan.LeaseName(c.grant.cluster)})
+	keep := append(c.wanted(), ref{leaseKind, c.grant.Target.Namespace, intent.LeaseName(c.grant.cluster)})
 	var refs []ref
 	for r, meta := range c.before {
 		if !slices.Contains(keep, r) && !pending(meta, now) {

@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Disconnect revokes every token of the dnsfloor cluster, and removes all that
 // Connect made, and the Lease. The intent needs no credential, and of one only the connection.
-func Disconnect(ctx context.Context, config *rest.Config, in plan.Intent) error {
+func Disconnect(ctx context.Context, config *rest.Config, in intent.Intent) error {
 	o, err := discover(ctx, config)
 	if err != nil {
 		return err
@@ -41,14 +41,14 @@ func Disconnect(ctx context.Context, config *rest.Config, in plan.Intent) error 
 	return o.removeAll(ctx, in.Cluster)
 }
 
-func targetOf(in plan.Intent) (plan.Target, bool) {
+func targetOf(in intent.Intent) (intent.Target, bool) {
 	switch {
 	case in.Credential != nil:
 		return in.Credential.Target, true
 	case in.Sizing != nil:
 		return in.Sizing.Target, true
 	}
-	return plan.Target{}, false
+	return intent.Target{}, false
 }
 
 // removeAll lists again after it has deleted. A daemon may have made its Lease

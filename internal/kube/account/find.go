@@ -11,33 +11,33 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const appLabel = "k8s-app"
 
 // FindTarget returns the Deployment that the manifest names, or else the one
 // that is labelled as cluster DNS, on itself or on its pods.
-func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (plan.Target, error) {
+func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (intent.Target, error) {
 	o, err := newOperator(config)
 	if err != nil {
-		return plan.Target{}, err
+		return intent.Target{}, err
 	}
 	// Kubernetes has no capitals in these names, so only one thing can be meant.
 	dns.Namespace, dns.Deployment = strings.ToLower(dns.Namespace), strings.ToLower(dns.Deployment)
 	if dns.Deployment != "" {
-		target := plan.Target{Namespace: dns.Namespace, Deployment: dns.Deployment}
+		target := intent.Target{Namespace: dns.Namespace, Deployment: dns.Deployment}
 		if _, err := o.deployment(ctx, target); err != nil {
-			return plan.Target{}, err
+			return intent.Target{}, err
 		}
 		return target, nil
 	}
 
 	candidates, err := o.deployments(ctx, dns.Namespace, isDNS)
 	if err != nil {
-		return plan.Target{}, o.cannot("look for the DNS Deployment", err)
+		return intent.Target{}, o.cannot("look for the DNS Deployment", err)
 	}
 	var names []string
 	for _, candidate := range candidates {
@@ -45,12 +45,12 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (pla
 	}
 	switch len(names) {
 	case 0:
-		return plan.Target{}, fmt.Errorf("cannot find a DNS Deployment in namespace %s: none is labelled k8s-app=kube-dns or k8s-app=coredns; "+
+		return intent.Target{}, fmt.Errorf("cannot find a DNS Deployment in namespace %s: none is labelled k8s-app=kube-dns or k8s-app=coredns; "+
 			"set dns.namespace and dns.deployment in the manifest, or connect with --namespace and --deployment", dns.Namespace)
 	case 1:
-		return plan.Target{Namespace: dns.Namespace, Deployment: names[0]}, nil
+		return intent.Target{Namespace: dns.Namespace, Deployment: names[0]}, nil
 	default:
-		return plan.Target{}, fmt.Errorf("cannot choose among the DNS Deployments %s in namespace %s; set dns.deployment in the manifest, or connect with --deployment",
+		return intent.Target{}, fmt.Errorf("cannot choose among the DNS Deployments %s in namespace %s; set dns.deployment in the manifest, or connect with --deployment",
 			some(names), dns.Namespace)
 	}
 }
@@ -63,7 +63,7 @@ func isDNS(d appsv1.Deployment) bool {
 
 // FindAutoscalers returns the Deployments, in any namespace, that run
 // cluster-proportional-autoscaler on the target, even those scaled to zero.
-func FindAutoscalers(ctx context.Context, config *rest.Config, target plan.Target) ([]appsv1.Deployment, error) {
+func FindAutoscalers(ctx context.Context, config *rest.Config, target intent.Target) ([]appsv1.Deployment, error) {
 	o, err := newOperator(config)
 	if err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func FindAutoscalers(ctx context.Context, config *rest.Config, target plan.Targe
 	return o.autoscalers(ctx, target)
 }
 
-func (o operator) autoscalers(ctx context.Context, target plan.Target) ([]appsv1.Deployment, error) {
+func (o operator) autoscalers(ctx context.Context, target intent.Target) ([]appsv1.Deployment, error) {
 	found, err := o.deployments(ctx, metav1.NamespaceAll, func(d appsv1.Deployment) bool {
 		flags, isAutoscaler := cpa.FromPod(d.Namespace, d.Spec.Template.Spec)
 		return isAutoscaler && flags.Sizes(target.Namespace, target.Deployment)
@@ -82,7 +82,7 @@ func (o operator) autoscalers(ctx context.Context, target plan.Target) ([]appsv1
 	return found, nil
 }
 
-func (o operator) deployment(ctx context.Context, target plan.Target) (*appsv1.Deployment, error) {
+func (o operator) deployment(ctx context.Context, target intent.Target) (*appsv1.Deployment, error) {
 	deployment, err := o.client.Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("cannot find Deployment %s; check dns.namespace and dns.deployment in the manifest", target)

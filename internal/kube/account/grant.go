@@ -11,13 +11,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // grant describes one dnsfloor cluster's account for one target.
 type grant struct {
-	plan.Connection
+	intent.Connection
 	cluster string
 	// selector and resourceVersion are the Deployment's.
 	selector        metav1.LabelSelector
@@ -28,9 +28,9 @@ type grant struct {
 
 // accountName names the account and all that belongs to it. Each target has its
 // own, so that the account for an earlier one works until the new one is proven.
-func accountName(cluster string, target plan.Target) string {
+func accountName(cluster string, target intent.Target) string {
 	digest := sha256.Sum256([]byte(target.String()))
-	return fmt.Sprintf("%s-%s-%x", plan.Manager, cluster, digest[:3])
+	return fmt.Sprintf("%s-%s-%x", intent.Manager, cluster, digest[:3])
 }
 
 func serviceAccountUser(namespace, name string) string {
@@ -45,7 +45,7 @@ func (g grant) meta(namespace string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: namespace,
 		Name:      g.Account,
-		Labels:    map[string]string{plan.ManagedByLabel: plan.Manager, ClusterLabel: g.cluster},
+		Labels:    map[string]string{intent.ManagedByLabel: intent.Manager, ClusterLabel: g.cluster},
 	}
 }
 
@@ -66,7 +66,7 @@ func (g grant) policies() []object {
 func (g grant) rights() []rights.Right {
 	// The rights do not wait for the mutating policies to be served, so that the daemon can tell when they come to be.
 	g.mutatingVersion = "v1"
-	all := slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, plan.LeaseName(g.cluster)))
+	all := slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, intent.LeaseName(g.cluster)))
 	for _, policy := range g.policies() {
 		all = append(all, policy.kind.right(policy.ref().name, "get"))
 	}

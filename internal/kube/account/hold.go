@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // holdTimeout is how long a mutating policy gets to come into force. An API server looks for new ones every second.
@@ -61,7 +61,7 @@ func (g grant) mutating(suffix string, spec admissionv1.MutatingAdmissionPolicyS
 	spec.MatchConditions = append(spec.MatchConditions, admissionv1.MatchCondition{
 		// Any dnsfloor cluster is spared, since one that takes over may lower the floor.
 		Name:       "not-dnsfloor",
-		Expression: fmt.Sprintf("!request.userInfo.username.startsWith(%q)", serviceAccountUser(g.Target.Namespace, plan.Manager+"-")),
+		Expression: fmt.Sprintf("!request.userInfo.username.startsWith(%q)", serviceAccountUser(g.Target.Namespace, intent.Manager+"-")),
 	})
 	spec.Variables = append([]admissionv1.Variable{
 		{Name: "new", Expression: "object.metadata.?annotations.orValue({})"},
@@ -96,8 +96,8 @@ func (g grant) holdDeployment() admissionv1.MutatingAdmissionPolicySpec {
 		},
 		Mutations: []admissionv1.Mutation{
 			patchIf(fallsBelow("replicas"), set("/spec/replicas", "variables.held")),
-			patchIf(fmt.Sprintf("%[1]q in variables.new && variables.new[?%[1]q] != variables.old[?%[1]q]", plan.FloorAnnotation),
-				fmt.Sprintf("JSONPatch{op: 'remove', path: '/metadata/annotations/' + jsonpatch.escapeKey(%q)}", plan.FloorAnnotation)),
+			patchIf(fmt.Sprintf("%[1]q in variables.new && variables.new[?%[1]q] != variables.old[?%[1]q]", intent.FloorAnnotation),
+				fmt.Sprintf("JSONPatch{op: 'remove', path: '/metadata/annotations/' + jsonpatch.escapeKey(%q)}", intent.FloorAnnotation)),
 			keepAnnotations(),
 		},
 	}
@@ -120,7 +120,7 @@ func (g grant) holdAutoscaler() admissionv1.MutatingAdmissionPolicySpec {
 		Variables: []admissionv1.Variable{
 			{Name: "ahead", Expression: fmt.Sprintf("int(params.metadata.resourceVersion) - int(%q)", g.resourceVersion)},
 			{Name: "deployment", Expression: "variables.ahead >= 0 ? params.metadata.?annotations.orValue({}) : {}"},
-			{Name: "wrote", Expression: fmt.Sprintf(`int('0' + variables.old[?%q].orValue('').find('"wrote":[0-9]{1,9}').find('[0-9]+'))`, plan.MemoryAnnotation)},
+			{Name: "wrote", Expression: fmt.Sprintf(`int('0' + variables.old[?%q].orValue('').find('"wrote":[0-9]{1,9}').find('[0-9]+'))`, intent.MemoryAnnotation)},
 			{Name: "floor", Expression: fmt.Sprintf("%s || %s ? 0 :\nvariables.ahead > 0 ? %s :\nvariables.wrote == 0 ? 0 : [variables.wrote, %[3]s].max()",
 				pausedIn("variables.deployment"), pausedIn("variables.new"), floorIn("variables.deployment"))},
 			{Name: "held", Expression: heldAt("minReplicas")},
@@ -149,7 +149,7 @@ func (g grant) updatesOf(group, resource string, versions ...string) *admissionv
 // leave no floor for the replace of the HPA that follows. They are bounded, so that they cannot make an object too large.
 func keepAnnotations() admissionv1.Mutation {
 	dropped := fmt.Sprintf("variables.old.filter(k, k.startsWith(%q) && k != %q && size(variables.old[k]) <= %d && !object.metadata.?annotations[?k].hasValue())",
-		plan.AnnotationPrefix, plan.PausedAnnotation, longestAnnotation)
+		intent.AnnotationPrefix, intent.PausedAnnotation, longestAnnotation)
 	return jsonPatch(fmt.Sprintf("variables.floor == 0 || size(%[1]s) > %[2]d ? [] :\n(has(object.metadata.annotations) ? [] : [%[3]s]) +\n"+
 		"%[1]s.map(k, JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey(k), value: variables.old[k]})",
 		dropped, mostAnnotations, set("/metadata/annotations", "{}")))
@@ -157,11 +157,11 @@ func keepAnnotations() admissionv1.Mutation {
 
 // floorIn is 0 unless the annotations hold a number.
 func floorIn(annotations string) string {
-	return fmt.Sprintf("int('0' + %s[?%q].orValue('').find('^[0-9]{1,9}$'))", annotations, plan.FloorAnnotation)
+	return fmt.Sprintf("int('0' + %s[?%q].orValue('').find('^[0-9]{1,9}$'))", annotations, intent.FloorAnnotation)
 }
 
 func pausedIn(annotations string) string {
-	return fmt.Sprintf("%s[?%q].orValue('false') != 'false'", annotations, plan.PausedAnnotation)
+	return fmt.Sprintf("%s[?%q].orValue('false') != 'false'", annotations, intent.PausedAnnotation)
 }
 
 // heldAt is at most the old value, so that no floor can raise anything.
@@ -191,10 +191,10 @@ func jsonPatch(expression string) admissionv1.Mutation {
 func (o operator) holds(ctx context.Context, dns *appsv1.Deployment) bool {
 	const canary = "canary"
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}},"spec":{"revisionHistoryLimit":%d}}`,
-		plan.FloorAnnotation, canary, ptr.Deref(dns.Spec.RevisionHistoryLimit, 0)^1)
+		intent.FloorAnnotation, canary, ptr.Deref(dns.Spec.RevisionHistoryLimit, 0)^1)
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
 	return o.mutatingVersion != "" && wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, holdTimeout, true, func(ctx context.Context) (bool, error) {
 		result, err := o.client.Deployments(dns.Namespace).Patch(ctx, dns.Name, types.MergePatchType, patch, dryRun)
-		return err == nil && result.Annotations[plan.FloorAnnotation] != canary, nil
+		return err == nil && result.Annotations[intent.FloorAnnotation] != canary, nil
 	}) == nil
 }

@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -62,7 +62,7 @@ func Load(path, context string, stdin io.Reader) (*rest.Config, error) {
 	}
 	config.Timeout = requestTimeout
 	config.QPS = -1
-	config.UserAgent = plan.Manager
+	config.UserAgent = intent.Manager
 	config.WarningHandler = rest.NoWarnings{}
 	return config, nil
 }

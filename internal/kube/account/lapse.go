@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // AwaitLapse watches a dnsfloor cluster's Lease for as long as a renewal lasts, and returns the member that renewed it, if any did.
@@ -23,12 +23,12 @@ func AwaitLapse(ctx context.Context, config *rest.Config, namespace, cluster str
 	var deadline time.Time
 	for {
 		asked := time.Now()
-		lease, err := o.client.Leases(namespace).Get(ctx, plan.LeaseName(cluster), metav1.GetOptions{})
+		lease, err := o.client.Leases(namespace).Get(ctx, intent.LeaseName(cluster), metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return "", nil
 		}
 		if err != nil {
-			return "", o.cannot("read the Lease "+plan.LeaseName(cluster), err)
+			return "", o.cannot("read the Lease "+intent.LeaseName(cluster), err)
 		}
 		switch holder := ptr.Deref(lease.Spec.HolderIdentity, ""); {
 		case version == "":

@@ -12,7 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // limit says, in CEL, which writes to one resource the account may make. Limits
@@ -41,9 +41,9 @@ const (
 
 // variables are the terms that limits share. Each is evaluated when first used.
 func variables() []admissionv1.Variable {
-	ours := fmt.Sprintf("k.startsWith(%q)", plan.AnnotationPrefix)
+	ours := fmt.Sprintf("k.startsWith(%q)", intent.AnnotationPrefix)
 	managed := func(object string) string {
-		return fmt.Sprintf("%s.metadata.?labels[?%q].orValue('') == %q", object, plan.ManagedByLabel, plan.Manager)
+		return fmt.Sprintf("%s.metadata.?labels[?%q].orValue('') == %q", object, intent.ManagedByLabel, intent.Manager)
 	}
 	return []admissionv1.Variable{
 		{Name: "resource", Expression: "request.resource.resource + (request.?subResource.orValue('') == '' ? '' : '/' + request.subResource)"},
@@ -206,12 +206,12 @@ func eventLimit() limit {
 		only:     "report events in its own name",
 		allows: allOf(creates, "variables.plainMetadata", fmt.Sprintf(
 			"[variables.new.?source.?component.orValue(''), variables.new.?reportingComponent.orValue('')].all(c, c == '' || c.startsWith(%q))",
-			plan.Manager)),
+			intent.Manager)),
 	}
 }
 
 func (g grant) leaseLimit() limit {
-	name := plan.LeaseName(g.cluster)
+	name := intent.LeaseName(g.cluster)
 	return limit{
 		version:  coordinationv1.SchemeGroupVersion,
 		resource: "leases",

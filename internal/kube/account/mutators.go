@@ -12,8 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // mutationHint follows the policy's refusal of anything that dnsfloor itself would never send.
@@ -21,7 +22,7 @@ const mutationHint = "; a mutating webhook or policy may have changed the write"
 
 // Explain turns the policy's refusal of a write into a finding that names the webhooks and policies that
 // may have changed it, since Kubernetes does not say which did. It returns any other error as it is.
-func Explain(ctx context.Context, kubernetes *client.Client, connection plan.Connection, failure error) error {
+func Explain(ctx context.Context, kubernetes *client.Client, connection intent.Connection, failure error) error {
 	refusal, refused := errors.AsType[*apierrors.StatusError](failure)
 	if !refused || refusal.ErrStatus.Details == nil {
 		return failure
@@ -34,7 +35,7 @@ func Explain(ctx context.Context, kubernetes *client.Client, connection plan.Con
 	if len(names) == 0 {
 		return failure
 	}
-	return plan.WriteFailed.Finding(cause, fmt.Sprintf("exempt the user %s from whichever of these changes the write: %s",
+	return finding.WriteFailed.New(cause, fmt.Sprintf("exempt the user %s from whichever of these changes the write: %s",
 		serviceAccountUser(connection.Target.Namespace, connection.Account), strings.Join(names, ", ")))
 }
 

@@ -18,12 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // ClusterLabel is set to the dnsfloor cluster's id on everything that Connect makes.
-const ClusterLabel = plan.AnnotationPrefix + "cluster"
+const ClusterLabel = intent.AnnotationPrefix + "cluster"
 
 type kind struct {
 	name     string
@@ -120,7 +120,7 @@ func (o operator) inventory(ctx context.Context, cluster string) (inventory, err
 		return nil, err
 	}
 	// The daemon makes the Lease, without the label.
-	leases, err := o.list(ctx, []kind{leaseKind}, metav1.SingleObject(metav1.ObjectMeta{Name: plan.LeaseName(cluster)}))
+	leases, err := o.list(ctx, []kind{leaseKind}, metav1.SingleObject(metav1.ObjectMeta{Name: intent.LeaseName(cluster)}))
 	maps.Copy(found, leases)
 	return found, err
 }
@@ -154,7 +154,7 @@ func (o operator) apply(ctx context.Context, owner []metav1.OwnerReference, obje
 		if err != nil {
 			return nil, fmt.Errorf("cannot encode %s: %w", r, err)
 		}
-		options := metav1.PatchOptions{FieldManager: plan.Manager, Force: new(true)}
+		options := metav1.PatchOptions{FieldManager: intent.Manager, Force: new(true)}
 		written, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.ApplyPatchType, body, options)
 		if err == nil && r.kind.resource.Group == admissionv1.GroupName {
 			err = o.replaceSpec(ctx, r, body)
@@ -174,7 +174,7 @@ func (o operator) replaceSpec(ctx context.Context, r ref, body []byte) error {
 		return err
 	}
 	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/spec","value":%s}]`, wanted.Spec)
-	_, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: plan.Manager})
+	_, err := o.resource(r.kind, r.namespace).Patch(ctx, r.name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager})
 	return err
 }
 

@@ -14,21 +14,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (
 	// revision rises whenever a release changes the policies. It is ordered, where a digest is
 	// not, so that a member that is yet to be upgraded does not ask for its older policies back.
 	revision           = 1
-	revisionAnnotation = plan.AnnotationPrefix + "revision"
+	revisionAnnotation = intent.AnnotationPrefix + "revision"
 )
 
 // Outdated compares the account, as which the client acts, with the one that Connect would make
 // now. It goes by the same lists of rights and policies, so whatever joins them is noticed too.
-func Outdated(ctx context.Context, kubernetes *client.Client, cluster string, connection plan.Connection) ([]plan.Finding, error) {
+func Outdated(ctx context.Context, kubernetes *client.Client, cluster string, connection intent.Connection) ([]finding.Finding, error) {
 	g := grant{Connection: connection, cluster: cluster}
 	var err error
 	if g.mutatingVersion, err = mutatingVersion(ctx, kubernetes); err != nil {
@@ -59,7 +60,7 @@ func Outdated(ctx context.Context, kubernetes *client.Client, cluster string, co
 	if len(additions) == 0 {
 		return nil, nil
 	}
-	return []plan.Finding{plan.AccountOutdated.Finding("dnsfloor's account lacks part of what this release would give it",
+	return []finding.Finding{finding.AccountOutdated.New("dnsfloor's account lacks part of what this release would give it",
 		`run "dnsfloor connect", which adds `+strings.Join(additions, "; and "))}, nil
 }
 
@@ -78,13 +79,13 @@ func isCurrent(ctx context.Context, kubernetes *client.Client, policy ref) (bool
 }
 
 // Unconfined has the account, as which the client acts, try in a dry run what it must never do: change the pod template.
-func Unconfined(ctx context.Context, kubernetes *client.Client, target plan.Target) ([]plan.Finding, error) {
-	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, plan.AnnotationPrefix+"canary", rand.String(8))
+func Unconfined(ctx context.Context, kubernetes *client.Client, target intent.Target) ([]finding.Finding, error) {
+	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, intent.AnnotationPrefix+"canary", rand.String(8))
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
 	_, err := kubernetes.Deployments(target.Namespace).Patch(ctx, target.Deployment, types.MergePatchType, patch, dryRun)
 	switch {
 	case err == nil:
-		return []plan.Finding{plan.AccountUnconfined.Finding(
+		return []finding.Finding{finding.AccountUnconfined.New(
 			fmt.Sprintf("dnsfloor's token may change the pod template of %s: a dry run of that passed its admission policy", target),
 			`run "dnsfloor connect", which restores the policy and replaces the token`)}, nil
 	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err):

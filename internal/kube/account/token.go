@@ -16,14 +16,14 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // pendingAnnotation marks a token while its Connect has yet to hear from the daemon.
 // Another Connect leaves such a token alone: it may be the one that is stored last.
-const pendingAnnotation = plan.AnnotationPrefix + "pending"
+const pendingAnnotation = intent.AnnotationPrefix + "pending"
 
 // pending reports whether a Connect may still be at work on the token, by the API server's clock.
 func pending(token metav1.ObjectMeta, now time.Time) bool {
@@ -65,16 +65,16 @@ func (o operator) settleToken(ctx context.Context, token ref) error {
 }
 
 // credential takes from the kubeconfig only where the server is and how to recognise it.
-func (o operator) credential(ctx context.Context, g grant, token *corev1.Secret) (plan.Credential, error) {
+func (o operator) credential(ctx context.Context, g grant, token *corev1.Secret) (intent.Credential, error) {
 	config := rest.CopyConfig(o.config)
 	if err := rest.LoadTLSFiles(config); err != nil {
-		return plan.Credential{}, fmt.Errorf("cannot read the kubeconfig's certificates: %w", err)
+		return intent.Credential{}, fmt.Errorf("cannot read the kubeconfig's certificates: %w", err)
 	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
-		return plan.Credential{}, fmt.Errorf("cannot use the kubeconfig's server: %w", err)
+		return intent.Credential{}, fmt.Errorf("cannot use the kubeconfig's server: %w", err)
 	}
-	credential := plan.Credential{
+	credential := intent.Credential{
 		Connection:    g.Connection,
 		TLSServerName: config.ServerName,
 		Token:         string(token.Data[corev1.ServiceAccountTokenKey]),
@@ -83,7 +83,7 @@ func (o operator) credential(ctx context.Context, g grant, token *corev1.Secret)
 	if len(config.CAData) > 0 {
 		// A load balancer and the servers behind it may have different authorities.
 		if credential.CA, err = certificates(config.CAData, token.Data[corev1.ServiceAccountRootCAKey]); err != nil {
-			return plan.Credential{}, fmt.Errorf("cannot read the cluster's certificate authority: %w", err)
+			return intent.Credential{}, fmt.Errorf("cannot read the cluster's certificate authority: %w", err)
 		}
 	}
 
@@ -92,7 +92,7 @@ func (o operator) credential(ctx context.Context, g grant, token *corev1.Secret)
 	case err == nil:
 		credential.OtherServers = link.Servers(slice)
 	case !apierrors.IsNotFound(err):
-		return plan.Credential{}, o.cannot("list the API servers", err)
+		return intent.Credential{}, o.cannot("list the API servers", err)
 	}
 	return credential, nil
 }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 )
 
 // randomNode has something in every field, and is returned as it would be decoded whole.
@@ -33,7 +33,7 @@ func TestANodeKeepsAllThatAPlanReads(t *testing.T) {
 		var slim client.Node
 		require.NoError(t, slim.Unmarshal(message))
 
-		require.Equal(t, plan.HostOf(&whole), plan.HostOf(&slim.Node), "seed %d", seed)
+		require.Equal(t, nodecache.Trim(&whole), nodecache.Trim(&slim.Node), "seed %d", seed)
 		require.Equal(t, whole.ResourceVersion, slim.ResourceVersion)
 		require.Equal(t, whole.Annotations, slim.Annotations)
 		require.Empty(t, slim.Status.Images)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 var errTaken = errors.New("another member holds the Lease")
@@ -107,7 +107,7 @@ func (e *Elector) claimAsSeen(ctx context.Context, anew bool) (sent time.Time, e
 func (e *Elector) create(ctx context.Context) (sent time.Time, err error) {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name:   e.name,
-		Labels: map[string]string{plan.ManagedByLabel: plan.Manager},
+		Labels: map[string]string{intent.ManagedByLabel: intent.Manager},
 	}}
 	e.sign(&lease.Spec)
 	return time.Now(), e.send(ctx, func(ctx context.Context) (*coordinationv1.Lease, error) {

@@ -20,9 +20,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (
@@ -51,7 +51,7 @@ type remembered struct {
 	Servers []string `json:"servers"`
 }
 
-func openDirectory(credential plan.Credential, file string, log *slog.Logger) *directory {
+func openDirectory(credential intent.Credential, file string, log *slog.Logger) *directory {
 	cluster := fmt.Sprintf("%x", sha256.Sum256(append([]byte(credential.Server), credential.CA...)))
 	old, err := readRemembered(file)
 	if err != nil {

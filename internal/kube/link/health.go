@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // pace is how a link times its health checks.
@@ -57,7 +57,7 @@ func (s *session) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	request.Header.Set("User-Agent", plan.Manager)
+	request.Header.Set("User-Agent", intent.Manager)
 	response, err := s.RoundTrip(request)
 	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
 		return fmt.Errorf("the API server at %s is not trusted: %w; if its authority has changed, run dnsfloor connect", s.server, err)

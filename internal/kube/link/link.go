@@ -16,9 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 // ErrUnchecked is a link's error until its first health check ends.
@@ -26,7 +26,7 @@ var ErrUnchecked = errors.New("no API server has answered yet")
 
 // Link sends requests to one API server at a time, and moves on when that one fails.
 type Link struct {
-	credential plan.Credential
+	credential intent.Credential
 	roots      *x509.CertPool
 	pace       pace
 	known      *directory
@@ -41,11 +41,11 @@ type Link struct {
 
 // New returns a link that starts with the credential's server. It keeps the other
 // servers that it learns of in rememberFile, unless that is empty.
-func New(credential plan.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
+func New(credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
 	return newAtPace(usualPace(), credential, rememberFile, log)
 }
 
-func newAtPace(pace pace, credential plan.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
+func newAtPace(pace pace, credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
 	for _, server := range append([]string{credential.Server}, credential.OtherServers...) {
 		if _, err := parseServer(server); err != nil {
 			return nil, err
@@ -92,7 +92,7 @@ func (l *Link) Config() *rest.Config {
 			ContentType:        runtime.ContentTypeProtobuf,
 			AcceptContentTypes: runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON,
 		},
-		UserAgent:      plan.Manager,
+		UserAgent:      intent.Manager,
 		QPS:            -1,
 		WarningHandler: rest.NoWarnings{},
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	discoveryv1 "k8s.io/api/discovery/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const loopback = "127.0.0.1"
@@ -171,7 +171,7 @@ func TestServersThatNoEventToldOfAreLearnt(t *testing.T) {
 
 func TestUnlistedServersStayUntilCrowdedOut(t *testing.T) {
 	server := func(n int) string { return fmt.Sprintf("https://127.0.0.%d:6443", n) }
-	d := openDirectory(plan.Credential{Connection: plan.Connection{Server: server(1)}}, "", slog.New(slog.DiscardHandler))
+	d := openDirectory(intent.Credential{Connection: intent.Connection{Server: server(1)}}, "", slog.New(slog.DiscardHandler))
 	d.learn([]string{server(1), server(2), server(3)})
 	d.learn([]string{server(3), "http://127.0.0.9"})
 	d.learn(nil)
@@ -201,12 +201,12 @@ func TestAServerMayHaveAPath(t *testing.T) {
 }
 
 func TestNewRefusesAMalformedCredential(t *testing.T) {
-	for _, credential := range []plan.Credential{
+	for _, credential := range []intent.Credential{
 		{},
-		{Connection: plan.Connection{Server: "http://127.0.0.1:1"}},
-		{Connection: plan.Connection{Server: "https://user:secret@127.0.0.1:1"}},
-		{Connection: plan.Connection{Server: "https://127.0.0.1:1"}, OtherServers: []string{"127.0.0.1:2"}},
-		{Connection: plan.Connection{Server: "https://127.0.0.1:1"}, CA: []byte("not PEM")},
+		{Connection: intent.Connection{Server: "http://127.0.0.1:1"}},
+		{Connection: intent.Connection{Server: "https://user:secret@127.0.0.1:1"}},
+		{Connection: intent.Connection{Server: "https://127.0.0.1:1"}, OtherServers: []string{"127.0.0.1:2"}},
+		{Connection: intent.Connection{Server: "https://127.0.0.1:1"}, CA: []byte("not PEM")},
 	} {
 		_, err := New(credential, "", slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, "cannot use the credential")

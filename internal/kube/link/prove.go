@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (
@@ -21,7 +21,7 @@ var errLacksRight = errors.New("dnsfloor's account may not")
 
 // Prove checks that a credential works from this machine, and can hold the floor of its target.
 // It asks for no more, since an older command may have made the account.
-func Prove(ctx context.Context, credential plan.Credential) error {
+func Prove(ctx context.Context, credential intent.Credential) error {
 	l, err := New(credential, "", slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err

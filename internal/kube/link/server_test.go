@@ -28,7 +28,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const (
@@ -122,8 +122,8 @@ func (s *server) endpoints() *discoveryv1.EndpointSlice {
 }
 
 // credentialFor trusts all the servers, and names the first.
-func credentialFor(servers ...*server) plan.Credential {
-	credential := plan.Credential{Connection: plan.Connection{Server: servers[0].URL}, Token: token}
+func credentialFor(servers ...*server) intent.Credential {
+	credential := intent.Credential{Connection: intent.Connection{Server: servers[0].URL}, Token: token}
 	for _, s := range servers {
 		credential.CA = append(credential.CA, s.authority...)
 	}
@@ -135,7 +135,7 @@ func brisk() pace {
 	return pace{checkEvery: 20 * time.Millisecond, patience: 100 * time.Millisecond, silence: 3 * time.Second}
 }
 
-func run(t *testing.T, credential plan.Credential, file string) (l *Link, stop func()) {
+func run(t *testing.T, credential intent.Credential, file string) (l *Link, stop func()) {
 	t.Helper()
 	l, err := newAtPace(brisk(), credential, file, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // APIServers is the EndpointSlice, in the default namespace, that lists the API servers.
@@ -34,7 +34,7 @@ func (r Right) Path() string {
 
 // ToHoldFloor returns the rights without which no floor can be held. Every account has had them. A later
 // release must add nothing here, since it has to work with the account that an earlier one made.
-func ToHoldFloor(target plan.Target) []Right {
+func ToHoldFloor(target intent.Target) []Right {
 	namespace := target.Namespace
 	return []Right{
 		{Verbs: follow(), Resource: "nodes"},
@@ -52,7 +52,7 @@ func follow() []string { return []string{"list", "watch"} }
 
 // ToSize returns all the rights to observe and size a target. They are as narrow as
 // RBAC can make them; an admission policy narrows each write further.
-func ToSize(c plan.Connection) []Right {
+func ToSize(c intent.Connection) []Right {
 	namespace, own := c.Target.Namespace, c.Target.OwnName()
 	rights := slices.Concat(ToHoldFloor(c.Target), []Right{
 		{Verbs: read(), Group: "discovery.k8s.io", Resource: "endpointslices", Namespace: metav1.NamespaceDefault, Name: APIServers},

@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Healed is the state of things once every fault has ended, and every client.
 type Healed struct {
 	// Floor is what the database's record calls for, and Version is that record's.
 	Floor   int
-	Version plan.Version
+	Version intent.Version
 	// Statuses has each member's, which it makes from its own copy.
 	Statuses []api.Status
 	// MinReplicas and Replicas are what Kubernetes holds.

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 const compute Roles = 2
@@ -81,7 +81,7 @@ func TestFloor(t *testing.T) {
 		return Change{Write{Count: from}, Write{Received: second(at), Member: "a", Count: to}}
 	}
 	stamp := func(before, after int64) Change {
-		return Change{Write{Generation: plan.Version{Generation: before}}, Write{Generation: plan.Version{Generation: after}}}
+		return Change{Write{Generation: intent.Version{Generation: before}}, Write{Generation: intent.Version{Generation: after}}}
 	}
 	promoted := set(10, 11, 0, Control, Done)
 	for name, c := range map[string]struct {
@@ -148,7 +148,7 @@ func TestAgreed(t *testing.T) {
 		"no acting member":   {func(h *Healed) { h.Statuses[0].ActingMember, h.Statuses[1].ActingMember = "", "" }, `"" acts`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := Healed{Floor: 3, Version: plan.Version{Generation: 9}, MinReplicas: 3, Replicas: 3}
+			h := Healed{Floor: 3, Version: intent.Version{Generation: 9}, MinReplicas: 3, Replicas: 3}
 			for _, member := range []string{"a", "b"} {
 				h.Statuses = append(h.Statuses, api.Status{Member: member, Version: h.Version, Floor: 3, Quorum: true, ActingMember: "a"})
 			}

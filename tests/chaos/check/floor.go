@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // InFlight is how old the intent behind a lowering may be when the write reaches
@@ -27,7 +27,7 @@ type Write struct {
 	// Count is the minReplicas or the replicas that it left.
 	Count int
 	// Generation is that in dnsfloor's annotation afterwards, or zero if there is none.
-	Generation plan.Version
+	Generation intent.Version
 }
 
 // Change is a write of dnsfloor's, with the one that it replaced.
@@ -95,7 +95,7 @@ func (f Floor) Held(changes []Change) error {
 	ops := f.History.effective()
 	var faults []error
 	for _, c := range changes {
-		if stamped := c.After.Generation != (plan.Version{}); stamped && c.After.Generation.Before(c.Before.Generation) {
+		if stamped := c.After.Generation != (intent.Version{}); stamped && c.After.Generation.Before(c.Before.Generation) {
 			faults = append(faults, fmt.Errorf("%s: an older generation replaced a newer", c))
 		}
 		if !c.Lowers() {

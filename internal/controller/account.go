@@ -1,0 +1,93 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+)
+
+const (
+	// reviewEvery keeps the review's dozen requests rare.
+	reviewEvery = 5 * time.Minute
+	// reviewRetry follows a review that failed, or that found what a lagging API server could have caused.
+	reviewRetry   = 20 * time.Second
+	reviewTimeout = time.Minute
+)
+
+// accountReview knows what is wrong with the daemon's account in Kubernetes.
+type accountReview struct {
+	client     *client.Client
+	connection intent.Connection
+
+	mu                   sync.Mutex
+	unconfined, outdated []finding.Finding
+}
+
+// reviewAccount reviews the account at the start of a connection, and now and then.
+func (conn *connection) reviewAccount(ctx context.Context) {
+	for {
+		next := reviewEvery
+		changed, err := conn.account.review(ctx, conn.key.cluster)
+		if changed || err != nil {
+			next = reviewRetry
+		}
+		if err != nil {
+			conn.log.Debug("cannot review the account", "error", err)
+		}
+		if changed {
+			for _, f := range conn.account.findings() {
+				conn.log.Warn(f.Message, "remedy", f.Remedy)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-conn.clock.After(next):
+		}
+	}
+}
+
+// review keeps the last answer to a question that Kubernetes does not answer now.
+func (a *accountReview) review(ctx context.Context, cluster string) (changed bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	before := a.findings()
+	unconfined, untried := account.Unconfined(ctx, a.client, a.connection.Target)
+	outdated, unread := account.Outdated(ctx, a.client, cluster, a.connection)
+
+	a.mu.Lock()
+	if untried == nil {
+		a.unconfined = unconfined
+	}
+	if unread == nil {
+		a.outdated = outdated
+	}
+	a.mu.Unlock()
+	return !slices.Equal(before, a.findings()), errors.Join(untried, unread)
+}
+
+func (a *accountReview) findings() []finding.Finding {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Concat(a.unconfined, a.outdated)
+}
+
+// explain names the webhooks that may be why the account's policy refused a write.
+func (a *accountReview) explain(ctx context.Context, failure error) error {
+	return account.Explain(ctx, a.client, a.connection, failure)
+}
+
+// writeFailed keeps the remedy of a failure that has one.
+func writeFailed(failure error) finding.Finding {
+	if explained, ok := errors.AsType[finding.Finding](failure); ok && explained.Code == finding.WriteFailed {
+		return explained
+	}
+	return finding.WriteFailed.New(failure.Error(), `dnsfloor keeps trying; if its rights are gone, run "dnsfloor connect"`)
+}

@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// command is a deploy or a resize. A real run, a dry run and a preview all draft it the same way.
+type command struct {
+	api.Resize
+	target intent.Target
+	// deploys is set for a deploy, and manifest where it came with one.
+	deploys  bool
+	manifest *manifest.Manifest
+	// onlyTakesOver leaves the floor to the loop, so that one pinned by follow: false stays.
+	onlyTakesOver bool
+}
+
+// draft is what a command would do to one intent.
+type draft struct {
+	plan    plan.Plan
+	request plan.Request
+	// intent is the one to store.
+	intent intent.Intent
+	target intent.Target
+	// recording are the steps that change the intent.
+	recording []api.Step
+}
+
+func deployCommand(asked api.Deploy) (command, error) {
+	m, err := parseManifest(asked.Manifest)
+	return command{Resize: asked.Resize, deploys: true, manifest: m}, err
+}
+
+// parseManifest returns nil for no text.
+func parseManifest(text string) (*manifest.Manifest, error) {
+	if text == "" {
+		return nil, nil
+	}
+	m, err := manifest.Parse(strings.NewReader(text))
+	if err != nil {
+		return nil, InvalidError{fmt.Errorf("cannot read the manifest: %w", err)}
+	}
+	return &m, nil
+}
+
+func (cmd command) name() string {
+	switch {
+	case cmd.deploys:
+		return "deploy"
+	case cmd.onlyTakesOver:
+		return "take over"
+	default:
+		return "resize"
+	}
+}
+
+// draft plans the command, and fails if anything forbids it.
+func (cmd command) draft(view func(func(plan.Snapshot)) error, before intent.Intent, now time.Time) (draft, error) {
+	d := draft{target: cmd.target, request: plan.Request{Now: now, Command: !cmd.onlyTakesOver, Confirmed: true, TakeOver: cmd.TakeOver, AllowShrink: cmd.AllowShrink}}
+	checked := d.request
+	if cmd.deploys {
+		checked.PolicyBefore = new(before.Settings().Policy)
+	}
+	after, err := cmd.withManifest(before)
+	if err != nil {
+		return d, InvalidError{fmt.Errorf("cannot %s: %w", cmd.name(), err)}
+	}
+	if err := view(func(seen plan.Snapshot) {
+		d.plan = plan.Decide(after, seen, checked)
+		d.intent, _ = plan.Amend(after, seen, d.request)
+	}); err != nil {
+		return d, unreachable(err)
+	}
+	if refusal := d.plan.Refusal; refusal != nil && !d.plan.Standby {
+		if cmd.TakeOver && (refusal.Code == finding.HeldByOtherCluster || refusal.Code == finding.MemberBehind) {
+			return d, ForbiddenError{fmt.Errorf("cannot take over with the daemon's own token: %w", *refusal)}
+		}
+		return d, fmt.Errorf("cannot %s: %w", cmd.name(), *refusal)
+	}
+
+	after = d.intent
+	if cmd.deploys || cmd.Follow != nil {
+		d.recording = append(d.recording, step("Store the manifest", !reflect.DeepEqual(before.Manifest, after.Manifest), "", "it is stored already"))
+	}
+	changed := !slices.EqualFunc(before.Nodes, after.Nodes, intent.Node.Equal) || !slices.Equal(before.Labelled, after.Labelled)
+	if cmd.deploys || changed {
+		record := fmt.Sprintf("%d in all, %d control", len(after.Record()), after.ControlNodes())
+		d.recording = append(d.recording, step("Record the nodes", changed, record, "no change: "+record))
+	}
+	return d, nil
+}
+
+// withManifest puts the command's manifest into the intent.
+func (cmd command) withManifest(in intent.Intent) (intent.Intent, error) {
+	m, target := in.Settings(), cmd.target
+	if cmd.manifest != nil {
+		m = *cmd.manifest
+	} else if in.Manifest == nil {
+		m.DNS.Namespace = target.Namespace
+	}
+	if cmd.Follow != nil {
+		m.Follow = *cmd.Follow
+	}
+	switch {
+	case !cmd.deploys && cmd.Follow != nil:
+		in.Manifest = &m
+		return in, nil
+	case !cmd.deploys:
+		return in, nil
+	case m.DNS.Namespace != target.Namespace || (m.DNS.Deployment != "" && m.DNS.Deployment != target.Deployment):
+		return in, errors.New("the manifest's dns is not " + target.String() + `, which dnsfloor is connected for; correct it, or run "dnsfloor connect" for the other`)
+	default:
+		return in.WithManifest(m)
+	}
+}

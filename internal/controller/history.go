@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+)
+
+const (
+	// maxPendingEntries bounds what is kept for the history while there is no quorum.
+	maxPendingEntries = 1000
+	// batchFor lets the other writes of a plan go first, and share one transaction.
+	batchFor = 100 * time.Millisecond
+)
+
+// historyQueue takes the history off the path of the writes that it records.
+type historyQueue struct {
+	store History
+	clock clock.Clock
+	log   *slog.Logger
+	added chan struct{}
+
+	// flushing keeps the entries in order.
+	flushing sync.Mutex
+	mu       sync.Mutex
+	pending  []intent.HistoryEntry
+}
+
+func newHistoryQueue(config Config) *historyQueue {
+	return &historyQueue{store: config.History, clock: config.Clock, log: config.Log, added: make(chan struct{}, 1)}
+}
+
+func (q *historyQueue) add(entry intent.HistoryEntry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.pending) < maxPendingEntries {
+		q.pending = append(q.pending, entry)
+	}
+	select {
+	case q.added <- struct{}{}:
+	default:
+	}
+}
+
+func (q *historyQueue) run(ctx context.Context) {
+	var due <-chan time.Time
+	for {
+		select {
+		case <-q.added:
+			if due == nil {
+				due = q.clock.After(batchFor)
+			}
+		case <-due:
+			if due = nil; !q.flush(ctx) {
+				due = q.clock.After(databaseRetry)
+			}
+		case <-ctx.Done():
+			stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), databaseTimeout)
+			defer cancel()
+			q.flush(stopping)
+			return
+		}
+	}
+}
+
+// flush stores the pending entries, and reports whether it could.
+func (q *historyQueue) flush(ctx context.Context) bool {
+	q.flushing.Lock()
+	defer q.flushing.Unlock()
+	q.mu.Lock()
+	entries := slices.Clone(q.pending)
+	q.mu.Unlock()
+	if len(entries) == 0 {
+		return true
+	}
+	if err := q.store.Append(ctx, entries...); err != nil {
+		q.log.Debug("the history must wait", "error", err)
+		return false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.pending = slices.Delete(q.pending, 0, len(entries))
+	return true
+}

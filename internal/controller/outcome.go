@@ -1,0 +1,80 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// outcome describes the draft as if every action were taken, after any steps that were skipped.
+func (d draft) outcome(skipped ...api.Step) api.Outcome {
+	steps := slices.Concat(d.recording, skipped, actionSteps(d.plan.Actions))
+	if d.plan.Standby {
+		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: d.plan.Refusal.Message})
+	} else if !slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
+		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
+	}
+	findings := Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
+	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.Standby}
+}
+
+func step(name string, needed bool, why, whyNot string) api.Step {
+	if needed {
+		return api.Step{Name: name, Status: api.StepDone, Detail: why}
+	}
+	return api.Step{Name: name, Status: api.StepSkipped, Detail: whyNot}
+}
+
+func actionSteps(actions []plan.Action) []api.Step {
+	steps := make([]api.Step, len(actions))
+	for i, action := range actions {
+		steps[i] = api.Step{Name: action.Summary, Status: api.StepDone, Detail: action.Why}
+	}
+	return steps
+}
+
+// planned turns an outcome into that of a dry run.
+func planned(outcome api.Outcome) api.Outcome {
+	for i, s := range outcome.Steps {
+		if s.Status == api.StepDone {
+			outcome.Steps[i].Status = api.StepPlanned
+		}
+	}
+	return outcome
+}
+
+// Sorted sorts findings, and never returns nil, which JSON would show as null.
+func Sorted(findings []finding.Finding) []finding.Finding {
+	findings = append([]finding.Finding{}, findings...)
+	finding.Sort(findings)
+	return findings
+}
+
+// failed ends an outcome at the step that failed.
+func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err error) api.Outcome {
+	last := api.Step{Name: "Size DNS", Status: api.StepFailed, Detail: err.Error()}
+	if failure, ok := errors.AsType[*actionError](err); ok {
+		last.Name, last.Detail = failure.action.Summary, failure.cause.Error()
+	}
+	outcome.Steps = append(slices.Concat(recording, actionSteps(taken)), last)
+	return outcome
+}
+
+// overtakenSteps are the drafted changes that another writer came before, usually the acting member, or that were forbidden.
+func overtakenSteps(drafted, taken []plan.Action, findings []finding.Finding) []api.Step {
+	var steps []api.Step
+	for _, action := range drafted {
+		if action.Kind != plan.Bookkeeping && !slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
+			detail := "the acting member or another writer changed it first"
+			if action.Kind == plan.BudgetChanged && slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == finding.AccountOutdated }) {
+				detail = "dnsfloor's account lacks a right"
+			}
+			steps = append(steps, api.Step{Name: action.Summary, Status: api.StepSkipped, Detail: detail})
+		}
+	}
+	return steps
+}

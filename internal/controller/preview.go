@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// Preview is the daemon's dry run of a deploy, made in the caller's process with
+// the operator's own access. It serves before the daemon has any access itself.
+func Preview(ctx context.Context, config *rest.Config, in intent.Intent, target intent.Target, asked api.Deploy) (api.Outcome, error) {
+	cmd, err := deployCommand(asked)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	autoscalers, err := account.FindAutoscalers(ctx, config, target)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	var namespaces []string
+	for _, autoscaler := range autoscalers {
+		if !slices.Contains(namespaces, autoscaler.Namespace) {
+			namespaces = append(namespaces, autoscaler.Namespace)
+		}
+	}
+
+	config = rest.CopyConfig(config)
+	config.Timeout, config.QPS = 0, -1 // A timeout would end the watches, and a limit would slow the pages.
+	kubernetes, err := client.New(config)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	mirror := kube.NewMirror(kubernetes, target, namespaces)
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, stop := context.WithTimeout(ctx, syncTimeout)
+	defer stop()
+	watching.Go(func() { mirror.Run(ctx) })
+	if err := mirror.Await(ctx); err != nil {
+		return api.Outcome{}, fmt.Errorf("cannot see Kubernetes: %w", err)
+	}
+	cmd.target = target
+	drafted, err := cmd.draft(func(look func(plan.Snapshot)) error { return mirror.View(in.Settings().Policy.NodeSelector, look) }, in, time.Now())
+	return planned(drafted.outcome()), err
+}

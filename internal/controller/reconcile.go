@@ -1,0 +1,167 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+const (
+	// maxPasses bounds how often a plan is made again because its objects changed.
+	maxPasses    = 12
+	writeTimeout = 10 * time.Second
+	// confirmedFor is how long an intent counts as current for lowering a count.
+	// A member that stalls for longer, between reading it and writing, does not write.
+	confirmedFor = 2 * time.Second
+)
+
+// kubernetes is the target, as the controller sees it and writes to it.
+type kubernetes interface {
+	Target() intent.Target
+	View(nodeSelector string, look func(plan.Snapshot)) error
+	Apply(context.Context, plan.Write) error
+	// Refresh reads the objects that plans write, in case their watches are behind.
+	Refresh(context.Context) error
+	// Live reports whether the view is current, and Err says why Kubernetes cannot be seen.
+	Live() bool
+	Err() error
+	// Changed is closed at the next change of the view, and Reconnected at the next of the API server in use.
+	Changed() <-chan struct{}
+	Reconnected() <-chan struct{}
+}
+
+// reconciler makes plans and carries them out, for the loop and for commands alike.
+type reconciler struct {
+	kubernetes kubernetes
+	store      Store
+	clock      clock.Clock
+	log        *slog.Logger
+	commands   *commandQueue
+	counters   counters
+	// who is this member, as the history shows a change that nobody asked for.
+	who string
+	// report is told of each action that was taken.
+	report func(who string, action plan.Action)
+	// writeFailure is the loop's last error, while this member acts.
+	writeFailure atomic.Pointer[error]
+}
+
+var errDoesNotHold = errors.New("the write does not hold; see whether an admission webhook changes it")
+
+// actionError is the failure of one action.
+type actionError struct {
+	action plan.Action
+	cause  error
+}
+
+func (e *actionError) Error() string { return fmt.Sprintf("%s: %v", e.action.Summary, e.cause) }
+func (e *actionError) Unwrap() error { return e.cause }
+
+// converge plans and acts until a plan has nothing left to do. It returns that
+// plan and the actions taken.
+func (r *reconciler) converge(ctx context.Context, who string, decide func() (plan.Plan, error)) (last plan.Plan, taken []plan.Action, err error) {
+	for range maxPasses {
+		decided := r.clock.Now()
+		var undecided error
+		if last, undecided = decide(); undecided != nil || len(last.Actions) == 0 {
+			return last, taken, undecided
+		}
+		for _, action := range last.Actions {
+			if err = r.take(ctx, who, action, decided); err != nil {
+				break
+			}
+			taken = append(taken, action)
+		}
+		if errors.Is(err, kube.ErrStale) {
+			if failure := r.refresh(ctx); failure != nil {
+				return last, taken, failure
+			}
+		} else if err != nil && !errors.Is(err, kube.ErrForbidden) {
+			return last, taken, err
+		}
+	}
+	if err == nil {
+		err = &actionError{last.Actions[0], errDoesNotHold}
+	}
+	return last, taken, err
+}
+
+func (r *reconciler) refresh(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return r.kubernetes.Refresh(ctx)
+}
+
+func (r *reconciler) take(ctx context.Context, who string, action plan.Action, decided time.Time) error {
+	if action.Lowers && r.clock.Since(decided) > confirmedFor {
+		return &actionError{action, fmt.Errorf("%w, or this member is too slow to be sure", kube.ErrStale)}
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if err := r.kubernetes.Apply(ctx, action.Write); err != nil {
+		if !errors.Is(err, kube.ErrStale) {
+			r.counters.failed.Inc()
+		}
+		return &actionError{action, err}
+	}
+	if action.Kind == plan.Bookkeeping {
+		r.log.Debug(action.Summary, "why", action.Why)
+	} else {
+		r.report(who, action)
+	}
+	return nil
+}
+
+// view calls look with a snapshot of Kubernetes, whose Nodes are counted for the stored intent.
+func (r *reconciler) view(look func(plan.Snapshot)) error {
+	in, _ := r.store.Intent()
+	return r.kubernetes.View(in.Settings().Policy.NodeSelector, look)
+}
+
+// decide makes a plan from what Kubernetes shows now.
+func (r *reconciler) decide(in intent.Intent, request plan.Request) (p plan.Plan, err error) {
+	request.Now = r.clock.Now()
+	err = r.view(func(seen plan.Snapshot) { p = plan.Decide(in, seen, request) })
+	return p, err
+}
+
+// heldIntent is the intent whose floor this member holds: its own copy or, while the record has diverged, the
+// side that calls for most. That goes under the latest version of any side, which Kubernetes may have seen.
+func (r *reconciler) heldIntent() intent.Intent {
+	held, _ := r.store.Intent()
+	latest := held.Version
+	floorOf := func(in intent.Intent) int {
+		p, _ := r.decide(in, plan.Request{}) // Without a view of Kubernetes every floor is 0.
+		return p.Floor
+	}
+	for _, other := range r.store.DivergedIntents() {
+		if latest.Before(other.Version) {
+			latest = other.Version
+		}
+		if held.Sizing != nil && other.Sizing != nil && other.Sizing.Target == held.Sizing.Target && floorOf(other) > floorOf(held) {
+			held = other
+		}
+	}
+	held.Version = latest
+	return held
+}
+
+// rival returns the claim that keeps this member from writing to Kubernetes, if there is one.
+func (r *reconciler) rival(in intent.Intent) (claim intent.Claim, found bool, err error) {
+	err = r.view(func(seen plan.Snapshot) { claim, found = seen.Rival(in) })
+	return claim, found, err
+}
+
+// changes returns the channels that are closed at the next change of the intent and in Kubernetes.
+func (r *reconciler) changes() (intent, kubernetes <-chan struct{}) {
+	return r.store.Changed(), r.kubernetes.Changed()
+}

@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// Deploy stores a manifest, records its nodes and sizes DNS.
+func (c *Controller) Deploy(ctx context.Context, asked api.Deploy) (api.Outcome, error) {
+	cmd, err := deployCommand(asked)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	return c.size(ctx, cmd)
+}
+
+// Resize sizes DNS for the nodes recorded now.
+func (c *Controller) Resize(ctx context.Context, asked api.Resize) (api.Outcome, error) {
+	return c.size(ctx, command{Resize: asked})
+}
+
+// TakeOver claims DNS from a rival, and leaves its size to the loop.
+func (c *Controller) TakeOver(ctx context.Context) (api.Outcome, error) {
+	return c.size(ctx, command{Resize: api.Resize{TakeOver: true}, onlyTakesOver: true})
+}
+
+// begin returns the current intent and a connection that sees Kubernetes as it is now.
+func (c *Controller) begin(ctx context.Context) (*connection, intent.Intent, error) {
+	if _, err := c.Store.Confirm(ctx); err != nil {
+		return nil, intent.Intent{}, err
+	}
+	conn, err := c.liveConnection(ctx)
+	in, _ := c.Store.Intent()
+	return conn, in, err
+}
+
+// size stores what a command changes, and then makes Kubernetes agree.
+func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error) {
+	conn, in, err := c.begin(ctx)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	if cmd.target = conn.mirror.Target(); cmd.DryRun {
+		drafted, err := cmd.draft(conn.view, in, c.Clock.Now())
+		return planned(drafted.outcome()), err
+	}
+
+	defer conn.commands.begin()()
+	var drafted draft
+	if _, err := c.Store.Update(ctx, c.Operator(), cmd.name(), func(in intent.Intent) (_ intent.Intent, err error) {
+		drafted, err = cmd.draft(conn.view, in, c.Clock.Now())
+		return drafted.intent, err
+	}); err != nil {
+		return api.Outcome{}, err
+	}
+
+	last, taken, err := c.carryOut(ctx, conn, func(in intent.Intent) (plan.Plan, error) {
+		if in.Sizing == nil {
+			return plan.Plan{}, errors.New("DNS was released meanwhile")
+		}
+		return conn.decide(in, drafted.request)
+	})
+	if err != nil {
+		return failed(drafted.outcome(), drafted.recording, taken, err), nil
+	}
+	overtaken := overtakenSteps(drafted.plan.Actions, taken, last.Findings)
+	last.Actions, last.Advice = taken, drafted.plan.Advice
+	drafted.plan = last
+	return drafted.outcome(overtaken...), nil
+}
+
+// carryOut converges on a command's plans, each made from the database's intent.
+func (c *Controller) carryOut(ctx context.Context, conn *connection, decide func(intent.Intent) (plan.Plan, error)) (plan.Plan, []plan.Action, error) {
+	defer conn.history.flush(ctx)
+	return conn.converge(ctx, c.Operator(), func() (plan.Plan, error) {
+		in, err := c.Store.Confirm(ctx)
+		if err != nil {
+			return plan.Plan{}, err
+		}
+		p, err := decide(in)
+		if err == nil && p.Refusal != nil && !p.Standby {
+			err = *p.Refusal
+		}
+		return p, err
+	})
+}

@@ -1,0 +1,24 @@
+package intent
+
+// The annotations and labels that dnsfloor sets in Kubernetes.
+const (
+	// AnnotationPrefix starts the key of every annotation that dnsfloor may write.
+	AnnotationPrefix = "dnsfloor.github.io/"
+	// MemoryAnnotation holds what dnsfloor has done to the target, on the object that holds the floor.
+	MemoryAnnotation = AnnotationPrefix + "memory"
+	// FloorAnnotation on the Deployment is the floor in force, as a decimal number, for the mutating admission policy to read.
+	FloorAnnotation = AnnotationPrefix + "floor"
+	// PausedAnnotation on the Deployment stops every write, unless its value is "false".
+	PausedAnnotation = AnnotationPrefix + "paused"
+
+	// ManagedByLabel is set to Manager on the objects that dnsfloor creates.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	// Manager is also dnsfloor's name as a field manager.
+	Manager = "dnsfloor"
+)
+
+// OwnName is the name of the HorizontalPodAutoscaler and of the PodDisruptionBudget that dnsfloor creates.
+func (t Target) OwnName() string { return t.Deployment + "-dnsfloor" }
+
+// LeaseName is the name of the Lease, in the target's namespace, that elects a cluster's acting member.
+func LeaseName(cluster string) string { return "dnsfloor-" + cluster }

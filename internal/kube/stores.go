@@ -1,0 +1,112 @@
+package kube
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// objectStore keeps whole objects, those that are wanted only.
+type objectStore[Object object] struct {
+	wanted  func(Object) bool
+	objects map[string]Object
+}
+
+func newObjectStore[Object object](wanted func(Object) bool) *objectStore[Object] {
+	return &objectStore[Object]{wanted: wanted, objects: map[string]Object{}}
+}
+
+func whole[Object object](o Object) Object { return o }
+
+func (s *objectStore[Object]) put(o Object) bool {
+	if !s.wanted(o) {
+		return s.drop(o.GetName())
+	}
+	old, known := s.objects[o.GetName()]
+	s.objects[o.GetName()] = o
+	return !known || old.GetResourceVersion() != o.GetResourceVersion()
+}
+
+func (s *objectStore[Object]) drop(name string) bool {
+	_, known := s.objects[name]
+	delete(s.objects, name)
+	return known
+}
+
+func (s *objectStore[Object]) names() iter.Seq[string] { return maps.Keys(s.objects) }
+
+func (s *objectStore[Object]) sorted() []Object {
+	return slices.SortedFunc(maps.Values(s.objects), func(a, b Object) int { return strings.Compare(a.GetName(), b.GetName()) })
+}
+
+// nodeStore feeds the cache of Nodes.
+type nodeStore struct{ nodeCache *nodecache.Cache }
+
+func (s nodeStore) put(host *nodecache.Node) bool { return s.nodeCache.Set(host, time.Now()) }
+func (s nodeStore) names() iter.Seq[string]       { return s.nodeCache.Names() }
+
+func (s nodeStore) drop(name string) bool {
+	s.nodeCache.Delete(name)
+	return true
+}
+
+// replica is a pod that the target's selector matches, and whether it is one of its live replicas.
+type replica struct {
+	plan.Pod
+	live bool
+}
+
+// podStore keeps the live replicas in order, so that a plan need not sort them.
+type podStore struct {
+	pods []plan.Pod
+	// spread is nil until it is next needed.
+	spread *plan.Spread
+}
+
+func (s *podStore) currentSpread() plan.Spread {
+	if s.spread == nil {
+		s.spread = new(plan.SpreadOf(s.pods))
+	}
+	return *s.spread
+}
+
+func (s *podStore) put(r replica) bool {
+	s.spread = nil
+	if !r.live {
+		return s.drop(r.Name)
+	}
+	at, known := s.find(r.Name)
+	if !known {
+		s.pods = slices.Insert(s.pods, at, r.Pod)
+		return true
+	}
+	changed := s.pods[at] != r.Pod
+	s.pods[at] = r.Pod
+	return changed
+}
+
+func (s *podStore) drop(name string) bool {
+	s.spread = nil
+	at, known := s.find(name)
+	if known {
+		s.pods = slices.Delete(s.pods, at, at+1)
+	}
+	return known
+}
+
+func (s *podStore) names() iter.Seq[string] {
+	names := make([]string, len(s.pods))
+	for i, pod := range s.pods {
+		names[i] = pod.Name
+	}
+	return slices.Values(names)
+}
+
+func (s *podStore) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(s.pods, name, func(pod plan.Pod, name string) int { return strings.Compare(pod.Name, name) })
+}

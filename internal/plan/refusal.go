@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+)
+
+// refusal returns the reason why nothing may be written.
+func (p step) refusal() (finding.Finding, bool) {
+	if slip, slipped := p.slip(); slipped {
+		return slip, true
+	}
+	rival, hasRival := p.seen.Rival(p.in)
+	switch {
+	case p.in.Sizing == nil && !p.Command:
+		return finding.NotManaged.New("dnsfloor does not manage "+p.seen.Target.String(), `run "dnsfloor deploy" or "dnsfloor resize"`), true
+
+	case p.seen.Paused():
+		return paused(p.seen.Target), true
+
+	case len(p.seen.Autoscalers) > 0:
+		return p.heldByAutoscaler(), true
+
+	case !p.seen.May(WatchAutoscalers) && (p.in.Sizing == nil || p.in.Sizing.Standby):
+		return WatchAutoscalers.finding("it cannot tell whether that has stopped"), true
+
+	case hasRival && (!p.TakeOver || !p.in.MayTakeOver(rival)):
+		return rival.Refusal(p.in, p.seen.Target), true
+
+	case p.in.Version.Before(p.memory.Version) && !p.TakeOver:
+		p.askToConfirm()
+		return finding.MemberBehind.New(
+			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", p.memory.Version, p.in.Version),
+			`let it reach the other members; if no member knows more, run "dnsfloor resize --take-over"`), true
+
+	case len(p.seen.foreignHPAs()) > 1:
+		hpas := p.seen.foreignHPAs()
+		return finding.SeveralHPAs.New(
+			fmt.Sprintf("HPAs %s and %s both scale %s, so Kubernetes runs neither", hpas[0].Name, hpas[1].Name, p.seen.Target),
+			"delete all but one"), true
+	}
+	if f, impossible := p.hpaImpossible(); impossible {
+		if p.Command {
+			return f, true
+		}
+		p.find(f) // Holding the replicas is better than holding nothing.
+	}
+	return finding.Finding{}, false
+}
+
+func (p *facts) heldByAutoscaler() finding.Finding {
+	name := p.seen.Autoscalers[0]
+	message := fmt.Sprintf("cluster-proportional-autoscaler (%s) sizes %s", name, p.seen.Target)
+	if p.standsBy() {
+		namespace, deployment, _ := strings.Cut(name, "/")
+		return finding.HeldByAutoscaler.New(message+", so dnsfloor stands by",
+			fmt.Sprintf(`stop it with "kubectl -n %s scale deployment %s --replicas=0"`, namespace, deployment))
+	}
+	return finding.HeldByAutoscaler.New(message,
+		`carry its settings over with "dnsfloor manifest import", then deploy with --take-over and stop it`)
+}
+
+// standsBy reports whether dnsfloor is to wait for an autoscaler to stop.
+func (p *facts) standsBy() bool {
+	return (p.in.Sizing != nil && p.in.Sizing.Standby) || (p.Command && p.TakeOver && len(p.seen.Autoscalers) > 0)
+}
+
+// FailoverOff says why failover may not act, or nothing if it may.
+func FailoverOff(in intent.Intent, seen Snapshot) string {
+	rival, hasRival := seen.Rival(in)
+	switch {
+	case in.Sizing == nil:
+		return "DNS is not managed"
+	case !in.Settings().Availability.Failover:
+		return "availability.failover is off"
+	case seen.Deployment == nil:
+		return missingTarget(seen.Target).Message
+	case seen.Paused():
+		return "dnsfloor is paused"
+	case !seen.May(WatchPods):
+		return WatchPods.lacked()
+	case len(seen.Autoscalers) > 0:
+		return "dnsfloor stands by for cluster-proportional-autoscaler"
+	case hasRival:
+		return rival.Refusal(in, seen.Target).Message
+	}
+	return ""
+}
+
+func missingTarget(target intent.Target) finding.Finding {
+	return finding.TargetMissing.New(fmt.Sprintf("the Deployment %s does not exist", target),
+		`bring it back, or run "dnsfloor release" and deploy with the new dns.deployment`)
+}
+
+func paused(target intent.Target) finding.Finding {
+	return finding.Paused.New(fmt.Sprintf("dnsfloor is paused, and writes nothing to %s", target), `run "dnsfloor resume"`)
+}

@@ -1,0 +1,122 @@
+package plan
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
+)
+
+// Snapshot is what Kubernetes holds that bears on one target. A plan only reads it. Every list is sorted by name.
+type Snapshot struct {
+	Target intent.Target
+	// Deployment is nil when the target does not exist.
+	Deployment *appsv1.Deployment
+	// HPAs are those that scale the target.
+	HPAs []*autoscalingv2.HorizontalPodAutoscaler
+	// Budgets are all those in the target's namespace.
+	Budgets []*policyv1.PodDisruptionBudget
+	// Pods are the target's live replicas, and Spread is SpreadOf them.
+	Pods   []Pod
+	Spread Spread
+	// Autoscalers names the running cluster-proportional-autoscalers that size the target.
+	Autoscalers []string
+	Nodes       nodecache.Reader
+	// Remembered is the last Memory seen. It stands in when the annotation is lost, as with a recreated HPA.
+	Remembered *Memory
+	// Forbidden is what the account may not do. The list of a forbidden watch is empty because it is unknown.
+	Forbidden []Access
+}
+
+// Paused reports whether the Deployment's annotation forbids every write.
+func (o Snapshot) Paused() bool {
+	if o.Deployment == nil {
+		return false
+	}
+	value, annotated := o.Deployment.Annotations[intent.PausedAnnotation]
+	return annotated && value != "false"
+}
+
+// HPA returns the autoscaler that holds the floor, or nil. Anyone else's comes before dnsfloor's own.
+func (o Snapshot) HPA() *autoscalingv2.HorizontalPodAutoscaler {
+	if foreign := o.foreignHPAs(); len(foreign) > 0 {
+		return foreign[0]
+	}
+	return o.ownHPA()
+}
+
+// Replicas is the Deployment's replica count.
+func (o Snapshot) Replicas() int {
+	if o.Deployment == nil {
+		return 0
+	}
+	return int(ptr.Deref(o.Deployment.Spec.Replicas, 1))
+}
+
+// Held is the floor in force: the HPA's minReplicas or, without one, the replica count.
+func (o Snapshot) Held() int {
+	if hpa := o.HPA(); hpa != nil {
+		return int(ptr.Deref(hpa.Spec.MinReplicas, 1))
+	}
+	return o.Replicas()
+}
+
+// Ready counts the ready pods.
+func (o Snapshot) Ready() int {
+	ready := 0
+	for _, pod := range o.Pods {
+		if pod.Ready {
+			ready++
+		}
+	}
+	return ready
+}
+
+// SurvivesNodeLoss reports whether a ready pod would be left if any one Node died.
+func (o Snapshot) SurvivesNodeLoss() bool { return len(o.Spread.ready) > 1 }
+
+// holder returns the object that holds the floor.
+func (o Snapshot) holder() metav1.Object {
+	if hpa := o.HPA(); hpa != nil {
+		return hpa
+	}
+	return o.Deployment
+}
+
+func (o Snapshot) foreignHPAs() []*autoscalingv2.HorizontalPodAutoscaler {
+	return slices.DeleteFunc(slices.Clone(o.HPAs), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return o.owns(hpa) })
+}
+
+func (o Snapshot) ownHPA() *autoscalingv2.HorizontalPodAutoscaler { return findOwn(o, o.HPAs) }
+
+func (o Snapshot) ownBudget() *policyv1.PodDisruptionBudget { return findOwn(o, o.Budgets) }
+
+func findOwn[T metav1.Object](o Snapshot, objects []T) (own T) {
+	if at := slices.IndexFunc(objects, func(object T) bool { return o.owns(object) }); at >= 0 {
+		return objects[at]
+	}
+	return own
+}
+
+func (o Snapshot) owns(object metav1.Object) bool {
+	return object.GetName() == o.Target.OwnName() && object.GetLabels()[intent.ManagedByLabel] == intent.Manager
+}
+
+// ownMeta is the metadata of an object that dnsfloor creates.
+func (o Snapshot) ownMeta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: o.Target.Namespace, Name: o.Target.OwnName(), Labels: map[string]string{intent.ManagedByLabel: intent.Manager}}
+}
+
+// measures reports whether the HPA can read its metrics. One that cannot never shrinks.
+func measures(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+	return slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
+		return c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionTrue
+	})
+}
