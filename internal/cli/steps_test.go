@@ -12,14 +12,13 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
-	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 func raised(status api.StepStatus) api.Outcome {
 	return api.Outcome{Target: coredns(), Floor: 3, Steps: []api.Step{{Name: "Raise the floor", Status: status, Detail: "from 1 to 3"}}}
 }
 
-func rollout(r api.Progress) api.Rollout { return api.Rollout{Rollout: r} }
+func rollout(r api.Progress) api.Rollout { return api.Rollout{Progress: r} }
 
 func TestStepsInAPipe(t *testing.T) {
 	r := connectedRig(t)
@@ -46,9 +45,7 @@ warning: Two Nodes. [few-hosts]
 
 	var sent api.Deploy
 	require.NoError(t, json.Unmarshal([]byte(<-requests), &sent))
-	want := manifest.Default()
-	want.Policy.Min = 3
-	assert.Equal(t, api.Deploy{Resize: api.Resize{AllowShrink: true, Follow: new(false)}, Manifest: string(want.YAML())}, sent)
+	assert.Equal(t, api.Deploy{Resize: api.Resize{AllowShrink: true, Follow: new(false)}, Manifest: "policy: {min: 3}\r\n"}, sent)
 }
 
 func TestWhatIsNotWaitedFor(t *testing.T) {

@@ -100,7 +100,9 @@ type fakeKubernetes struct {
 	writes, refreshes int
 }
 
-func (*fakeKubernetes) Target() intent.Target        { return intent.Target{Namespace: "dns", Deployment: "coredns"} }
+func (*fakeKubernetes) Target() intent.Target {
+	return intent.Target{Namespace: "dns", Deployment: "coredns"}
+}
 func (*fakeKubernetes) Live() bool                   { return true }
 func (*fakeKubernetes) Err() error                   { return nil }
 func (*fakeKubernetes) Reconnected() <-chan struct{} { return nil }
@@ -123,10 +125,13 @@ func (k *fakeKubernetes) Refresh(context.Context) error {
 func (k *fakeKubernetes) Apply(_ context.Context, write plan.Write) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	patch, sizes := write.(plan.PatchDeployment)
+	if !sizes {
+		return nil
+	}
 	if k.writes++; k.refuse != nil {
 		return k.refuse()
 	}
-	patch := write.(plan.PatchDeployment)
 	k.deployment.Spec.Replicas = new(int32(patch.Replicas))
 	k.deployment.Annotations = map[string]string{intent.MemoryAnnotation: patch.Memory.Annotation(), intent.FloorAnnotation: strconv.Itoa(patch.Floor)}
 	k.changed.Fire()

@@ -33,7 +33,7 @@ type Mirror struct {
 	target  intent.Target
 	changed notify.Signal
 
-	nodes       *feed[*client.Node, *nodecache.Node]
+	nodes       *feed[*corev1.Node, *nodecache.Node]
 	deployments *feed[*appsv1.Deployment, *appsv1.Deployment]
 	hpas        *feed[*hpa, *hpa]
 	budgets     *feed[*budget, *budget]
@@ -71,7 +71,7 @@ func NewMirror(kubernetes *client.Client, target intent.Target, autoscalerNamesp
 	})
 	m.budgetStore = newObjectStore(func(*budget) bool { return true })
 
-	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), trimNode, nodeStore{m.nodeCache})
+	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), nodecache.Trim, nodeStore{m.nodeCache})
 	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaStore)
 	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetStore)
 	m.budgets.optional = plan.WatchBudgets
@@ -135,8 +135,6 @@ func (m *Mirror) watchPods(ctx context.Context) {
 	case <-m.retargeted:
 	}
 }
-
-func trimNode(node *client.Node) *nodecache.Node { return nodecache.Trim(&node.Node) }
 
 func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 	reduced, live := plan.PodOf(pod, m.target.Deployment)

@@ -63,7 +63,7 @@ func TestExamples(t *testing.T) {
 func TestExampleGivesRolesByMatch(t *testing.T) {
 	in := record(t, parse(t, readDoc(t, "examples/three-control-nodes.yaml")), "ctl02.maas", "cmp01", "cmp02.maas")
 	roles := map[string]string{}
-	for _, node := range intent.Record() {
+	for _, node := range in.Record() {
 		roles[node.Name] = manifest.JoinRoles(node.Roles)
 	}
 	assert.Equal(t, map[string]string{

@@ -106,7 +106,9 @@ func (c *Cache) add(host *Node, cordonChanged time.Time) {
 		e.domain = c.placement.domain(node)
 	}
 	c.entries[host.Name] = e
-	c.byIP[host.ip()] = host.Name
+	if ip := host.ip(); ip != "" {
+		c.byIP[ip] = host.Name
+	}
 	if short := shortName(host.Name); short != host.Name {
 		c.byShortName[short] = host.Name
 	}

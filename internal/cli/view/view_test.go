@@ -108,11 +108,11 @@ func TestManyNodesLeftOutHideNoReason(t *testing.T) {
 
 func TestExplanation(t *testing.T) {
 	e := api.Explanation{
-		Counts: policy.Counts{Control: 3, Nodes: 70, Cores: 560, Hosts: 70}, Policy: manifest.Default().Policy, Pinned: 4,
+		Counts: api.Counts{Control: 3, Nodes: 70, Cores: 560, Hosts: 70}, Policy: manifest.Default().Policy, Pinned: 4,
 		LeftOut: []api.LeftOut{{Name: "cmp71", Reason: "NotReady for 2h"}},
-		Result: policy.Result{Floor: 5, Winner: "nodes", Terms: []policy.Term{
+		Floor:   5, Winner: "nodes", Terms: []api.Term{
 			{Name: "control", Replicas: 3, Reason: "3 control nodes"}, {Name: "nodes", Replicas: 5, Reason: "70 nodes"},
-		}},
+		},
 	}
 	assert.Equal(t, `
 The floor is 5 replicas.
@@ -141,12 +141,12 @@ NODES  FLOOR  AS THE CLUSTER GROWS
 func TestTheChartAlwaysMarksThisClusterAndFitsTheScreen(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count := rapid.IntRange(0, 99_999)
-		counts := policy.Counts{Control: count.Draw(t, "control"), Nodes: count.Draw(t, "nodes"), Cores: count.Draw(t, "cores")}
+		counts := api.Counts{Control: count.Draw(t, "control"), Nodes: count.Draw(t, "nodes"), Cores: count.Draw(t, "cores")}
 		e := api.Explanation{Counts: counts, Policy: manifest.Default().Policy}
 		lines := strings.Split(render(chart, e), "\n")
 		marked := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.Contains(line, "this cluster") })
 		if assert.Len(t, marked, 1) {
-			assert.Equal(t, []string{fmt.Sprint(counts.Nodes), fmt.Sprint(e.Policy.Floor(counts).Floor)}, strings.Fields(marked[0])[:2])
+			assert.Equal(t, []string{fmt.Sprint(counts.Nodes), fmt.Sprint(e.Policy.Floor(policy.Counts(counts)).Floor)}, strings.Fields(marked[0])[:2])
 		}
 		for _, line := range lines {
 			assert.Less(t, len([]rune(line)), 80)

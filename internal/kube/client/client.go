@@ -46,7 +46,7 @@ func Over(config *rest.Config, connection *http.Client) (*Client, error) {
 
 	for version, kinds := range map[schema.GroupVersion][]runtime.Object{
 		corev1.SchemeGroupVersion: {
-			&Node{}, &NodeList{}, &corev1.Pod{}, &corev1.PodList{},
+			&corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{},
 			&corev1.Event{}, &corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{},
 		},
 		appsv1.SchemeGroupVersion:          {&appsv1.Deployment{}, &appsv1.DeploymentList{}},

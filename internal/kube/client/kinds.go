@@ -12,8 +12,8 @@ import (
 )
 
 // Nodes reaches the Nodes.
-func (c *Client) Nodes() *gentype.ClientWithList[*Node, *NodeList] {
-	return listed[Node, NodeList](c, corev1.SchemeGroupVersion, "nodes", "")
+func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
+	return listed[corev1.Node, corev1.NodeList](c, corev1.SchemeGroupVersion, "nodes", "")
 }
 
 // Pods reaches a namespace's Pods.

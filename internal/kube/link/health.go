@@ -37,7 +37,7 @@ func (l *Link) monitor(ctx context.Context) {
 	for {
 		next, err := l.choose(ctx)
 		if ctx.Err() != nil {
-			if next != l.session() {
+			if next != l.connection() {
 				next.close()
 			}
 			return
@@ -52,7 +52,7 @@ func (l *Link) monitor(ctx context.Context) {
 }
 
 // check asks whether the server is ready. The token goes along, so a revoked one shows too.
-func (s *session) check(ctx context.Context) error {
+func (s *connection) check(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "/readyz", nil)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ type Link struct {
 	changed    notify.Signal
 
 	mu      sync.Mutex
-	current *session
+	current *connection
 	err     error
 }
 
@@ -64,7 +64,7 @@ func newAtPace(pace pace, credential intent.Credential, rememberFile string, log
 			return nil, errors.New("cannot use the credential: its certificate authority is not in PEM format; run dnsfloor connect")
 		}
 	}
-	l.current = l.newSession(l.known.servers()[0])
+	l.current = l.newConnection(l.known.servers()[0])
 
 	var err error
 	if l.client, err = client.New(l.Config()); err != nil {
@@ -101,7 +101,7 @@ func (l *Link) Config() *rest.Config {
 type transport struct{ link *Link }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return t.link.session().RoundTrip(request)
+	return t.link.connection().RoundTrip(request)
 }
 
 // Run checks the server's health and learns of the others, until ctx ends.
@@ -111,7 +111,7 @@ func (l *Link) Run(ctx context.Context) {
 	learner.Go(func() { l.known.follow(ctx, l.client) })
 	l.monitor(ctx)
 	learner.Wait()
-	l.session().transport.CloseIdleConnections()
+	l.connection().transport.CloseIdleConnections()
 }
 
 // Err returns nil while an API server is ready and accepts the token, and otherwise says why not.
@@ -122,20 +122,20 @@ func (l *Link) Err() error {
 }
 
 // Server returns the URL of the server that requests go to.
-func (l *Link) Server() string { return l.session().server }
+func (l *Link) Server() string { return l.connection().server }
 
 // Changed returns a channel that is closed when the link next goes up or down, or
 // moves to another server. Take it before reading Err or Server.
 func (l *Link) Changed() <-chan struct{} { return l.changed.Next() }
 
-func (l *Link) session() *session {
+func (l *Link) connection() *connection {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.current
 }
 
-// settle makes next the current session, with err as its health, and ends the one that it replaces.
-func (l *Link) settle(next *session, err error) {
+// settle makes next the current connection, with err as its health, and ends the one that it replaces.
+func (l *Link) settle(next *connection, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	previous, was := l.current, l.err

@@ -26,7 +26,7 @@ func Prove(ctx context.Context, credential intent.Credential) error {
 	if err != nil {
 		return err
 	}
-	defer func() { l.session().close() }()
+	defer func() { l.connection().close() }()
 	ctx, cancel := context.WithTimeout(ctx, proofTimeout)
 	defer cancel()
 

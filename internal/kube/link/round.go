@@ -10,11 +10,11 @@ import (
 // round is one search for a healthy server.
 type round struct {
 	link    *Link
-	current *session
-	// rivals are the sessions that this round opened.
-	rivals []*session
+	current *connection
+	// rivals are the connections that this round opened.
+	rivals []*connection
 	// failed are those to ask again, should the round last.
-	failed   []*session
+	failed   []*connection
 	pending  int
 	verdicts chan verdict
 	// err is why the current server will not do.
@@ -22,15 +22,15 @@ type round struct {
 }
 
 type verdict struct {
-	session *session
-	err     error
+	connection *connection
+	err        error
 }
 
-// choose returns the session to use from now on, and its health. The current
+// choose returns the connection to use from now on, and its health. The current
 // one is asked first; once it has failed or is late, the first healthy answer wins.
-func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
+func (l *Link) choose(ctx context.Context) (chosen *connection, err error) {
 	ctx, cancel := context.WithTimeout(ctx, l.pace.silence)
-	r := &round{link: l, current: l.session(), verdicts: make(chan verdict)}
+	r := &round{link: l, current: l.connection(), verdicts: make(chan verdict)}
 	defer func() {
 		cancel()
 		r.end(chosen)
@@ -46,19 +46,19 @@ func (l *Link) choose(ctx context.Context) (chosen *session, err error) {
 		case v := <-r.verdicts:
 			r.pending--
 			if v.err == nil {
-				return v.session, nil
+				return v.connection, nil
 			}
 			r.fail(ctx, v)
 		}
 	}
 	if errors.Is(r.err, errNoAnswer) {
 		// Its watches would hang, and say nothing, for as long as TCP lets them.
-		return l.newSession(r.current.server), r.err
+		return l.newConnection(r.current.server), r.err
 	}
 	return r.current, r.err
 }
 
-func (r *round) ask(ctx context.Context, s *session) {
+func (r *round) ask(ctx context.Context, s *connection) {
 	r.pending++
 	go func() { r.verdicts <- verdict{s, s.check(ctx)} }()
 }
@@ -66,9 +66,9 @@ func (r *round) ask(ctx context.Context, s *session) {
 // widen asks the other servers, once. With again set, it also opens a new connection to the current one.
 func (r *round) widen(ctx context.Context, again bool) {
 	for _, server := range r.link.known.servers() {
-		asked := slices.ContainsFunc(r.rivals, func(s *session) bool { return s.server == server })
+		asked := slices.ContainsFunc(r.rivals, func(s *connection) bool { return s.server == server })
 		if !asked && (again || server != r.current.server) {
-			rival := r.link.newSession(server)
+			rival := r.link.newConnection(server)
 			r.rivals = append(r.rivals, rival)
 			r.ask(ctx, rival)
 		}
@@ -77,14 +77,14 @@ func (r *round) widen(ctx context.Context, again bool) {
 
 func (r *round) fail(ctx context.Context, v verdict) {
 	if ctx.Err() != nil {
-		if v.session == r.current && r.err == nil {
+		if v.connection == r.current && r.err == nil {
 			r.err = v.err
 		}
 		return
 	}
-	r.failed = append(r.failed, v.session)
+	r.failed = append(r.failed, v.connection)
 	switch {
-	case v.session == r.current && !errors.Is(r.err, errRefused):
+	case v.connection == r.current && !errors.Is(r.err, errRefused):
 		r.err = v.err
 		r.widen(ctx, errors.Is(v.err, errNoAnswer)) // perhaps only the connection broke
 	case errors.Is(v.err, errRefused) && r.err != nil:
@@ -107,8 +107,8 @@ func (r *round) prolong(ctx context.Context) {
 	r.widen(ctx, false)
 }
 
-// end collects the checks that were cut short, and closes the sessions that lost.
-func (r *round) end(chosen *session) {
+// end collects the checks that were cut short, and closes the connections that lost.
+func (r *round) end(chosen *connection) {
 	for ; r.pending > 0; r.pending-- {
 		<-r.verdicts
 	}

@@ -19,9 +19,9 @@ import (
 // inClusterName is the name by which pods know every API server.
 const inClusterName = "kubernetes.default.svc"
 
-// session is a spell of connections to one server. Closing it ends every request
+// connection is the link's use of one server. Closing it ends every request
 // that is under way, and it cannot be opened again.
-type session struct {
+type connection struct {
 	server string
 	url    *url.URL
 	token  string
@@ -35,9 +35,9 @@ type session struct {
 	end       context.CancelFunc
 }
 
-func (l *Link) newSession(server string) *session {
+func (l *Link) newConnection(server string) *connection {
 	u, _ := parseServer(server) // the directory holds only servers that parse
-	s := &session{server: server, url: u, token: l.credential.Token, roots: l.roots, pace: l.pace}
+	s := &connection{server: server, url: u, token: l.credential.Token, roots: l.roots, pace: l.pace}
 	if l.credential.TLSServerName != "" {
 		s.names = []string{l.credential.TLSServerName}
 	} else {
@@ -54,9 +54,9 @@ func (l *Link) newSession(server string) *session {
 	return s
 }
 
-// RoundTrip sends a request to this session's server, whatever host it names,
+// RoundTrip sends a request to this connection's server, whatever host it names,
 // so not even a redirect takes the token elsewhere.
-func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
+func (s *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Host = s.url.Host
 	request.URL.Scheme, request.URL.Host = s.url.Scheme, s.url.Host
@@ -65,7 +65,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 	return s.transport.RoundTrip(request)
 }
 
-func (s *session) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+func (s *connection) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.pace.silence)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
@@ -83,7 +83,7 @@ func (s *session) dial(ctx context.Context, network, address string) (conn net.C
 	return conn, err
 }
 
-func (s *session) handshake(ctx context.Context, network, address, name string) (net.Conn, error) {
+func (s *connection) handshake(ctx context.Context, network, address, name string) (net.Conn, error) {
 	raw, err := s.dialer.DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (s *session) handshake(ctx context.Context, network, address, name string) 
 	return conn, nil
 }
 
-func (s *session) close() {
+func (s *connection) close() {
 	s.end()
 	s.dialer.CloseAll()
 }
