@@ -65,13 +65,14 @@ func TestImportsPointDown(t *testing.T) {
 // Standing lower is not enough for these: they must not depend on the others at all, even through a third.
 func TestSomePackagesStayApart(t *testing.T) {
 	for name, others := range map[string][]string{
-		"controller": {internal + "cluster", internal + "store", "github.com/canonical/go-dqlite/v3"},
+		"controller": {internal + "cluster", internal + "store", "cgo"},
 		"api":        {internal + "plan", internal + "kube"},
 		"cluster":    {internal + "plan", internal + "kube", internal + "controller"},
 		"store":      {internal + "plan"},
 		"backup":     {internal + "plan", internal + "store"},
 	} {
-		output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", internal+name).CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), "go", "-C", "../..", "list", "-deps",
+			"-f", "{{.ImportPath}} {{if and .CgoFiles (not .Standard)}}cgo{{end}}", internal+name).CombinedOutput()
 		require.NoError(t, err, "%s", output)
 		for _, other := range others {
 			assert.NotContains(t, strings.Fields(string(output)), other, "internal/%s", name)
