@@ -13,7 +13,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -97,9 +97,9 @@ func (k key) String() string {
 func (d disk) key() (key, error) { return readData[key](d.path("membership", "identity.json")) }
 
 // version is that of the private copy.
-func (d disk) version() (plan.Version, error) {
+func (d disk) version() (intent.Version, error) {
 	private, err := readData[struct {
-		Intent struct{ Version plan.Version }
+		Intent struct{ Version intent.Version }
 	}](d.path("membership", "copy.json"))
 	return private.Intent.Version, err
 }

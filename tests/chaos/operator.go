@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -84,7 +84,7 @@ func (s *storm) followRemedies(ctx context.Context, in *incident, statuses map[*
 // whyRecover is empty unless the members call for a recovery, and the fault gives them the right to.
 func (s *storm) whyRecover(in *incident, statuses map[*member]api.Status) string {
 	for m, status := range statuses {
-		if f, found := finding(status, plan.RecordDiverged); found && in.wentBack {
+		if f, found := f(status, finding.RecordDiverged); found && in.wentBack {
 			return m.Name + " says: " + f.Message
 		}
 	}
@@ -95,7 +95,7 @@ func (s *storm) whyRecover(in *incident, statuses map[*member]api.Status) string
 	if in.gone {
 		return "the only voter is gone"
 	}
-	if f, _ := finding(statuses[in.victim], plan.MemberTrouble); strings.Contains(f.Error(), "cluster recover") {
+	if f, _ := f(statuses[in.victim], finding.MemberTrouble); strings.Contains(f.Error(), "cluster recover") {
 		return in.victim.Name + " says: " + f.Message
 	}
 	return ""
@@ -119,8 +119,8 @@ func (r *rig) whole(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("cannot ask %s: %w", m.Name, err)
 		}
-		for _, code := range []plan.Code{plan.RecordDiverged, plan.MemberTrouble, plan.NoQuorum, plan.MemberUnreachable} {
-			if f, found := finding(status, code); found {
+		for _, code := range []finding.Code{finding.RecordDiverged, finding.MemberTrouble, finding.NoQuorum, finding.MemberUnreachable} {
+			if f, found := f(status, code); found {
 				return fmt.Errorf("%s says: %w", m.Name, f)
 			}
 		}
@@ -136,10 +136,10 @@ func (r *rig) whole(ctx context.Context) error {
 	return nil
 }
 
-func finding(status api.Status, code plan.Code) (plan.Finding, bool) {
-	at := slices.IndexFunc(status.Findings, func(f plan.Finding) bool { return f.Code == code })
+func f(status api.Status, code finding.Code) (finding.Finding, bool) {
+	at := slices.IndexFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code })
 	if at < 0 {
-		return plan.Finding{}, false
+		return finding.Finding{}, false
 	}
 	return status.Findings[at], true
 }
