@@ -23,7 +23,9 @@ var errNotLeader = errors.New("the database's leader has changed")
 func (s *session) leadRound(ctx context.Context) error {
 	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
 		known := s.copy.load()
-		if head, err := s.store.Head(ctx); err != nil || head != known.Head() || known.awaitsDatabase() {
+		head, err := s.store.Head(ctx)
+		// The copy may move on meanwhile, which is no reason to join the queue of writers.
+		if err != nil || head.Revision < known.Revision || !s.state().Includes(head) || known.awaitsDatabase() {
 			if err := l.catchUp(ctx); err != nil {
 				return err
 			}

@@ -26,7 +26,8 @@ type leadership struct {
 
 // lead runs work if this member is the leader.
 func (s *session) lead(ctx context.Context, work func(*leadership, context.Context) error) error {
-	ctx, cancel := s.bound(ctx, arrangeTimeout)
+	// The caller may wait for a round, and then for its transactions' turns among those of a busy cluster.
+	ctx, cancel := s.bound(ctx, removeTimeout)
 	defer cancel()
 	if err := s.arranging.Acquire(ctx, 1); err != nil {
 		return err

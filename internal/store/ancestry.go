@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"strings"
 )
 
@@ -13,41 +14,41 @@ func (s *Store) Head(ctx context.Context) (head Head, err error) {
 	return head, err
 }
 
-// readState reads the state that the transaction found. It reads only the head if that is the caller's own,
-// and the intent only if it may differ from the caller's.
-func readState(ctx context.Context, conn *sql.Conn, known State) (State, error) {
-	var state State
+// readState reads the state that the transaction found, and the receipt of the writer's last commit. Others wait
+// for the write lock meanwhile, so it reads only the head if that is the caller's own, and the intent only if it may differ.
+func readState(ctx context.Context, conn *sql.Conn, writer string, known State) (state State, receipt string, err error) {
 	var head Head
 	in := &state.Intent
-	err := conn.QueryRowContext(ctx, `SELECT cluster.id, epoch, generation, revision, ancestry.id, author FROM cluster JOIN ancestry USING (revision)`).
-		Scan(&in.Cluster, &in.Version.Epoch, &in.Version.Generation, &head.Revision, &head.ID, &state.Author)
+	err = conn.QueryRowContext(ctx, `SELECT cluster.id, epoch, generation, revision, ancestry.id, author,
+		coalesce((SELECT receipt FROM receipts WHERE writer = ?), '') FROM cluster JOIN ancestry USING (revision)`, writer,
+	).Scan(&in.Cluster, &in.Version.Epoch, &in.Version.Generation, &head.Revision, &head.ID, &state.Author, &receipt)
 	if err != nil || head == known.Head() {
-		return known, err
+		return known, receipt, err
 	}
 
 	var ancestry string
-	var votes []byte
-	err = conn.QueryRowContext(ctx, `SELECT group_concat(id), coalesce((SELECT value FROM settings WHERE name = 'votes'), '{}')
-		FROM (SELECT id FROM ancestry ORDER BY revision)`).Scan(&ancestry, &votes)
+	var votes, removals []byte
+	err = conn.QueryRowContext(ctx, `SELECT
+		(SELECT group_concat(id) FROM (SELECT id FROM ancestry ORDER BY revision)),
+		coalesce((SELECT value FROM settings WHERE name = 'votes'), '{}'),
+		(SELECT coalesce(nullif(json_group_array(json_object('key', key, 'name', name, 'revision', revision, 'secret', secret)), '[]'), 'null')
+			FROM (SELECT * FROM removals ORDER BY rowid))`).Scan(&ancestry, &votes, &removals)
+	if err == nil {
+		err = errors.Join(json.Unmarshal(votes, &state.Votes), json.Unmarshal(removals, &state.Removals))
+	}
+	if err == nil {
+		state.Members, err = readMembers(ctx, conn)
+	}
 	if err != nil {
-		return State{}, err
+		return State{}, "", err
 	}
 	state.Revision, state.Ancestry = head.Revision, strings.Split(ancestry, ",")
-	if err := json.Unmarshal(votes, &state.Votes); err != nil {
-		return State{}, err
-	}
-	if state.Members, err = readMembers(ctx, conn); err != nil {
-		return State{}, err
-	}
-	if state.Removals, err = readRemovals(ctx, conn); err != nil {
-		return State{}, err
-	}
 	if state.Includes(known.Head()) && in.Version == known.Intent.Version {
 		state.Intent = known.Intent
-		return state, nil
+		return state, receipt, nil
 	}
 	state.Intent, err = readIntent(ctx, conn, in.Cluster, in.Version)
-	return state, err
+	return state, receipt, err
 }
 
 // stateWrites returns the statements that turn a state into one of its descendants.

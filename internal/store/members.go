@@ -51,17 +51,6 @@ func readMembers(ctx context.Context, conn *sql.Conn) ([]Member, error) {
 	return members, err
 }
 
-func readRemovals(ctx context.Context, conn *sql.Conn) ([]Removal, error) {
-	var removals []Removal
-	err := eachRow(ctx, conn, statement{query: `SELECT key, name, revision, secret FROM removals ORDER BY rowid`}, func(rows *sql.Rows) error {
-		var r Removal
-		err := rows.Scan(&r.Key, &r.Name, &r.Revision, &r.Secret)
-		removals = append(removals, r)
-		return err
-	})
-	return removals, err
-}
-
 // Remove ends a key's membership for good, and with it the invitations that the member gave out.
 func (tx *Tx) Remove(r Removal) {
 	if tx.HasRemoved(r.Key) {

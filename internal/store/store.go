@@ -128,12 +128,8 @@ func (s *Store) begin(ctx context.Context, conn *sql.Conn, known State) (*Tx, st
 	if err := tx.migrate(ctx, s.migrations); err != nil {
 		return nil, "", err
 	}
-	var receipt string
-	err := conn.QueryRowContext(ctx, `SELECT coalesce((SELECT receipt FROM receipts WHERE writer = ?), '')`, s.writer).Scan(&receipt)
-	if err == nil {
-		tx.stored, err = readState(ctx, conn, known)
-	}
-	tx.State, tx.base = tx.stored, tx.stored
+	stored, receipt, err := readState(ctx, conn, s.writer, known)
+	tx.State, tx.stored, tx.base = stored, stored, stored
 	return tx, receipt, err
 }
 
