@@ -119,7 +119,7 @@ func TestDivergedMembersHoldTheHigherFloor(t *testing.T) {
 	a.OK(t, "resume")
 	a.OK(t, "resize")
 	startAll(t, b)
-	awaitFinding(t, a, finding.RecordDiverged)
+	assert.Contains(t, awaitFinding(t, a, finding.RecordDiverged).Message, "that of b")
 
 	b.Kill()
 	awaitSize(t, site, harness.Settled(higher))
