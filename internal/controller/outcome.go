@@ -18,7 +18,7 @@ func (d draft) outcome(skipped ...api.Step) api.Outcome {
 	} else if !slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
 	}
-	findings := Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
+	findings := finding.Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
 	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.Standby}
 }
 
@@ -45,13 +45,6 @@ func planned(outcome api.Outcome) api.Outcome {
 		}
 	}
 	return outcome
-}
-
-// Sorted sorts findings, and never returns nil, which JSON would show as null.
-func Sorted(findings []finding.Finding) []finding.Finding {
-	findings = append([]finding.Finding{}, findings...)
-	finding.Sort(findings)
-	return findings
 }
 
 // failed ends an outcome at the step that failed.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -38,7 +39,7 @@ func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcom
 
 	recording := []api.Step{step("Stop managing "+conn.mirror.Target().String(), before.Sizing != nil, "", "it is not managed")}
 	outcome := api.Outcome{
-		Target: conn.mirror.Target(), Floor: drafted.Floor, Findings: Sorted(drafted.Findings),
+		Target: conn.mirror.Target(), Floor: drafted.Floor, Findings: finding.Sorted(drafted.Findings),
 		Steps: slices.Concat(recording, actionSteps(drafted.Actions)),
 	}
 	if asked.DryRun {
@@ -60,6 +61,6 @@ func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcom
 	if err != nil {
 		return failed(outcome, recording, taken, err), nil
 	}
-	outcome.Steps, outcome.Findings = slices.Concat(recording, actionSteps(taken)), Sorted(last.Findings)
+	outcome.Steps, outcome.Findings = slices.Concat(recording, actionSteps(taken)), finding.Sorted(last.Findings)
 	return outcome, nil
 }

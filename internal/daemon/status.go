@@ -9,7 +9,6 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
-	"github.com/dnsfloor/dnsfloor/internal/controller"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
@@ -33,7 +32,7 @@ func (d *daemon) status(ctx context.Context) (api.Status, error) {
 
 	status := d.localStatus()
 	status.Members, status.Quorum, status.Failover = membersOf(health), quorum, failover
-	status.Findings = controller.Sorted(append(status.Findings, memberFindings(status)...))
+	status.Findings = finding.Sorted(append(status.Findings, memberFindings(status)...))
 	return status, nil
 }
 

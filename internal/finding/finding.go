@@ -1,7 +1,10 @@
 // Package finding is the catalogue of what dnsfloor can tell an operator.
 package finding
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Finding is something that the operator should know.
 type Finding struct { //nolint:errname // Most findings are reports; only a refusal serves as an error.
@@ -27,82 +30,72 @@ const (
 // Code names a kind of finding. Scripts and alerts rely on it.
 type Code string
 
-// Every code.
-const (
-	NotConnected          Code = "not-connected"
-	KubernetesUnreachable Code = "kubernetes-unreachable"
-	TargetMissing         Code = "target-missing"
-	NoReadyReplica        Code = "no-ready-replica"
-	BelowFloor            Code = "below-floor"
-	SinglePointOfFailure  Code = "single-point-of-failure"
-	SeveralHPAs           Code = "several-hpas"
-	RecordDiverged        Code = "record-diverged"
-	AccountUnconfined     Code = "account-unconfined"
+// Every code, with its severity.
+var (
+	NotConnected          = Critical.code("not-connected")
+	KubernetesUnreachable = Critical.code("kubernetes-unreachable")
+	TargetMissing         = Critical.code("target-missing")
+	NoReadyReplica        = Critical.code("no-ready-replica")
+	BelowFloor            = Critical.code("below-floor")
+	SinglePointOfFailure  = Critical.code("single-point-of-failure")
+	SeveralHPAs           = Critical.code("several-hpas")
+	RecordDiverged        = Critical.code("record-diverged")
+	AccountUnconfined     = Critical.code("account-unconfined")
 
-	NotManaged           Code = "not-managed"
-	Paused               Code = "paused"
-	HeldByAutoscaler     Code = "held-by-autoscaler"
-	HeldByOtherCluster   Code = "held-by-other-cluster"
-	MemberBehind         Code = "member-behind"
-	NoQuorum             Code = "no-quorum"
-	MemberUnreachable    Code = "member-unreachable"
-	MemberTrouble        Code = "member-trouble"
-	NoActingMember       Code = "no-acting-member"
-	WriteFailed          Code = "write-failed"
-	FightingWriter       Code = "fighting-writer"
-	ReplicasNotReady     Code = "replicas-not-ready"
-	NoCPURequest         Code = "no-cpu-request"
-	LadderOutgrown       Code = "ladder-outgrown"
-	NoNodesCounted       Code = "no-nodes-counted"
-	ControlCountMismatch Code = "control-count-mismatch"
-	SeveralBudgets       Code = "several-budgets"
-	RebalanceBlocked     Code = "rebalance-blocked"
-	RebalanceStopped     Code = "rebalance-stopped"
-	RolloutBlocked       Code = "rollout-blocked"
-	FloorCapped          Code = "floor-capped"
-	ShrinkHeld           Code = "shrink-held"
-	InstallerResets      Code = "installer-resets"
-	AccountOutdated      Code = "account-outdated"
-	CredentialExposed    Code = "credential-exposed"
+	NotManaged           = Warning.code("not-managed")
+	Paused               = Warning.code("paused")
+	HeldByAutoscaler     = Warning.code("held-by-autoscaler")
+	HeldByOtherCluster   = Warning.code("held-by-other-cluster")
+	MemberBehind         = Warning.code("member-behind")
+	NoQuorum             = Warning.code("no-quorum")
+	MemberUnreachable    = Warning.code("member-unreachable")
+	MemberTrouble        = Warning.code("member-trouble")
+	NoActingMember       = Warning.code("no-acting-member")
+	WriteFailed          = Warning.code("write-failed")
+	FightingWriter       = Warning.code("fighting-writer")
+	ReplicasNotReady     = Warning.code("replicas-not-ready")
+	NoCPURequest         = Warning.code("no-cpu-request")
+	LadderOutgrown       = Warning.code("ladder-outgrown")
+	NoNodesCounted       = Warning.code("no-nodes-counted")
+	ControlCountMismatch = Warning.code("control-count-mismatch")
+	SeveralBudgets       = Warning.code("several-budgets")
+	RebalanceBlocked     = Warning.code("rebalance-blocked")
+	RebalanceStopped     = Warning.code("rebalance-stopped")
+	RolloutBlocked       = Warning.code("rollout-blocked")
+	FloorCapped          = Warning.code("floor-capped")
+	ShrinkHeld           = Warning.code("shrink-held")
+	InstallerResets      = Warning.code("installer-resets")
+	AccountOutdated      = Warning.code("account-outdated")
+	CredentialExposed    = Warning.code("credential-exposed")
 
-	HigherFloor   Code = "higher-floor"
-	ShrinkPending Code = "shrink-pending"
-	ResizeNeeded  Code = "resize-needed"
-	SingleHost    Code = "single-host"
+	HigherFloor   = Info.code("higher-floor")
+	ShrinkPending = Info.code("shrink-pending")
+	ResizeNeeded  = Info.code("resize-needed")
+	SingleHost    = Info.code("single-host")
 )
 
-// Severities returns the severity of every code.
-func Severities() map[Code]Severity {
-	severities := map[Code]Severity{}
-	for severity, codes := range map[Severity][]Code{
-		Critical: {
-			NotConnected, KubernetesUnreachable, TargetMissing, NoReadyReplica, BelowFloor, SinglePointOfFailure, SeveralHPAs,
-			RecordDiverged, AccountUnconfined,
-		},
-		Warning: {
-			NotManaged, Paused, HeldByAutoscaler, HeldByOtherCluster, MemberBehind, NoQuorum, MemberUnreachable, MemberTrouble,
-			NoActingMember, WriteFailed, FightingWriter, ReplicasNotReady, NoCPURequest, LadderOutgrown, NoNodesCounted, ControlCountMismatch,
-			SeveralBudgets, RebalanceBlocked, RebalanceStopped, RolloutBlocked, FloorCapped, ShrinkHeld, InstallerResets,
-			AccountOutdated, CredentialExposed,
-		},
-		Info: {HigherFloor, ShrinkPending, ResizeNeeded, SingleHost},
-	} {
-		for _, code := range codes {
-			severities[code] = severity
-		}
-	}
-	return severities
+var severities = map[Code]Severity{}
+
+// code adds a code to the catalogue.
+func (s Severity) code(name Code) Code {
+	severities[name] = s
+	return name
 }
+
+// Severities returns the severity of every code.
+func Severities() map[Code]Severity { return maps.Clone(severities) }
 
 // New makes a finding with this code.
 func (c Code) New(message, remedy string) Finding {
-	return Finding{Code: c, Severity: Severities()[c], Message: message, Remedy: remedy}
+	return Finding{Code: c, Severity: severities[c], Message: message, Remedy: remedy}
 }
 
-// Sort puts the gravest first.
-func Sort(findings []Finding) {
+// Sorted returns the findings with the most severe first. It never returns nil, which JSON would show as null.
+func Sorted(findings []Finding) []Finding {
+	findings = append([]Finding{}, findings...)
 	order := []Severity{Critical, Warning, Info}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
 	})
+	return findings
 }
