@@ -57,7 +57,7 @@ func (a *app) explain(ctx context.Context, given *manifest.Manifest, q api.Quest
 		settings = *given
 	}
 	if q.Control != nil && q.Nodes != nil && q.Cores != nil {
-		return controller.Hypothesis(settings, *q.Control, *q.Nodes, *q.Cores), nil
+		return controller.WhatIf(settings, *q.Control, *q.Nodes, *q.Cores), nil
 	}
 	explanation, err := ask(ctx, a, func(c *api.Client, ctx context.Context) (api.Explanation, error) { return c.Explain(ctx, q) })
 	if errors.Is(err, api.ErrNoDaemon) {

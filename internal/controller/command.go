@@ -1,12 +1,17 @@
 package controller
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"k8s.io/utils/clock"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
@@ -15,9 +20,11 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// command is a deploy or a resize. A real run, a dry run and a preview all draft it the same way.
+// command is a deploy or a resize. A real run, a dry run and a preview all plan it the same way.
 type command struct {
 	api.Resize
+	// name is the command as the history and errors call it.
+	name   string
 	target intent.Target
 	// deploys is set for a deploy, and manifest where it came with one.
 	deploys  bool
@@ -26,8 +33,8 @@ type command struct {
 	onlyTakesOver bool
 }
 
-// draft is what a command would do to one intent.
-type draft struct {
+// commandPlan is what a command would do to one intent.
+type commandPlan struct {
 	plan    plan.Plan
 	request plan.Request
 	// intent is the one to store.
@@ -39,7 +46,7 @@ type draft struct {
 
 func deployCommand(asked api.Deploy) (command, error) {
 	m, err := parseManifest(asked.Manifest)
-	return command{Resize: asked.Resize, deploys: true, manifest: m}, err
+	return command{Resize: asked.Resize, name: "deploy", deploys: true, manifest: m}, err
 }
 
 // parseManifest returns nil for no text.
@@ -54,27 +61,16 @@ func parseManifest(text string) (*manifest.Manifest, error) {
 	return &m, nil
 }
 
-func (cmd command) name() string {
-	switch {
-	case cmd.deploys:
-		return "deploy"
-	case cmd.onlyTakesOver:
-		return "take over"
-	default:
-		return "resize"
-	}
-}
-
-// draft plans the command, and fails if anything forbids it.
-func (cmd command) draft(view func(func(plan.Snapshot)) error, before intent.Intent, now time.Time) (draft, error) {
-	d := draft{target: cmd.target, request: plan.Request{Now: now, Command: !cmd.onlyTakesOver, Confirmed: true, TakeOver: cmd.TakeOver, AllowShrink: cmd.AllowShrink}}
+// prepare plans the command, and fails if anything forbids it.
+func (cmd command) prepare(view func(func(plan.Snapshot)) error, before intent.Intent, now time.Time) (commandPlan, error) {
+	d := commandPlan{target: cmd.target, request: plan.Request{Now: now, Command: !cmd.onlyTakesOver, Confirmed: true, TakeOver: cmd.TakeOver, AllowShrink: cmd.AllowShrink}}
 	checked := d.request
 	if cmd.deploys {
 		checked.PolicyBefore = new(before.Settings().Policy)
 	}
 	after, err := cmd.withManifest(before)
 	if err != nil {
-		return d, InvalidError{fmt.Errorf("cannot %s: %w", cmd.name(), err)}
+		return d, InvalidError{fmt.Errorf("cannot %s: %w", cmd.name, err)}
 	}
 	if err := view(func(seen plan.Snapshot) {
 		d.plan = plan.Decide(after, seen, checked)
@@ -86,7 +82,7 @@ func (cmd command) draft(view func(func(plan.Snapshot)) error, before intent.Int
 		if cmd.TakeOver && (refusal.Code == finding.HeldByOtherCluster || refusal.Code == finding.MemberBehind) {
 			return d, ForbiddenError{fmt.Errorf("cannot take over with the daemon's own token: %w", *refusal)}
 		}
-		return d, fmt.Errorf("cannot %s: %w", cmd.name(), *refusal)
+		return d, fmt.Errorf("cannot %s: %w", cmd.name, *refusal)
 	}
 
 	after = d.intent
@@ -122,5 +118,41 @@ func (cmd command) withManifest(in intent.Intent) (intent.Intent, error) {
 		return in, errors.New("the manifest's dns is not " + target.String() + `, which dnsfloor is connected for; correct it, or run "dnsfloor connect" for the other`)
 	default:
 		return in.WithManifest(m)
+	}
+}
+
+// commandQueue runs one command at a time, and gives it a head start on the loop, so that it can report
+// the writes as its own. Each write is a compare-and-swap, so safety does not rest on that.
+type commandQueue struct {
+	clock   clock.Clock
+	running sync.Mutex
+	last    atomic.Pointer[runningCommand]
+}
+
+type runningCommand struct {
+	began time.Time
+	ended chan struct{}
+}
+
+// begin waits for the command before, and returns the function that ends this one.
+func (q *commandQueue) begin() (end func()) {
+	q.running.Lock()
+	command := &runningCommand{began: q.clock.Now(), ended: make(chan struct{})}
+	q.last.Store(command)
+	return func() {
+		q.last.Store(nil)
+		close(command.ended)
+		q.running.Unlock()
+	}
+}
+
+// yield waits for a command that has just begun, but no longer than a repair may wait.
+func (q *commandQueue) yield(ctx context.Context) {
+	if command := q.last.Load(); command != nil && q.clock.Since(command.began) < databaseTimeout {
+		select {
+		case <-command.ended:
+		case <-q.clock.After(databaseTimeout - q.clock.Since(command.began)):
+		case <-ctx.Done():
+		}
 	}
 }

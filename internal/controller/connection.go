@@ -121,7 +121,7 @@ func (conn *connection) run(ctx context.Context) {
 	}
 	var tasks sync.WaitGroup
 	for _, task := range []func(context.Context){
-		conn.link.Run, conn.mirror.Run, conn.verify, conn.failover.Run, conn.announce, conn.campaign, standIn, conn.holdWithoutLease, conn.releaseAgain, conn.reviewAccount,
+		conn.link.Run, conn.mirror.Run, conn.verify, conn.failover.Run, conn.sendEvents, conn.campaign, standIn, conn.holdWithoutLease, conn.releaseAgain, conn.reviewAccount,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

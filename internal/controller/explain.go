@@ -17,8 +17,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
-// Hypothesis explains the floor of an imagined cluster, whose every Node can host DNS.
-func Hypothesis(m manifest.Manifest, control, nodes, cores int) api.Explanation {
+// WhatIf explains the floor of an imagined cluster, whose every Node can host DNS.
+func WhatIf(m manifest.Manifest, control, nodes, cores int) api.Explanation {
 	return explanation(m, policy.Counts{Control: control, Nodes: nodes, Cores: cores, Hosts: nodes})
 }
 
@@ -33,12 +33,12 @@ func explanation(m manifest.Manifest, counts policy.Counts) api.Explanation {
 
 // Explain says how the floor comes about.
 func (c *Controller) Explain(ctx context.Context, q api.Question) (api.Explanation, error) {
-	in, err := c.supposedIntent(ctx, q)
+	in, err := c.whatIfIntent(ctx, q)
 	if err != nil {
 		return api.Explanation{}, err
 	}
 	if q.Nodes != nil && q.Cores != nil {
-		return Hypothesis(in.Settings(), ptr.Deref(q.Control, in.ControlNodes()), *q.Nodes, *q.Cores), nil
+		return WhatIf(in.Settings(), ptr.Deref(q.Control, in.ControlNodes()), *q.Nodes, *q.Cores), nil
 	}
 	conn, err := c.liveConnection(ctx)
 	if err != nil {
@@ -78,8 +78,8 @@ func (c *Controller) Explain(ctx context.Context, q api.Question) (api.Explanati
 	return answer, nil
 }
 
-// supposedIntent is the intent as it would be with the question's manifest.
-func (c *Controller) supposedIntent(ctx context.Context, q api.Question) (intent.Intent, error) {
+// whatIfIntent is the intent as it would be with the question's manifest.
+func (c *Controller) whatIfIntent(ctx context.Context, q api.Question) (intent.Intent, error) {
 	if min(ptr.Deref(q.Control, 0), ptr.Deref(q.Nodes, 0), ptr.Deref(q.Cores, 0)) < 0 {
 		return intent.Intent{}, InvalidError{errors.New("a count cannot be negative")}
 	}

@@ -108,10 +108,10 @@ func (*fakeKubernetes) Err() error                   { return nil }
 func (*fakeKubernetes) Reconnected() <-chan struct{} { return nil }
 func (k *fakeKubernetes) Changed() <-chan struct{}   { return k.changed.Next() }
 
-func (k *fakeKubernetes) View(_ string, look func(plan.Snapshot)) error {
+func (k *fakeKubernetes) View(_ string, read func(plan.Snapshot)) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	look(plan.Snapshot{Target: k.Target(), Deployment: k.deployment, Nodes: k.nodes.Reader()})
+	read(plan.Snapshot{Target: k.Target(), Deployment: k.deployment, Nodes: k.nodes.Reader()})
 	return nil
 }
 

@@ -41,7 +41,7 @@ func (r *reconciler) lead(ctx context.Context) {
 	r.hold(ctx, true)
 }
 
-// hold runs the loop until ctx ends, or another member knows more. Every change of
+// hold runs the loop until ctx ends, or another member has a newer intent. Every change of
 // the intent or in Kubernetes wakes it, and so does a moment that the plan names.
 func (r *reconciler) hold(ctx context.Context, leased bool) {
 	l := loop{reconciler: r, leased: leased}
@@ -83,7 +83,7 @@ func (r *reconciler) hold(ctx context.Context, leased bool) {
 	}
 }
 
-// pass goes one way round: from the intent through a plan to Kubernetes, and then from what Kubernetes shows to the intent.
+// pass brings Kubernetes into line with the intent, and then stores in the intent what it has learned of the Nodes.
 func (l *loop) pass(ctx context.Context) (plan.Plan, error) {
 	last, _, err := l.converge(ctx, l.who, func() (plan.Plan, error) { return l.nextPlan(ctx) })
 	l.amendmentDue = !l.amendIntent(ctx)

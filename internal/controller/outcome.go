@@ -10,8 +10,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// outcome describes the draft as if every action were taken, after any steps that were skipped.
-func (d draft) outcome(skipped ...api.Step) api.Outcome {
+// outcome describes the plan as if every action were taken, after any steps that were skipped.
+func (d commandPlan) outcome(skipped ...api.Step) api.Outcome {
 	steps := slices.Concat(d.recording, skipped, actionSteps(d.plan.Actions))
 	if d.plan.Standby {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: d.plan.Refusal.Message})
@@ -57,10 +57,10 @@ func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err 
 	return outcome
 }
 
-// overtakenSteps are the drafted changes that another writer came before, usually the acting member, or that were forbidden.
-func overtakenSteps(drafted, taken []plan.Action, findings []finding.Finding) []api.Step {
+// skippedSteps are the planned changes that another writer made first, usually the acting member, or that were forbidden.
+func skippedSteps(prepared, taken []plan.Action, findings []finding.Finding) []api.Step {
 	var steps []api.Step
-	for _, action := range drafted {
+	for _, action := range prepared {
 		if action.Kind != plan.Bookkeeping && !slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
 			detail := "the acting member or another writer changed it first"
 			if action.Kind == plan.BudgetChanged && slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == finding.AccountOutdated }) {

@@ -52,6 +52,6 @@ func Preview(ctx context.Context, config *rest.Config, in intent.Intent, target 
 		return api.Outcome{}, fmt.Errorf("cannot see Kubernetes: %w", err)
 	}
 	cmd.target = target
-	drafted, err := cmd.draft(func(look func(plan.Snapshot)) error { return mirror.View(in.Settings().Policy.NodeSelector, look) }, in, time.Now())
-	return planned(drafted.outcome()), err
+	prepared, err := cmd.prepare(func(read func(plan.Snapshot)) error { return mirror.View(in.Settings().Policy.NodeSelector, read) }, in, time.Now())
+	return planned(prepared.outcome()), err
 }

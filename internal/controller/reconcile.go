@@ -27,7 +27,7 @@ const (
 // kubernetes is the target, as the controller sees it and writes to it.
 type kubernetes interface {
 	Target() intent.Target
-	View(nodeSelector string, look func(plan.Snapshot)) error
+	View(nodeSelector string, read func(plan.Snapshot)) error
 	Apply(context.Context, plan.Write) error
 	// Refresh reads the objects that plans write, in case their watches are behind.
 	Refresh(context.Context) error
@@ -121,10 +121,10 @@ func (r *reconciler) take(ctx context.Context, who string, action plan.Action, d
 	return nil
 }
 
-// view calls look with a snapshot of Kubernetes, whose Nodes are counted for the stored intent.
-func (r *reconciler) view(look func(plan.Snapshot)) error {
+// view calls read with a snapshot of Kubernetes, whose Nodes are counted for the stored intent.
+func (r *reconciler) view(read func(plan.Snapshot)) error {
 	in, _ := r.store.Intent()
-	return r.kubernetes.View(in.Settings().Policy.NodeSelector, look)
+	return r.kubernetes.View(in.Settings().Policy.NodeSelector, read)
 }
 
 // decide makes a plan from what Kubernetes shows now.
@@ -134,8 +134,8 @@ func (r *reconciler) decide(in intent.Intent, request plan.Request) (p plan.Plan
 	return p, err
 }
 
-// heldIntent is the intent whose floor this member holds: its own copy or, while the record has diverged, the
-// side that calls for most. That goes under the latest version of any side, which Kubernetes may have seen.
+// heldIntent is the intent whose floor this member holds: its own copy or, while the record has diverged, the side
+// with the highest floor. It takes the latest version of any side, since Kubernetes may hold that one.
 func (r *reconciler) heldIntent() intent.Intent {
 	held, _ := r.store.Intent()
 	latest := held.Version

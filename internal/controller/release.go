@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
@@ -24,23 +25,23 @@ func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcom
 		err = conn.view(func(seen plan.Snapshot) { p = plan.Release(in, seen, request, asked.Restore) })
 		return p, err
 	}
-	// Storing the release raises the generation, and the draft should show what follows from that.
-	supposed := before
+	// Storing the release raises the generation, and a dry run should show what follows from that.
+	released := before
 	if before.Sizing != nil {
-		supposed.Version.Generation++
+		released.Version.Generation++
 	}
-	drafted, err := decide(supposed)
+	prepared, err := decide(released)
 	if err != nil {
 		return api.Outcome{}, unreachable(err)
 	}
-	if drafted.Refusal != nil {
-		return api.Outcome{}, fmt.Errorf("cannot release: %w", *drafted.Refusal)
+	if prepared.Refusal != nil {
+		return api.Outcome{}, fmt.Errorf("cannot release: %w", *prepared.Refusal)
 	}
 
 	recording := []api.Step{step("Stop managing "+conn.mirror.Target().String(), before.Sizing != nil, "", "it is not managed")}
 	outcome := api.Outcome{
-		Target: conn.mirror.Target(), Floor: drafted.Floor, Findings: finding.Sorted(drafted.Findings),
-		Steps: slices.Concat(recording, actionSteps(drafted.Actions)),
+		Target: conn.mirror.Target(), Floor: prepared.Floor, Findings: finding.Sorted(prepared.Findings),
+		Steps: slices.Concat(recording, actionSteps(prepared.Actions)),
 	}
 	if asked.DryRun {
 		return planned(outcome), nil
@@ -63,4 +64,37 @@ func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcom
 	}
 	outcome.Steps, outcome.Findings = slices.Concat(recording, actionSteps(taken)), finding.Sorted(last.Findings)
 	return outcome, nil
+}
+
+// releaseRetry is how long releaseAgain waits after a failure.
+const releaseRetry = 10 * time.Second
+
+// releaseAgain takes back what a member wrote because it had missed the release. It leaves every count as it is.
+// Any member that knows of the release does it, since the one that wrote may never hear.
+func (r *reconciler) releaseAgain(ctx context.Context) {
+	for ctx.Err() == nil {
+		intentChanged, kubeChanged := r.changes()
+		_, _, err := r.converge(ctx, r.who, func() (p plan.Plan, err error) {
+			r.commands.yield(ctx) // A release that has just begun may need the memory, to restore.
+			if in, member := r.store.Intent(); member && in.Sizing == nil {
+				err = r.view(func(seen plan.Snapshot) {
+					if plan.MissedRelease(in, seen) {
+						p = plan.Release(in, seen, plan.Request{Now: r.clock.Now()}, false)
+					}
+				})
+			}
+			return p, err
+		})
+		var retry <-chan time.Time
+		if failure, failed := errors.AsType[*actionError](err); failed && ctx.Err() == nil {
+			r.log.Warn("cannot take back what was written after the release; trying again", "error", failure)
+			retry, kubeChanged = r.clock.After(releaseRetry), nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-intentChanged:
+		case <-kubeChanged:
+		case <-retry:
+		}
+	}
 }

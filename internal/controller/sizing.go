@@ -1,8 +1,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
@@ -20,12 +24,12 @@ func (c *Controller) Deploy(ctx context.Context, asked api.Deploy) (api.Outcome,
 
 // Resize sizes DNS for the nodes recorded now.
 func (c *Controller) Resize(ctx context.Context, asked api.Resize) (api.Outcome, error) {
-	return c.size(ctx, command{Resize: asked})
+	return c.size(ctx, command{Resize: asked, name: "resize"})
 }
 
 // TakeOver claims DNS from a rival, and leaves its size to the loop.
 func (c *Controller) TakeOver(ctx context.Context) (api.Outcome, error) {
-	return c.size(ctx, command{Resize: api.Resize{TakeOver: true}, onlyTakesOver: true})
+	return c.size(ctx, command{Resize: api.Resize{TakeOver: true}, name: "take over", onlyTakesOver: true})
 }
 
 // begin returns the current intent and a connection that sees Kubernetes as it is now.
@@ -45,15 +49,15 @@ func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error)
 		return api.Outcome{}, err
 	}
 	if cmd.target = conn.mirror.Target(); cmd.DryRun {
-		drafted, err := cmd.draft(conn.view, in, c.Clock.Now())
-		return planned(drafted.outcome()), err
+		prepared, err := cmd.prepare(conn.view, in, c.Clock.Now())
+		return planned(prepared.outcome()), err
 	}
 
 	defer conn.commands.begin()()
-	var drafted draft
-	if _, err := c.Store.Update(ctx, c.Operator(), cmd.name(), func(in intent.Intent) (_ intent.Intent, err error) {
-		drafted, err = cmd.draft(conn.view, in, c.Clock.Now())
-		return drafted.intent, err
+	var prepared commandPlan
+	if _, err := c.Store.Update(ctx, c.Operator(), cmd.name, func(in intent.Intent) (_ intent.Intent, err error) {
+		prepared, err = cmd.prepare(conn.view, in, c.Clock.Now())
+		return prepared.intent, err
 	}); err != nil {
 		return api.Outcome{}, err
 	}
@@ -62,15 +66,15 @@ func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error)
 		if in.Sizing == nil {
 			return plan.Plan{}, errors.New("DNS was released meanwhile")
 		}
-		return conn.decide(in, drafted.request)
+		return conn.decide(in, prepared.request)
 	})
 	if err != nil {
-		return failed(drafted.outcome(), drafted.recording, taken, err), nil
+		return failed(prepared.outcome(), prepared.recording, taken, err), nil
 	}
-	overtaken := overtakenSteps(drafted.plan.Actions, taken, last.Findings)
-	last.Actions, last.Advice = taken, drafted.plan.Advice
-	drafted.plan = last
-	return drafted.outcome(overtaken...), nil
+	skipped := skippedSteps(prepared.plan.Actions, taken, last.Findings)
+	last.Actions, last.Advice = taken, prepared.plan.Advice
+	prepared.plan = last
+	return prepared.outcome(skipped...), nil
 }
 
 // carryOut converges on a command's plans, each made from the database's intent.
@@ -87,4 +91,37 @@ func (c *Controller) carryOut(ctx context.Context, conn *connection, decide func
 		}
 		return p, err
 	})
+}
+
+// longPoll is how long a request for the rollout waits for a change.
+const longPoll = 30 * time.Second
+
+// Rollout returns the state of the pods as soon as its tag differs from after, or in half a minute.
+func (c *Controller) Rollout(ctx context.Context, after string) (api.Rollout, error) {
+	conn, err := c.liveConnection(ctx)
+	if err != nil {
+		return api.Rollout{}, err
+	}
+	replaced := c.connectionChanged.Next()
+	timeout := c.Clock.After(longPoll)
+	for {
+		changed := conn.mirror.Changed()
+		var rollout api.Rollout
+		if err := cmp.Or(conn.view(func(seen plan.Snapshot) { rollout.Progress = api.Progress(seen.Rollout()) }), conn.mirror.Err()); err != nil {
+			return rollout, unreachable(err)
+		}
+		rollout.Tag = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, rollout.Progress)))
+		if rollout.Tag != after {
+			return rollout, nil
+		}
+		select {
+		case <-changed:
+		case <-replaced:
+			return rollout, nil // This mirror has stopped. The next request gets the new one.
+		case <-timeout:
+			return rollout, nil
+		case <-ctx.Done():
+			return rollout, nil
+		}
+	}
 }

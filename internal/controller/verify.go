@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// verifyEvery is longer than the Lease goes unrenewed. So a restore of etcd either breaks
-	// the Lease's history, or undoes only changes that are still to be verified.
+	// verifyEvery is longer than the time between renewals of the Lease. So a restore of etcd either
+	// shows as a break in the Lease, or undoes only changes that have yet to be verified.
 	verifyEvery = 4 * time.Second
 	// refreshEvery is how often the whole view is verified while no Lease is held.
 	refreshEvery = 20 * time.Second
