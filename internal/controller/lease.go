@@ -78,7 +78,7 @@ func (r *reconciler) raiseIfOverdue(ctx context.Context, earlier intent.Intent, 
 		r.commands.yield(ctx)
 		in, _ := r.store.Intent()
 		err = r.view(func(seen plan.Snapshot) {
-			if now := r.clock.Now(); plan.Overtaken(earlier, seen, now) && plan.Overtaken(in, seen, now) {
+			if now := r.clock.Now(); plan.WriteOverdue(earlier, seen, now) && plan.WriteOverdue(in, seen, now) {
 				p = plan.Decide(in, seen, plan.Request{Now: now})
 			}
 		})

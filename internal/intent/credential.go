@@ -1,5 +1,12 @@
 package intent
 
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+)
+
 // Connection describes the daemon's account in Kubernetes, and holds no secret.
 type Connection struct {
 	Target Target `json:"target"`
@@ -28,4 +35,52 @@ type Credential struct {
 	TLSServerName string   `json:"tls_server_name,omitempty"`
 	CA            []byte   `json:"ca,omitempty"`
 	Token         string   `json:"token"`
+}
+
+// Claim says which cluster wrote a memory, and in which epoch.
+type Claim struct {
+	Cluster string `json:"cluster"`
+	Epoch   int64  `json:"epoch"`
+	Lineage string `json:"lineage,omitempty"`
+}
+
+// IsRival reports whether a claim is neither the intent's own nor one from an epoch that led to this one.
+func (in Intent) IsRival(claim Claim) bool { return !in.inherits(claim) || in.sawRival(claim) }
+
+// inherits reports whether the claim is of this epoch or of one that led to it. It checks the lineage
+// as well as the number, since an old member can raise its own epoch as high as it likes by recovering.
+func (in Intent) inherits(claim Claim) bool {
+	// The first release drops the lineage from what it rewrites, so where there is none the epochs must do.
+	forked := in.Sizing != nil && in.Sizing.Lineage != "" && !strings.HasPrefix(in.Sizing.Lineage, claim.Lineage)
+	return claim.Cluster == in.Cluster && claim.Epoch <= in.Version.Epoch && !forked
+}
+
+// sawRival reports whether the claim stood when the credential was made. Such a claim is still a rival's
+// after a take-over has raised the epoch, until the take-over has replaced the annotation.
+func (in Intent) sawRival(claim Claim) bool {
+	return in.Credential != nil && in.Credential.Rival == claim
+}
+
+// MayTakeOver reports whether an administrator has made the credential since the rival took DNS. A token that is older
+// is not enough: every member that was left behind has one. An intent with none is planned with the administrator's own access.
+func (in Intent) MayTakeOver(rival Claim) bool { return in.Credential == nil || in.sawRival(rival) }
+
+// Recovered returns the intent with mark, which must be unique to this recovery, added to its lineage.
+func (in Intent) Recovered(mark string) Intent {
+	if in.Sizing != nil {
+		in.Sizing = new(*in.Sizing)
+		in.Sizing.Lineage += mark
+	}
+	return in
+}
+
+// Refusal says why a member of the intent's cluster writes nothing while the claim stands.
+func (c Claim) Refusal(in Intent, target Target) finding.Finding {
+	const takeOver = `claim DNS with "dnsfloor deploy --take-over" and an administrator's kubeconfig`
+	if c.Cluster != in.Cluster {
+		return finding.HeldByOtherCluster.New(fmt.Sprintf("another dnsfloor cluster (%s) manages %s", c.Cluster, target),
+			`run "dnsfloor release" there, or `+takeOver)
+	}
+	return finding.MemberBehind.New(fmt.Sprintf("the cluster was recovered or taken over without this member, and manages %s in epoch %d", target, c.Epoch),
+		"join this member to it again or, if it is gone, "+takeOver)
 }

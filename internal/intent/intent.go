@@ -4,6 +4,7 @@ package intent
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
@@ -78,3 +79,12 @@ func (in Intent) Settings() manifest.Manifest {
 	}
 	return *in.Manifest
 }
+
+// Instant is a time in milliseconds since 1970. Unlike a time.Time, it is equal to itself after a trip through JSON.
+type Instant int64
+
+// InstantOf converts a time.
+func InstantOf(t time.Time) Instant { return Instant(t.UnixMilli()) }
+
+// Add returns the time that is d later.
+func (i Instant) Add(d time.Duration) time.Time { return time.UnixMilli(int64(i)).Add(d) }

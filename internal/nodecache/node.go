@@ -67,29 +67,29 @@ func kubeletAddress(node *corev1.Node) string {
 	return ""
 }
 
-func (h *Node) ip() string {
-	ip, _, _ := net.SplitHostPort(h.Kubelet)
+func (n *Node) ip() string {
+	ip, _, _ := net.SplitHostPort(n.Kubelet)
 	return ip
 }
 
-func (h *Node) equal(other *Node) bool {
+func (n *Node) equal(other *Node) bool {
 	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
-	return h.Kubelet == other.Kubelet && h.milliCPU == other.milliCPU && h.cordoned == other.cordoned &&
-		h.Ready == other.Ready && h.Since.Equal(other.Since) &&
-		slices.Equal(h.labels, other.labels) && slices.EqualFunc(h.taints, other.taints, sameTaint)
+	return n.Kubelet == other.Kubelet && n.milliCPU == other.milliCPU && n.cordoned == other.cordoned &&
+		n.Ready == other.Ready && n.Since.Equal(other.Since) &&
+		slices.Equal(n.labels, other.labels) && slices.EqualFunc(n.taints, other.taints, sameTaint)
 }
 
 // node rebuilds as much of the Node as Kubernetes' own matchers read.
-func (h *Node) node() *corev1.Node {
-	labels := make(map[string]string, len(h.labels))
-	for _, l := range h.labels {
+func (n *Node) node() *corev1.Node {
+	labels := make(map[string]string, len(n.labels))
+	for _, l := range n.labels {
 		labels[l.Value().key] = l.Value().value
 	}
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.Name, Labels: labels}}
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels}}
 }
 
-func (h *Node) controlPlane() bool {
-	return slices.ContainsFunc(h.labels, func(l unique.Handle[label]) bool {
+func (n *Node) controlPlane() bool {
+	return slices.ContainsFunc(n.labels, func(l unique.Handle[label]) bool {
 		switch l.Value().key {
 		case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node.kubernetes.io/microk8s-controlplane":
 			return true

@@ -35,8 +35,8 @@ func (p placement) hosting(host *Node, node *corev1.Node) (ever, now bool) {
 	if matches, _ := p.affinity.Match(node); !matches || (p.nodeName != "" && p.nodeName != host.Name) {
 		return false, false
 	}
-	ever = p.tolerates(host.taints, func(t *corev1.Taint) bool { return repels(t) && !passing(t) })
-	return ever, ever && host.Ready && !host.cordoned && p.tolerates(host.taints, repels)
+	ever = p.tolerates(host.taints, func(t *corev1.Taint) bool { return blocksScheduling(t) && !temporary(t) })
+	return ever, ever && host.Ready && !host.cordoned && p.tolerates(host.taints, blocksScheduling)
 }
 
 func (p placement) tolerates(taints []corev1.Taint, considered func(*corev1.Taint) bool) bool {
@@ -53,10 +53,12 @@ func (p placement) domain(node *corev1.Node) string {
 	return node.Name
 }
 
-func repels(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+func blocksScheduling(taint *corev1.Taint) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule
+}
 
-// passing reports whether Kubernetes set the taint to mirror a cordon or a condition.
-func passing(taint *corev1.Taint) bool {
+// temporary reports whether Kubernetes set the taint to mirror a cordon or a condition.
+func temporary(taint *corev1.Taint) bool {
 	return strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node.cloudprovider.kubernetes.io/shutdown"
 }
 

@@ -20,21 +20,21 @@ const (
 )
 
 // May reports whether Kubernetes allows an access, as far as is known.
-func (o Snapshot) May(access Access) bool { return !slices.Contains(o.Forbidden, access) }
+func (s Snapshot) May(access Access) bool { return !slices.Contains(s.Forbidden, access) }
 
-func (a Access) lacked() string { return fmt.Sprintf("dnsfloor's account may not %s", a) }
+func (a Access) denied() string { return fmt.Sprintf("dnsfloor's account may not %s", a) }
 
 func (a Access) finding(consequence string) finding.Finding {
-	return finding.AccountOutdated.New(a.lacked()+", so "+consequence, `run "dnsfloor connect"`)
+	return finding.AccountOutdated.New(a.denied()+", so "+consequence, `run "dnsfloor connect"`)
 }
 
-// findForbidden says what is left undone for want of a right.
-func (p step) findForbidden() {
+// reportForbidden says what is left undone for want of a right.
+func (p step) reportForbidden() {
 	for _, access := range p.seen.Forbidden {
 		if access == WriteBudget {
-			p.find(access.finding("that stays as it is"))
+			p.report(access.finding("that stays as it is"))
 		} else {
-			p.find(access.finding("what depends on that is left undone, and nothing is lowered or evicted"))
+			p.report(access.finding("what depends on that is left undone, and nothing is lowered or evicted"))
 		}
 	}
 }
@@ -56,10 +56,10 @@ func (p step) keepWithinAccount(d Derivation) Derivation {
 	limit := p.in.Credential.MaxReplicas
 	switch most := max(limit, p.seen.Held()); {
 	case d.Floor > most:
-		p.find(finding.AccountOutdated.New(fmt.Sprintf("the floor should be %d, but dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
+		p.report(finding.AccountOutdated.New(fmt.Sprintf("the floor should be %d, but dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
 		d.Floor, d.Reason = most, "the most that dnsfloor's account may set"
 	case 2*d.Floor > limit && AccountMaxReplicas(p.settings.Policy.Policy, p.seen.Nodes.Len()) > limit:
-		p.find(finding.AccountOutdated.New(fmt.Sprintf("the floor is %d, and dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
+		p.report(finding.AccountOutdated.New(fmt.Sprintf("the floor is %d, and dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
 	}
 	return d
 }

@@ -16,7 +16,7 @@ func Amend(in intent.Intent, seen Snapshot, request Request) (intent.Intent, boo
 	if seen.Deployment == nil || (in.Sizing == nil && !request.Command) {
 		return in, false
 	}
-	p, after := gather(in, seen, request), in
+	p, after := newFacts(in, seen, request), in
 	if request.Command || p.settings.Follow {
 		after = p.withCurrentNodes()
 	}

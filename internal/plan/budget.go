@@ -21,7 +21,7 @@ const MaxUnavailable = "50%"
 func (p step) budget(inForce int, resizing bool) []Action {
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
-		p.find(finding.SeveralBudgets.New(
+		p.report(finding.SeveralBudgets.New(
 			fmt.Sprintf("PodDisruptionBudgets %s and %s both select the DNS pods, so none can be evicted", others[0].Name, others[1].Name),
 			"delete all but one"))
 	}
@@ -72,14 +72,14 @@ func (p step) budget(inForce int, resizing bool) []Action {
 	return nil
 }
 
-func (o Snapshot) deleteOwnBudget(why string) []Action {
-	own := o.ownBudget()
-	if own == nil || !o.May(WriteBudget) {
+func (s Snapshot) deleteOwnBudget(why string) []Action {
+	own := s.ownBudget()
+	if own == nil || !s.May(WriteBudget) {
 		return nil
 	}
 	return []Action{{
-		Kind: BudgetChanged, Summary: "Delete " + o.budgetName(), Write: DeleteBudget{UID: own.UID},
-		Change: intent.Change{What: o.budgetName(), From: limitOf(own), Why: why},
+		Kind: BudgetChanged, Summary: "Delete " + s.budgetName(), Write: DeleteBudget{UID: own.UID},
+		Change: intent.Change{What: s.budgetName(), From: limitOf(own), Why: why},
 	}}
 }
 
@@ -90,16 +90,16 @@ func limitOf(budget *policyv1.PodDisruptionBudget) string {
 	return "minAvailable " + budget.Spec.MinAvailable.String()
 }
 
-func (o Snapshot) budgetName() string {
-	return "PodDisruptionBudget " + o.Target.Namespace + "/" + o.Target.OwnName()
+func (s Snapshot) budgetName() string {
+	return "PodDisruptionBudget " + s.Target.Namespace + "/" + s.Target.OwnName()
 }
 
-func (o Snapshot) foreignBudgets() []*policyv1.PodDisruptionBudget {
-	return slices.DeleteFunc(o.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return o.owns(b) })
+func (s Snapshot) foreignBudgets() []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(s.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return s.owns(b) })
 }
 
-func (o Snapshot) selectingBudgets() []*policyv1.PodDisruptionBudget {
-	return slices.DeleteFunc(slices.Clone(o.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
-		return !nodecache.Selects(b.Spec.Selector, o.Deployment.Spec.Template.Labels)
+func (s Snapshot) selectingBudgets() []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(slices.Clone(s.Budgets), func(b *policyv1.PodDisruptionBudget) bool {
+		return !nodecache.Selects(b.Spec.Selector, s.Deployment.Spec.Template.Labels)
 	})
 }

@@ -3,12 +3,14 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 )
 
 // Request says when and for whom a plan is made.
@@ -35,7 +37,7 @@ type Plan struct {
 	// Actions are to be taken in order. The first that fails ends the plan.
 	Actions []Action
 	Notes
-	// Advice are findings that the actions will hide without mending, so only a command shows them.
+	// Advice holds findings whose evidence the actions will erase, though the cause remains. Only a command shows them.
 	Advice []finding.Finding
 	// Refusal is the finding that forbids every write, if there is one.
 	Refusal *finding.Finding
@@ -48,14 +50,14 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	if seen.Deployment == nil {
 		return p.refused(missingTarget(seen.Target))
 	}
-	all := step{gather(in, seen, request), &p.Notes}
+	all := step{newFacts(in, seen, request), &p.Notes}
 	p.Derivation = all.deriveFloor()
 	p.InForce, all.Derivation = p.Floor, p.Derivation
 	if refusal, refused := all.refusal(); refused {
 		p.Standby = refusal.Code == finding.HeldByAutoscaler && all.standsBy()
 		return p.refused(refusal)
 	}
-	all.findForbidden()
+	all.reportForbidden()
 
 	size := sizer{all}
 	s := size.size()
@@ -72,4 +74,91 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 func (p Plan) refused(refusal finding.Finding) Plan {
 	p.Refusal, p.Findings = &refusal, append(p.Findings, refusal)
 	return p
+}
+
+// facts are what every step of one plan knows. No step changes them.
+type facts struct {
+	Request
+	// Derivation is known to every step but the first, which makes it.
+	Derivation
+	in       intent.Intent
+	settings manifest.Manifest
+	seen     Snapshot
+
+	// memory is the last that was written. ownsMemory is false if there is none or it is being taken over, and the count is then someone else's.
+	memory     Memory
+	ownsMemory bool
+	nodes      nodecache.Count
+	// control is the number of control nodes.
+	control int
+}
+
+func newFacts(in intent.Intent, seen Snapshot, request Request) *facts {
+	p := &facts{Request: request, in: in, settings: in.Settings(), seen: seen}
+	memory, known := seen.lastMemory(in)
+	if !known {
+		memory.Original.Replicas = seen.Replicas()
+	}
+	_, hasRival := seen.Rival(in)
+	takesOver := hasRival || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
+	if p.memory, p.ownsMemory = memory, known && !takesOver; !p.ownsMemory {
+		p.memory.Wrote = 0
+	}
+	p.seen.Nodes = seen.Nodes.For(p.settings.Policy.NodeSelector, seen.Deployment)
+	p.nodes, p.control = p.countNodes(p.settings.Policy, notReadyGrace), p.withCurrentNodes().ControlNodes()
+	return p
+}
+
+// Notes are what the steps of a plan have to say besides their actions.
+type Notes struct {
+	Findings []finding.Finding
+	// NeedsConfirming is set when the plan might differ with a confirmed intent.
+	NeedsConfirming bool
+	// Wake is when time alone may change the plan. It is zero if never.
+	Wake time.Time
+}
+
+// step is one part of a plan. It reads the facts, adds to the notes, and returns its result.
+type step struct {
+	*facts
+	notes *Notes
+}
+
+// report adds a finding to the plan.
+func (p step) report(f finding.Finding) { p.notes.Findings = append(p.notes.Findings, f) }
+
+// wakeAt has the plan made again at a moment, unless that is zero.
+func (p step) wakeAt(moment time.Time) { p.notes.Wake = earliest(p.notes.Wake, moment) }
+
+// reached reports whether a moment has come, and has the plan made again then if not.
+func (p step) reached(moment time.Time) bool {
+	if p.Now.Before(moment) {
+		p.wakeAt(moment)
+		return false
+	}
+	return true
+}
+
+// confirmed reports whether the intent and the watches are known to be current, and calls askToConfirm.
+func (p step) confirmed() bool {
+	p.askToConfirm()
+	return p.Confirmed
+}
+
+// askToConfirm has the plan made again from the database's intent, if that can be had.
+func (p step) askToConfirm() { p.notes.NeedsConfirming = !p.Confirmed }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// earliest treats the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
 }

@@ -33,9 +33,9 @@ type eviction struct {
 	victim Pod
 	// attempts says how things stand, so that an eviction which changes nothing is noticed.
 	attempts Evictions
-	// problem says what is wrong, and hope what the eviction should bring.
-	problem, hope string
-	// blocked is the code for a budget that forbids it, and stopped for too many attempts, with the advice for that.
+	// problem says what is wrong, and benefit what the eviction should bring.
+	problem, benefit string
+	// blocked is reported when a rule or a budget forbids the eviction, and stopped, with advice, after too many attempts.
 	blocked, stopped finding.Code
 	advice           string
 	endsRollout      bool
@@ -53,20 +53,20 @@ func (p spreader) evict(e eviction, memory *Evictions) []Action {
 
 	switch budgets := p.seen.selectingBudgets(); {
 	case attempts.Count >= maxEvictions:
-		p.find(e.stopped.New(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
+		p.report(e.stopped.New(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
 	case allowed.to == ready:
-		p.find(e.blocked.New(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "mend that"))
+		p.report(e.blocked.New(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "fix that first"))
 	case len(budgets) > 1:
 		// Kubernetes would refuse, as the finding several-budgets says.
 	case len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
-		p.find(e.blocked.New(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", e.problem, budgets[0].Name), "loosen that budget"))
+		p.report(e.blocked.New(fmt.Sprintf("%s, and PodDisruptionBudget %s allows no eviction", e.problem, budgets[0].Name), "loosen that budget"))
 	case p.confirmed():
 		attempts.Count, attempts.Last = attempts.Count+1, intent.InstantOf(p.Now)
 		*memory = attempts
 		pod := e.victim
 		return []Action{{
 			Kind: PodEvicted, Summary: "Evict pod " + pod.Name + " from " + pod.Node, Write: Evict{Pod: pod.Name, UID: pod.UID}, Lowers: true,
-			Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.hope},
+			Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.benefit},
 		}}
 	}
 	return nil
@@ -99,14 +99,14 @@ func (p spreader) unblockRollout(inForce int, memory *Evictions) []Action {
 	if ready := p.seen.Ready(); ready < replicas {
 		// An old pod that is still stopping cannot be seen, and may be about to make room.
 		if p.reached(latest(waiting.Since, memory.Last.Add(0)).Add(stoppingTime)) {
-			p.find(finding.RolloutBlocked.New(fmt.Sprintf("%s, and no pod is evicted because only %d of %d replicas are ready", problem, ready, replicas),
+			p.report(finding.RolloutBlocked.New(fmt.Sprintf("%s, and no pod is evicted because only %d of %d replicas are ready", problem, ready, replicas),
 				`add a Node or, if there are fewer Nodes for good, run "dnsfloor resize --allow-shrink"`))
 		}
 		return nil
 	}
 	return p.evict(eviction{
 		victim: old[0], attempts: Evictions{ReplicaSet: waiting.ReplicaSet, Crowding: len(old)}, endsRollout: true,
-		problem: problem, hope: "the new pod can take this one's place",
+		problem: problem, benefit: "the new pod can take this one's place",
 		blocked: finding.RolloutBlocked, stopped: finding.RolloutBlocked,
 		advice: "give the Deployment strategy.rollingUpdate.maxUnavailable: 1, or add a Node",
 	}, memory)
@@ -124,3 +124,53 @@ func (p spreader) quietSince(moments ...time.Time) bool {
 }
 
 func latest(moments ...time.Time) time.Time { return slices.MaxFunc(moments, time.Time.Compare) }
+
+// drainQuiet is how long after any cordon or uncordon nothing is moved.
+const drainQuiet = 3 * time.Minute
+
+// rebalance evicts one pod from a Node that holds two more than another could.
+func (p spreader) rebalance(memory *Evictions) []Action {
+	if !p.settings.Availability.Rebalance || !p.settled(*memory) {
+		return nil
+	}
+	counts, fullest := p.seen.Spread.ready, p.seen.Spread.fullest
+	if counts[fullest] < 2 || !p.hasRoom(counts, counts[fullest]-2) {
+		*memory = Evictions{}
+		return nil
+	}
+
+	return p.evict(eviction{
+		victim:   p.seen.Pods[slices.IndexFunc(p.seen.Pods, func(pod Pod) bool { return pod.Node == fullest })],
+		attempts: Evictions{ReplicaSet: p.seen.Pods[0].ReplicaSet, Crowding: p.seen.Spread.crowding},
+		problem:  fmt.Sprintf("%s holds %d of the %d pods", fullest, counts[fullest], len(p.seen.Pods)),
+		benefit:  "another Node could take one",
+		blocked:  finding.RebalanceBlocked, stopped: finding.RebalanceStopped,
+		advice: "see whether the other Nodes have room for the pod, or give the Deployment a topology spread constraint",
+	}, memory)
+}
+
+// settled reports whether every replica has been ready for a while, with no rollout and no drain.
+func (p spreader) settled(evictions Evictions) bool {
+	deployment, pods := p.seen.Deployment, p.seen.Pods
+	if len(pods) < 2 || len(pods) != p.seen.Replicas() || p.seen.Spread.unsteady || deployment.Spec.Paused ||
+		deployment.Status.ObservedGeneration < deployment.Generation || int(deployment.Status.UpdatedReplicas) != len(pods) {
+		return false
+	}
+	return p.quietSince(p.seen.Spread.since, evictions.Last.Add(0)) && p.reached(p.seen.Nodes.LastCordon().Add(drainQuiet))
+}
+
+// hasRoom reports whether a Node with at most that many pods could take another.
+func (p spreader) hasRoom(counts map[string]int, most int) bool {
+	var soonest time.Time
+	for node := range p.seen.Nodes.All {
+		if p.seen.Nodes.Schedulable(node.Name) && counts[node.Name] <= most {
+			settles := node.Since.Add(settleTime)
+			if !p.Now.Before(settles) {
+				return true
+			}
+			soonest = earliest(soonest, settles)
+		}
+	}
+	p.wakeAt(soonest)
+	return false
+}

@@ -34,7 +34,7 @@ type Derivation struct {
 
 // deriveFloor is the step that applies the policy to the nodes.
 func (p step) deriveFloor() (d Derivation) {
-	p.findControlMismatch()
+	p.reportControlMismatch()
 	p.wakeAt(p.nodes.Expires)
 	d.Counts = p.counts(p.nodes)
 	d.Counts.Ceiling = p.ceiling()
@@ -42,20 +42,20 @@ func (p step) deriveFloor() (d Derivation) {
 	d.Floor, d.Reason = d.Result.Floor, d.Result.Reason()
 
 	for _, message := range p.settings.Policy.Outgrown(d.Counts) {
-		p.find(finding.LadderOutgrown.New(message, "add rungs to the ladder, or use per-replica"))
+		p.report(finding.LadderOutgrown.New(message, "add rungs to the ladder, or use per-replica"))
 	}
 	if p.nodes.SelectsNone {
-		p.find(p.noNodesCounted())
+		p.report(p.noNodesCounted())
 	}
 	if d.Result.Winner == policy.TermCeiling {
 		asked := slices.MaxFunc(d.Result.Terms, func(a, b policy.Term) int { return cmp.Compare(a.Replicas, b.Replicas) })
-		p.find(finding.FloorCapped.New(
+		p.report(finding.FloorCapped.New(
 			fmt.Sprintf("the policy asks for %d replicas (%s), and the rise stops at %d, so that DNS does not crowd other pods off %s",
 				asked.Replicas, asked.Reason, d.Floor, plural(p.nodes.Hosts, "Node")),
 			"correct the policy or, if you mean it, set policy.max"))
 	}
 	if sizing := p.in.Sizing; sizing != nil && !p.settings.Follow && !p.Command && sizing.Floor != d.Floor {
-		p.find(finding.ResizeNeeded.New(
+		p.report(finding.ResizeNeeded.New(
 			fmt.Sprintf("follow is off, so the floor stays at %d where it would now be %d", sizing.Floor, d.Floor),
 			`run "dnsfloor resize"`))
 		d.Floor, d.Reason = sizing.Floor, "set by the last deploy or resize"
@@ -112,10 +112,10 @@ func (p *facts) noNodesCounted() finding.Finding {
 		"correct policy.node-selector in the manifest or, if you mean it, deploy with --allow-shrink")
 }
 
-// Overtaken reports whether an intent is newer than dnsfloor's last write, and either
-// comes of a recovery or calls for a floor above both that write and the floor in force.
-func Overtaken(in intent.Intent, seen Snapshot, now time.Time) bool {
-	memory, known := seen.recall(in)
+// WriteOverdue reports whether the intent is newer than dnsfloor's last write, and has
+// a later epoch, or a floor above both that write and the floor in force.
+func WriteOverdue(in intent.Intent, seen Snapshot, now time.Time) bool {
+	memory, known := seen.lastMemory(in)
 	if !memory.Version.Before(in.Version) {
 		return false
 	}

@@ -137,19 +137,19 @@ func BenchmarkNodeEvent(b *testing.B) {
 func TestOnlyARisenFloorOvertakesTheLastWrite(t *testing.T) {
 	w := newWorld(t).withHPA(1, 10).withManifest("policy: {control: {per-replica: 1}}").withControl(3)
 	w.resize()
-	overtaken := func() bool { return plan.Overtaken(w.intent, w.seen, w.now) }
+	overdue := func() bool { return plan.WriteOverdue(w.intent, w.seen, w.now) }
 
 	w.withControl(2)
-	assert.False(t, overtaken(), "a floor that falls")
+	assert.False(t, overdue(), "a floor that falls")
 	w.withControl(3).someoneSets("helm", 1)
-	assert.False(t, overtaken(), "a repair, from which the acting member may be backing off")
+	assert.False(t, overdue(), "a repair, from which the acting member may be backing off")
 	w.withControl(4)
-	assert.True(t, overtaken())
+	assert.True(t, overdue())
 	w.someoneSets("helm", 6)
-	assert.False(t, overtaken(), "a higher floor is in force")
+	assert.False(t, overdue(), "a higher floor is in force")
 	w.someoneSets("helm", 1)
 	w.loop()
-	assert.False(t, overtaken(), "it is written")
+	assert.False(t, overdue(), "it is written")
 }
 
 // The first release kept no trace of a machine that was removed.

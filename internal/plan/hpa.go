@@ -35,12 +35,12 @@ func (p *facts) hpaArrives() bool {
 		return false
 	}
 	if hpa := p.seen.HPA(); hpa != nil {
-		if _, stamped := MemoryOn(hpa); stamped {
+		if _, annotated := MemoryOn(hpa); annotated {
 			return false
 		}
 	}
-	_, stamped := p.seen.deploymentMemory()
-	return stamped
+	_, annotated := p.seen.deploymentMemory()
+	return annotated
 }
 
 func (p *facts) hpaImpossible() (finding.Finding, bool) {
@@ -112,8 +112,8 @@ func (p sizer) createHPA(s sizing) Action {
 	}
 }
 
-func (o Snapshot) deleteOwnHPA(why string) Action {
-	hpa := o.ownHPA()
+func (s Snapshot) deleteOwnHPA(why string) Action {
+	hpa := s.ownHPA()
 	what := "HPA " + hpa.Namespace + "/" + hpa.Name
 	return Action{
 		Kind: HPAChanged, Summary: "Delete " + what, Write: DeleteHPA{UID: hpa.UID},

@@ -33,20 +33,20 @@ type count struct {
 	ceiling string
 	// chartValue sets the field in the charts of CoreDNS and RKE2.
 	chartValue string
-	// value is what the field holds, and found what it held before dnsfloor first wrote it.
-	value, found int
+	// value is what the field holds, and original what it held before dnsfloor first wrote it.
+	value, original int
 }
 
 // sizeFields returns the Deployment's replicas and then, if there is an HPA, its minimum.
 func (p sizer) sizeFields() []count {
 	counts := []count{{
 		object: p.seen.Deployment, group: "apps", kind: "Deployment", field: "replicas",
-		chartValue: "replicaCount", value: p.seen.Replicas(), found: p.memory.Original.Replicas,
+		chartValue: "replicaCount", value: p.seen.Replicas(), original: p.memory.Original.Replicas,
 	}}
 	if hpa := p.seen.HPA(); hpa != nil {
 		counts = append(counts, count{
 			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", ceiling: "maxReplicas",
-			chartValue: "hpa.minReplicas", value: p.seen.Held(), found: p.memory.Original.Min,
+			chartValue: "hpa.minReplicas", value: p.seen.Held(), original: p.memory.Original.Min,
 		})
 	}
 	return counts
@@ -79,7 +79,7 @@ func (p sizer) configures(entry metav1.ManagedFieldsEntry, c count) bool {
 	switch manager := entry.Manager; {
 	case !owns, entry.Subresource != "", manager == keepReplicas:
 		return false
-	case (manager == fluxKustomize || isArgoCD(manager)) && c.value == p.memory.Wrote && c.value != c.found:
+	case (manager == fluxKustomize || isArgoCD(manager)) && c.value == p.memory.Wrote && c.value != c.original:
 		return false // Once told to ignore the field, these two apply what dnsfloor wrote.
 	case entry.Operation == metav1.ManagedFieldsOperationApply:
 		return true
@@ -101,8 +101,8 @@ func lastApplied(object metav1.Object) map[string]json.RawMessage {
 	return applied.Spec
 }
 
-// truce is the setting that ends a fight with another writer.
-func (p sizer) truce(repairs Repairs) string {
+// fightRemedy is the setting that ends a fight with another writer.
+func (p sizer) fightRemedy(repairs Repairs) string {
 	counts := p.sizeFields()
 	c := counts[len(counts)-1]
 	if repairs.Replicas {

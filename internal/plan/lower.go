@@ -74,10 +74,10 @@ func (p *facts) notFromPartialView(l lowering) (int, string) {
 	if at < 0 {
 		return 0, ""
 	}
-	return l.from, p.seen.Forbidden[at].lacked()
+	return l.from, p.seen.Forbidden[at].denied()
 }
 
-// notByEmptySelector holds because a selector that matches nothing is a slip, and not a small cluster.
+// notByEmptySelector holds because a selector that matches nothing is more likely a typo than a small cluster.
 func (p *facts) notByEmptySelector(l lowering) (int, string) {
 	if !p.nodes.SelectsNone {
 		return 0, ""
@@ -124,15 +124,15 @@ func (p *facts) oneStepAtATime(l lowering) (int, string) {
 // largestFall is one step down, the most by which a count falls at once: half of it, or two if that is more.
 func largestFall(count int) int { return max(2, count/2) }
 
-// slip returns the reason why a deploy's policy looks like a mistake.
-func (p *facts) slip() (finding.Finding, bool) {
+// policyMistake returns the reason why a deploy's policy looks like a mistake.
+func (p *facts) policyMistake() (finding.Finding, bool) {
 	if p.PolicyBefore == nil || p.AllowShrink {
 		return finding.Finding{}, false
 	}
 	if p.nodes.SelectsNone {
 		return p.noNodesCounted(), true
 	}
-	// Both policies are tried on the cluster as it is when healthy, so that an outage hides no slip.
+	// Both policies are tried on the cluster as it is when healthy, so that an outage hides no mistake.
 	before, held := p.healthyFloor(*p.PolicyBefore), p.heldBefore()
 	from, to := min(held, before), max(p.healthyFloor(p.settings.Policy), p.memory.theirs(held))
 	if from-to <= largestFall(from) {
@@ -145,8 +145,8 @@ func (p *facts) slip() (finding.Finding, bool) {
 
 // currentReplicaSet names the ReplicaSet of the Deployment's present template, or nothing if the pods
 // do not tell. It goes by the Deployment's status, so that the account need not read ReplicaSets.
-func (o Snapshot) currentReplicaSet() (current string) {
-	status, sizes := o.Deployment.Status, o.Spread.replicaSets
+func (s Snapshot) currentReplicaSet() (current string) {
+	status, sizes := s.Deployment.Status, s.Spread.replicaSets
 	for name, size := range sizes {
 		if size == int(status.UpdatedReplicas) || (len(sizes) == 1 && status.Replicas <= status.UpdatedReplicas) {
 			if current != "" {

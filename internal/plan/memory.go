@@ -11,7 +11,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
-// Memory is what dnsfloor has done to a target. It travels in the same patch as
+// Memory is the value of MemoryAnnotation: what dnsfloor has done to a target. It travels in the same patch as
 // the value that it describes, so any member can carry on where another stopped.
 // Fields may be added, but never change their meaning.
 type Memory struct {
@@ -53,7 +53,7 @@ type Scaled struct {
 	Base int `json:"base,omitempty"`
 }
 
-// Shrink waits out the delay. To is the highest floor since Since.
+// Shrink is a fall that waits for the shrink delay. To is the highest floor since Since.
 type Shrink struct {
 	To    int            `json:"to"`
 	Since intent.Instant `json:"since"`
@@ -143,33 +143,33 @@ func MemoryOn(object metav1.Object) (Memory, bool) {
 
 // Memory returns the memory that is in Kubernetes now: on the object that holds
 // the floor, or on one that held it before an HPA came.
-func (o Snapshot) Memory() (Memory, bool) {
-	if o.Deployment == nil {
+func (s Snapshot) Memory() (Memory, bool) {
+	if s.Deployment == nil {
 		return Memory{}, false
 	}
-	if hpa := o.HPA(); hpa != nil {
+	if hpa := s.HPA(); hpa != nil {
 		if memory, found := ownMemoryOn(hpa); found {
-			return o.withLastRepair(memory), true
+			return s.withLastRepair(memory), true
 		}
 	}
-	if memory, found := o.deploymentMemory(); found {
+	if memory, found := s.deploymentMemory(); found {
 		return memory, true
 	}
-	if own := o.ownHPA(); own != nil {
+	if own := s.ownHPA(); own != nil {
 		return ownMemoryOn(own)
 	}
 	return Memory{}, false
 }
 
 // withLastRepair adds to an HPA's memory a later repair of the Deployment, which is noted on the Deployment alone.
-func (o Snapshot) withLastRepair(memory Memory) Memory {
-	if later, found := o.deploymentMemory(); found && later.Cluster == memory.Cluster && later.Repairs.Last > memory.Repairs.Last {
+func (s Snapshot) withLastRepair(memory Memory) Memory {
+	if later, found := s.deploymentMemory(); found && later.Cluster == memory.Cluster && later.Repairs.Last > memory.Repairs.Last {
 		memory.Repairs, memory.Scaled = later.Repairs, later.Scaled
 	}
 	return memory
 }
 
-func (o Snapshot) deploymentMemory() (Memory, bool) { return ownMemoryOn(o.Deployment) }
+func (s Snapshot) deploymentMemory() (Memory, bool) { return ownMemoryOn(s.Deployment) }
 
 // ownMemoryOn reads an object's memory, unless someone else put it there. That is an old one,
 // from a saved copy of the object or, after "kubectl rollout undo", from a ReplicaSet.
@@ -187,12 +187,12 @@ func setByAnother(object metav1.Object, annotation string) bool {
 	})
 }
 
-// recall returns the memory in Kubernetes or, failing that, the last one seen since management began.
-func (o Snapshot) recall(in intent.Intent) (Memory, bool) {
-	if memory, found := o.Memory(); found {
+// lastMemory returns the memory in Kubernetes or, failing that, the last one seen since management began.
+func (s Snapshot) lastMemory(in intent.Intent) (Memory, bool) {
+	if memory, found := s.Memory(); found {
 		return memory, true
 	}
-	last := o.Remembered
+	last := s.Remembered
 	if last == nil || last.Cluster != in.Cluster || in.Sizing == nil || last.Version.Before(in.Sizing.Since) {
 		return Memory{}, false
 	}

@@ -78,9 +78,9 @@ func TestARecoveryMakesTheOldEpochYield(t *testing.T) {
 	w := sized(t)
 	old := w.intent
 	w.intent.Version.Epoch++
-	require.True(t, plan.Overtaken(w.intent, w.seen, w.now), "with the same floor")
+	require.True(t, plan.WriteOverdue(w.intent, w.seen, w.now), "with the same floor")
 	w.settle(plan.Request{})
-	assert.False(t, plan.Overtaken(w.intent, w.seen, w.now))
+	assert.False(t, plan.WriteOverdue(w.intent, w.seen, w.now))
 
 	w.intent = old
 	refusal := w.loop().Refusal

@@ -15,8 +15,8 @@ import (
 const (
 	// notReadyGrace is how long a Node that is not ready still counts.
 	notReadyGrace = 15 * time.Minute
-	// departureWindow is how soon after its removal from the record a machine must stop for that to be
-	// its departure. One that runs on is still part of the cluster, and when it stops, that is an outage.
+	// A machine that stops within departureWindow of its removal from the record has left on purpose.
+	// One that runs for longer is still part of the cluster, and when it stops, that is an outage.
 	departureWindow = time.Hour
 )
 
@@ -41,13 +41,13 @@ func (p *facts) withCurrentNodes() intent.Intent {
 	return current
 }
 
-func (p step) findControlMismatch() {
+func (p step) reportControlMismatch() {
 	labelled := slices.DeleteFunc(p.seen.Nodes.ControlPlane(), func(name string) bool {
 		_, removed := p.in.RemovalOf(name)
 		return removed
 	})
 	if len(labelled) > 0 && len(labelled) != p.control {
-		p.find(finding.ControlCountMismatch.New(
+		p.report(finding.ControlCountMismatch.New(
 			fmt.Sprintf("dnsfloor records %s, and Kubernetes labels %d as control-plane", plural(p.control, "control node"), len(labelled)),
 			`compare "dnsfloor node list" with "kubectl get nodes", and correct the record with "dnsfloor node set" or "dnsfloor node remove"`))
 	}
@@ -75,7 +75,7 @@ func (p *facts) departed(node *nodecache.Node) bool {
 
 // LeftOut says, for each Node that the floor does not count, why not.
 func LeftOut(in intent.Intent, seen Snapshot, now time.Time) map[string]string {
-	p, reasons := gather(in, seen, Request{Now: now}), map[string]string{}
+	p, reasons := newFacts(in, seen, Request{Now: now}), map[string]string{}
 	for node := range p.seen.Nodes.All {
 		switch {
 		case !p.seen.Nodes.Selects(node.Name):

@@ -10,8 +10,8 @@ import (
 
 // refusal returns the reason why nothing may be written.
 func (p step) refusal() (finding.Finding, bool) {
-	if slip, slipped := p.slip(); slipped {
-		return slip, true
+	if mistake, refused := p.policyMistake(); refused {
+		return mistake, true
 	}
 	rival, hasRival := p.seen.Rival(p.in)
 	switch {
@@ -46,7 +46,7 @@ func (p step) refusal() (finding.Finding, bool) {
 		if p.Command {
 			return f, true
 		}
-		p.find(f) // Holding the replicas is better than holding nothing.
+		p.report(f) // Holding the replicas is better than holding nothing.
 	}
 	return finding.Finding{}, false
 }
@@ -81,7 +81,7 @@ func FailoverOff(in intent.Intent, seen Snapshot) string {
 	case seen.Paused():
 		return "dnsfloor is paused"
 	case !seen.May(WatchPods):
-		return WatchPods.lacked()
+		return WatchPods.denied()
 	case len(seen.Autoscalers) > 0:
 		return "dnsfloor stands by for cluster-proportional-autoscaler"
 	case hasRival:
@@ -97,4 +97,25 @@ func missingTarget(target intent.Target) finding.Finding {
 
 func paused(target intent.Target) finding.Finding {
 	return finding.Paused.New(fmt.Sprintf("dnsfloor is paused, and writes nothing to %s", target), `run "dnsfloor resume"`)
+}
+
+// Rival returns the claim in the target's annotation, unless this cluster made it, in this epoch or in one that led to it.
+// Members that a recovery or a take-over has left behind learn of it only from there, and then write nothing.
+func (s Snapshot) Rival(in intent.Intent) (intent.Claim, bool) {
+	memory, known := s.lastMemory(in)
+	claim := intent.Claim{Cluster: memory.Cluster, Epoch: memory.Version.Epoch, Lineage: memory.Lineage}
+	if !known || !in.IsRival(claim) {
+		return intent.Claim{}, false
+	}
+	return claim, true
+}
+
+// MissedRelease reports whether a member that had not heard of the release has written since, so that it must be done again.
+// The memory last seen counts too, since that member may have made its budget after its memory was removed.
+func MissedRelease(in intent.Intent, seen Snapshot) bool {
+	memory, annotated := seen.Memory()
+	if !annotated && seen.Remembered != nil {
+		memory = *seen.Remembered
+	}
+	return in.Sizing == nil && memory.Unconfirmed && memory.Cluster == in.Cluster && !in.Version.Before(memory.Version)
 }

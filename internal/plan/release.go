@@ -26,11 +26,11 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 
 	for _, access := range []Access{WatchBudgets, WriteBudget} {
 		if !seen.May(access) {
-			p.Findings = append(p.Findings, finding.AccountOutdated.New(access.lacked()+", so "+seen.budgetName()+" is left behind, if it exists", "delete it with kubectl"))
+			p.Findings = append(p.Findings, finding.AccountOutdated.New(access.denied()+", so "+seen.budgetName()+" is left behind, if it exists", "delete it with kubectl"))
 		}
 	}
 
-	memory, remembered := seen.recall(in)
+	memory, remembered := seen.lastMemory(in)
 	const why = "DNS is released"
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
 	if seen.Deployment != nil && remembered && restore {
@@ -39,13 +39,13 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 			p.Floor = max(1, memory.Original.Min)
 		}
 		actions := seen.restore(memory, p.Floor)
-		if refusal, refused := gather(in, seen, request).refusesRestore(actions, memory, p.Floor); refused {
+		if refusal, refused := newFacts(in, seen, request).refusesRestore(actions, memory, p.Floor); refused {
 			return p.refused(refusal)
 		}
 		p.Actions = actions
 	}
-	if stored, stamped := seen.Memory(); stamped && len(p.Actions) == 0 && stored.Version.Before(in.Version) {
-		p.Actions = append(p.Actions, seen.note(memory, "the release", "so that every member hears of it"))
+	if stored, annotated := seen.Memory(); annotated && len(p.Actions) == 0 && stored.Version.Before(in.Version) {
+		p.Actions = append(p.Actions, seen.writeMemory(memory, "the release", "so that every member hears of it"))
 	}
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {
@@ -54,7 +54,7 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 	}
 	for _, hpa := range seen.foreignHPAs() {
 		if metav1.HasAnnotation(hpa.ObjectMeta, intent.MemoryAnnotation) {
-			p.Actions = append(p.Actions, forgetting(hpa, "HPA", ForgetHPA{Name: hpa.Name}, why))
+			p.Actions = append(p.Actions, annotationRemoval(hpa, "HPA", ForgetHPA{Name: hpa.Name}, why))
 		}
 	}
 	if seen.ownHPA() != nil {
@@ -84,32 +84,32 @@ func (p *facts) refusesRestore(actions []Action, memory Memory, floor int) (find
 }
 
 // restore puts back the counts first found, though never zero replicas.
-func (o Snapshot) restore(memory Memory, floor int) []Action {
+func (s Snapshot) restore(memory Memory, floor int) []Action {
 	const why = "the count that dnsfloor first found"
 	kind := FloorLowered
-	if floor > o.Held() {
+	if floor > s.Held() {
 		kind = FloorRaised
 	}
-	hpa := o.HPA()
+	hpa := s.HPA()
 	if hpa == nil {
-		if o.Replicas() == floor {
+		if s.Replicas() == floor {
 			return nil
 		}
-		return []Action{o.setReplicas(kind, floor, &memory, why)}
+		return []Action{s.setReplicas(kind, floor, &memory, why)}
 	}
 
 	var actions []Action
 	high := int(hpa.Spec.MaxReplicas)
-	if memory.Original.Max != 0 && !o.owns(hpa) && high == memory.WroteMax {
+	if memory.Original.Max != 0 && !s.owns(hpa) && high == memory.WroteMax {
 		high = memory.Original.Max
 	}
-	if high = max(high, floor); o.Held() != floor || high != int(hpa.Spec.MaxReplicas) {
-		actions = append(actions, o.setBounds(kind, floor, high, memory, why))
+	if high = max(high, floor); s.Held() != floor || high != int(hpa.Spec.MaxReplicas) {
+		actions = append(actions, s.setBounds(kind, floor, high, memory, why))
 	}
 	replicas := max(floor, memory.Original.Replicas)
-	stuck := o.owns(hpa) || (!measures(hpa) && o.Replicas() == memory.Scaled.To)
-	if (stuck && o.Replicas() != replicas) || o.Replicas() < floor {
-		actions = append(actions, o.setReplicas(ReplicasSet, replicas, nil, why))
+	stuck := s.owns(hpa) || (!hasMetrics(hpa) && s.Replicas() == memory.Scaled.To)
+	if (stuck && s.Replicas() != replicas) || s.Replicas() < floor {
+		actions = append(actions, s.setReplicas(ReplicasSet, replicas, nil, why))
 	}
 	return actions
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// fightAfter repairs, with no quietPeriod between them, are a fight.
+	// Another writer is reported after fightAfter repairs, each within quietPeriod of the last.
 	fightAfter  = 3
 	quietPeriod = 15 * time.Minute
 	// Past freeRepairs, each waits twice as long after the one before, up to maxBackoff.
@@ -33,14 +33,14 @@ func (p sizer) repair(s *sizing) bool {
 	owed := min(p.Floor, s.memory.Wrote)
 	floorLowered := s.held < owed
 	replicasLowered := !floorLowered && s.replicasNow < owed && !p.scalePending(s.memory.Scaled)
-	_, stamped := p.seen.Memory()
-	undone := floorLowered || replicasLowered || !stamped || p.floorMarkUndone(*s)
-	risen := p.Floor > max(s.memory.Wrote, s.held) // That is news, and never waits.
+	_, annotated := p.seen.Memory()
+	undone := floorLowered || replicasLowered || !annotated || p.floorAnnotationUndone(*s)
+	risen := p.Floor > max(s.memory.Wrote, s.held) // A higher floor is no repair, and is never delayed.
 
 	allowed := !undone || risen || p.reached(repairs.Last.Add(backoff(repairs.Count)))
 	if undone && allowed {
 		repairs = Repairs{Count: repairs.Count + 1, Last: intent.InstantOf(p.Now), By: p.writer(), Replicas: replicasLowered}
-		s.memory.Repairs, s.repairsDeployment = repairs, stamped && !floorLowered
+		s.memory.Repairs, s.repairsDeployment = repairs, annotated && !floorLowered
 		if floorLowered || replicasLowered {
 			s.kind, s.why = FloorRestored, fmt.Sprintf("%s put it below the floor (%s)", repairs.By, p.Reason)
 		}
@@ -48,21 +48,21 @@ func (p sizer) repair(s *sizing) bool {
 
 	if repairs.Count >= fightAfter {
 		p.reached(repairs.Last.Add(quietPeriod))
-		p.find(finding.FightingWriter.New(
+		p.report(finding.FightingWriter.New(
 			fmt.Sprintf("%s has undone dnsfloor's write %d times, so dnsfloor waits longer and longer before it writes again", repairs.By, repairs.Count),
-			p.truce(repairs)))
+			p.fightRemedy(repairs)))
 	}
 	return allowed
 }
 
-// floorMarkUndone reports whether FloorAnnotation is missing, or someone else has changed it.
-func (p sizer) floorMarkUndone(s sizing) bool {
-	mark, marked := p.seen.Deployment.Annotations[intent.FloorAnnotation]
-	if !marked {
+// floorAnnotationUndone reports whether FloorAnnotation is missing, or someone else has changed it.
+func (p sizer) floorAnnotationUndone(s sizing) bool {
+	value, present := p.seen.Deployment.Annotations[intent.FloorAnnotation]
+	if !present {
 		p.askToConfirm() // It may be gone because of a release that this member has not heard of.
 		return !p.scalePending(s.memory.Scaled)
 	}
-	return mark != strconv.Itoa(p.inForce(s)) && setByAnother(p.seen.Deployment, intent.FloorAnnotation)
+	return value != strconv.Itoa(p.inForce(s)) && setByAnother(p.seen.Deployment, intent.FloorAnnotation)
 }
 
 func backoff(repairs int) time.Duration {

@@ -21,34 +21,34 @@ type Rollout struct {
 }
 
 // Rollout measures the pods against the replica count.
-func (o Snapshot) Rollout() Rollout {
-	r := Rollout{Replicas: o.Replicas(), Ready: o.Ready()}
-	if o.Deployment == nil {
-		r.Waiting = missingTarget(o.Target).Message
+func (s Snapshot) Rollout() Rollout {
+	r := Rollout{Replicas: s.Replicas(), Ready: s.Ready()}
+	if s.Deployment == nil {
+		r.Waiting = missingTarget(s.Target).Message
 		return r
 	}
-	if !o.May(WatchPods) {
-		r.Ready = int(o.Deployment.Status.ReadyReplicas)
+	if !s.May(WatchPods) {
+		r.Ready = int(s.Deployment.Status.ReadyReplicas)
 		if r.Done = r.Ready == r.Replicas; !r.Done {
-			r.Waiting = WatchPods.lacked() + " to say why"
+			r.Waiting = WatchPods.denied() + " to say why"
 		}
 		return r
 	}
-	for _, pod := range o.Pods {
+	for _, pod := range s.Pods {
 		if pod.Unschedulable {
 			r.Unschedulable++
 		}
 	}
-	starting := slices.IndexFunc(o.Pods, func(pod Pod) bool { return !pod.Ready && !pod.Unschedulable })
+	starting := slices.IndexFunc(s.Pods, func(pod Pod) bool { return !pod.Ready && !pod.Unschedulable })
 	switch {
 	case starting >= 0:
-		r.Waiting = o.Pods[starting].trouble()
-	case len(o.Pods) < r.Replicas:
-		r.Waiting = fmt.Sprintf("only %d of %s exist%s", len(o.Pods), plural(r.Replicas, "pod"), o.creationFailure())
+		r.Waiting = s.Pods[starting].trouble()
+	case len(s.Pods) < r.Replicas:
+		r.Waiting = fmt.Sprintf("only %d of %s exist%s", len(s.Pods), plural(r.Replicas, "pod"), s.creationFailure())
 	case r.Ready > r.Replicas:
 		r.Waiting = plural(r.Ready-r.Replicas, "pod") + " still to stop"
-	case r.Ready == 0 && len(o.Pods) > 0:
-		r.Waiting = o.Pods[0].trouble()
+	case r.Ready == 0 && len(s.Pods) > 0:
+		r.Waiting = s.Pods[0].trouble()
 	default:
 		r.Done = true
 	}
@@ -63,8 +63,8 @@ func (pod Pod) trouble() string {
 }
 
 // creationFailure says why pods cannot be created, such as a quota.
-func (o Snapshot) creationFailure() string {
-	for _, condition := range o.Deployment.Status.Conditions {
+func (s Snapshot) creationFailure() string {
+	for _, condition := range s.Deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			return ": " + condition.Message
 		}

@@ -34,8 +34,8 @@ func (s *sizing) set(floor int) {
 	s.value, s.memory.Wrote, s.memory.Shrink = floor, floor, Shrink{}
 }
 
-// leave keeps the value in force. A higher one that dnsfloor once wrote is gone,
-// so should it come back, it is someone else's.
+// leave keeps the value in force. It forgets any higher floor that dnsfloor once wrote,
+// so that if the count returns to that, it is taken for someone else's.
 func (s *sizing) leave(floor int) {
 	s.memory.Wrote, s.memory.Shrink = min(s.memory.Wrote, floor), Shrink{}
 }
@@ -46,7 +46,7 @@ func (p sizer) inForce(s sizing) int { return min(max(p.Floor, s.memory.Wrote), 
 // size decides the floor to put in force: up at once, down with care.
 func (p sizer) size() sizing {
 	s := p.startSizing()
-	if _, stamped := p.seen.Memory(); !stamped || s.memory.Unconfirmed {
+	if _, annotated := p.seen.Memory(); !annotated || s.memory.Unconfirmed {
 		s.memory.Unconfirmed = !p.confirmed() // The annotation may be gone because of a release that this member has not heard of.
 	}
 	if p.ownsMemory && !p.Command && !p.repair(&s) {
@@ -65,7 +65,7 @@ func (p sizer) size() sizing {
 		s.leave(p.Floor)
 	}
 	if p.Command && s.moves() {
-		// The time stays, or the note of a repair on the Deployment would pass for newer than this memory.
+		// Last is kept, or an old repair in the Deployment's annotation would seem newer than this memory.
 		s.memory.Repairs = Repairs{Last: s.memory.Repairs.Last}
 	}
 	if p.underHPA() {
@@ -106,7 +106,7 @@ func (p sizer) startSizing() sizing {
 	return sizing{held: held, value: held, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
 }
 
-// shrink lowers the floor as far as the rules allow, to the highest that it has been for a whole delay.
+// shrink lowers the floor as far as the rules allow, but only to the highest value that it had during the shrink delay.
 func (p sizer) shrink(s *sizing) {
 	allowed := p.permit(lowering{from: s.held, to: p.Floor, theirs: s.memory.theirs(s.held)})
 	if allowed.to < s.held {
@@ -119,10 +119,10 @@ func (p sizer) shrink(s *sizing) {
 	switch allowed.code {
 	case finding.HigherFloor:
 		s.leave(p.Floor)
-		p.find(finding.HigherFloor.New(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
+		p.report(finding.HigherFloor.New(message, `raise policy.min to keep it, or run "dnsfloor resize --allow-shrink"`))
 	case finding.ShrinkHeld:
 		s.memory.Shrink = Shrink{} // The delay starts when the trouble is over.
-		p.find(finding.ShrinkHeld.New(message, `mend that, or run "dnsfloor resize --allow-shrink"`))
+		p.report(finding.ShrinkHeld.New(message, `fix that, or run "dnsfloor resize --allow-shrink"`))
 	default:
 	}
 }
@@ -142,15 +142,15 @@ func (p sizer) shrinkAfterDelay(s *sizing, to int) {
 		*pending = Shrink{To: to, Since: intent.InstantOf(p.Now)}
 	default:
 		*pending = Shrink{}
-		p.findShrink(s.held, to, onceConfirmed)
+		p.reportShrink(s.held, to, onceConfirmed)
 		return
 	}
 
 	switch due := pending.Since.Add(delay); {
 	case !p.reached(due):
-		p.findShrink(s.held, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
+		p.reportShrink(s.held, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
 	case !p.confirmed():
-		p.findShrink(s.held, pending.To, onceConfirmed)
+		p.reportShrink(s.held, pending.To, onceConfirmed)
 	default:
 		s.kind = FloorLowered
 		if pending.To != p.Floor {
@@ -160,8 +160,8 @@ func (p sizer) shrinkAfterDelay(s *sizing, to int) {
 	}
 }
 
-func (p sizer) findShrink(from, to int, when string) {
-	p.find(finding.ShrinkPending.New(fmt.Sprintf("the floor will fall from %d to %d %s", from, to, when), `wait, or run "dnsfloor resize"`))
+func (p sizer) reportShrink(from, to int, when string) {
+	p.report(finding.ShrinkPending.New(fmt.Sprintf("the floor will fall from %d to %d %s", from, to, when), `wait, or run "dnsfloor resize"`))
 }
 
 // scaleBesideHPA moves the replicas where the HPA would be slow to, or never would.
@@ -185,7 +185,7 @@ func (p sizer) scaleBesideHPA(s *sizing) {
 		s.replicas = s.value
 	case !ours, hpa == nil && !floorFalls:
 		// They are not dnsfloor's to take back, or no HPA has had the chance to measure them.
-	case floorFalls && hpa != nil && measures(hpa):
+	case floorFalls && hpa != nil && hasMetrics(hpa):
 		s.memory.Scaled = Scaled{} // The HPA knows the load, and lowers them itself.
 	case s.replicasNow <= s.value:
 	case floorFalls, unfinished && last.To < s.replicasNow && p.confirmed():

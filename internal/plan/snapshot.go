@@ -36,42 +36,42 @@ type Snapshot struct {
 }
 
 // Paused reports whether the Deployment's annotation forbids every write.
-func (o Snapshot) Paused() bool {
-	if o.Deployment == nil {
+func (s Snapshot) Paused() bool {
+	if s.Deployment == nil {
 		return false
 	}
-	value, annotated := o.Deployment.Annotations[intent.PausedAnnotation]
+	value, annotated := s.Deployment.Annotations[intent.PausedAnnotation]
 	return annotated && value != "false"
 }
 
 // HPA returns the autoscaler that holds the floor, or nil. Anyone else's comes before dnsfloor's own.
-func (o Snapshot) HPA() *autoscalingv2.HorizontalPodAutoscaler {
-	if foreign := o.foreignHPAs(); len(foreign) > 0 {
+func (s Snapshot) HPA() *autoscalingv2.HorizontalPodAutoscaler {
+	if foreign := s.foreignHPAs(); len(foreign) > 0 {
 		return foreign[0]
 	}
-	return o.ownHPA()
+	return s.ownHPA()
 }
 
 // Replicas is the Deployment's replica count.
-func (o Snapshot) Replicas() int {
-	if o.Deployment == nil {
+func (s Snapshot) Replicas() int {
+	if s.Deployment == nil {
 		return 0
 	}
-	return int(ptr.Deref(o.Deployment.Spec.Replicas, 1))
+	return int(ptr.Deref(s.Deployment.Spec.Replicas, 1))
 }
 
 // Held is the floor in force: the HPA's minReplicas or, without one, the replica count.
-func (o Snapshot) Held() int {
-	if hpa := o.HPA(); hpa != nil {
+func (s Snapshot) Held() int {
+	if hpa := s.HPA(); hpa != nil {
 		return int(ptr.Deref(hpa.Spec.MinReplicas, 1))
 	}
-	return o.Replicas()
+	return s.Replicas()
 }
 
 // Ready counts the ready pods.
-func (o Snapshot) Ready() int {
+func (s Snapshot) Ready() int {
 	ready := 0
-	for _, pod := range o.Pods {
+	for _, pod := range s.Pods {
 		if pod.Ready {
 			ready++
 		}
@@ -80,42 +80,42 @@ func (o Snapshot) Ready() int {
 }
 
 // SurvivesNodeLoss reports whether a ready pod would be left if any one Node died.
-func (o Snapshot) SurvivesNodeLoss() bool { return len(o.Spread.ready) > 1 }
+func (s Snapshot) SurvivesNodeLoss() bool { return len(s.Spread.ready) > 1 }
 
 // holder returns the object that holds the floor.
-func (o Snapshot) holder() metav1.Object {
-	if hpa := o.HPA(); hpa != nil {
+func (s Snapshot) holder() metav1.Object {
+	if hpa := s.HPA(); hpa != nil {
 		return hpa
 	}
-	return o.Deployment
+	return s.Deployment
 }
 
-func (o Snapshot) foreignHPAs() []*autoscalingv2.HorizontalPodAutoscaler {
-	return slices.DeleteFunc(slices.Clone(o.HPAs), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return o.owns(hpa) })
+func (s Snapshot) foreignHPAs() []*autoscalingv2.HorizontalPodAutoscaler {
+	return slices.DeleteFunc(slices.Clone(s.HPAs), func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool { return s.owns(hpa) })
 }
 
-func (o Snapshot) ownHPA() *autoscalingv2.HorizontalPodAutoscaler { return findOwn(o, o.HPAs) }
+func (s Snapshot) ownHPA() *autoscalingv2.HorizontalPodAutoscaler { return findOwn(s, s.HPAs) }
 
-func (o Snapshot) ownBudget() *policyv1.PodDisruptionBudget { return findOwn(o, o.Budgets) }
+func (s Snapshot) ownBudget() *policyv1.PodDisruptionBudget { return findOwn(s, s.Budgets) }
 
-func findOwn[T metav1.Object](o Snapshot, objects []T) (own T) {
-	if at := slices.IndexFunc(objects, func(object T) bool { return o.owns(object) }); at >= 0 {
+func findOwn[T metav1.Object](s Snapshot, objects []T) (own T) {
+	if at := slices.IndexFunc(objects, func(object T) bool { return s.owns(object) }); at >= 0 {
 		return objects[at]
 	}
 	return own
 }
 
-func (o Snapshot) owns(object metav1.Object) bool {
-	return object.GetName() == o.Target.OwnName() && object.GetLabels()[intent.ManagedByLabel] == intent.Manager
+func (s Snapshot) owns(object metav1.Object) bool {
+	return object.GetName() == s.Target.OwnName() && object.GetLabels()[intent.ManagedByLabel] == intent.Manager
 }
 
 // ownMeta is the metadata of an object that dnsfloor creates.
-func (o Snapshot) ownMeta() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: o.Target.Namespace, Name: o.Target.OwnName(), Labels: map[string]string{intent.ManagedByLabel: intent.Manager}}
+func (s Snapshot) ownMeta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: s.Target.Namespace, Name: s.Target.OwnName(), Labels: map[string]string{intent.ManagedByLabel: intent.Manager}}
 }
 
-// measures reports whether the HPA can read its metrics. One that cannot never shrinks.
-func measures(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+// hasMetrics reports whether the HPA can read its metrics. One that cannot never shrinks.
+func hasMetrics(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
 	return slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool {
 		return c.Type == autoscalingv2.ScalingActive && c.Status == corev1.ConditionTrue
 	})

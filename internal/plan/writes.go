@@ -16,11 +16,11 @@ func (p sizer) writes(s sizing) (actions []Action) {
 		return nil
 	}
 	s.memory.Version = p.in.Version
-	writesFloor := s.value != s.held || p.createsHPA() || p.outdates(s)
+	writesFloor := s.value != s.held || p.createsHPA() || p.memoryChanged(s)
 	switch {
 	case !p.underHPA():
-		if writesFloor || p.marksFloor(s) {
-			actions = append(actions, marking(p.writeFloor(s), p.inForce(s)))
+		if writesFloor || p.floorAnnotationDiffers(s) {
+			actions = append(actions, withFloorAnnotation(p.writeFloor(s), p.inForce(s)))
 		}
 	case writesFloor:
 		actions = append(actions, p.writeFloor(s))
@@ -41,9 +41,9 @@ func (p sizer) writes(s sizing) (actions []Action) {
 	return append(actions, p.seen.disown(actions)...)
 }
 
-// outdates reports whether the memory must replace that on the object which holds the floor. A newer generation
-// is no reason by itself. A newer epoch is, so that members of the old one stop; and so is a take-over.
-func (p sizer) outdates(s sizing) bool {
+// memoryChanged reports whether the memory must be written. A newer generation alone does not
+// call for that. A new epoch or a take-over does, so that the old members see it and stop.
+func (p sizer) memoryChanged(s sizing) bool {
 	stored, _ := MemoryOn(p.seen.holder())
 	stored = p.seen.withLastRepair(stored)
 	if s.repairsDeployment && p.underHPA() {
@@ -53,13 +53,13 @@ func (p sizer) outdates(s sizing) bool {
 	return s.memory != stored || stored.Version.Epoch != p.in.Version.Epoch || p.in.Version.Before(stored.Version)
 }
 
-// marksFloor reports whether FloorAnnotation must change.
-func (p sizer) marksFloor(s sizing) bool {
+// floorAnnotationDiffers reports whether FloorAnnotation must change.
+func (p sizer) floorAnnotationDiffers(s sizing) bool {
 	return p.seen.Deployment.Annotations[intent.FloorAnnotation] != strconv.Itoa(p.inForce(s))
 }
 
-// marking has a patch of the Deployment set FloorAnnotation too.
-func marking(action Action, floor int) Action {
+// withFloorAnnotation has a patch of the Deployment set FloorAnnotation too.
+func withFloorAnnotation(action Action, floor int) Action {
 	if patch, ok := action.Write.(PatchDeployment); ok {
 		patch.Floor = floor
 		action.Write = patch
@@ -72,28 +72,28 @@ func (p sizer) writeFloor(s sizing) Action {
 		return p.createHPA(s)
 	}
 	if s.value == s.held {
-		return p.seen.note(s.memory, "the floor of "+strconv.Itoa(p.Floor), "any member can then carry on from here")
+		return p.seen.writeMemory(s.memory, "the floor of "+strconv.Itoa(p.Floor), "any member can then carry on from here")
 	}
 	return p.seen.setFloor(s.kind, s.value, s.memory, s.why)
 }
 
 // setFloor writes a value and the memory to the object that holds the floor.
-func (o Snapshot) setFloor(kind Kind, value int, memory Memory, why string) Action {
-	hpa := o.HPA()
+func (s Snapshot) setFloor(kind Kind, value int, memory Memory, why string) Action {
+	hpa := s.HPA()
 	if hpa == nil {
-		return o.setReplicas(kind, value, &memory, why)
+		return s.setReplicas(kind, value, &memory, why)
 	}
 	if value > int(hpa.Spec.MaxReplicas) {
 		memory.WroteMax = value
 	}
-	return o.setBounds(kind, value, max(value, int(hpa.Spec.MaxReplicas)), memory, why)
+	return s.setBounds(kind, value, max(value, int(hpa.Spec.MaxReplicas)), memory, why)
 }
 
-// note writes the memory alone.
-func (o Snapshot) note(memory Memory, what, why string) Action {
+// writeMemory writes the memory alone.
+func (s Snapshot) writeMemory(memory Memory, what, why string) Action {
 	return Action{
 		Kind: Bookkeeping, Summary: "Note " + what + " in dnsfloor's annotation", Change: intent.Change{Why: why},
-		Write: o.setFloor(Bookkeeping, o.Held(), memory, why).Write,
+		Write: s.setFloor(Bookkeeping, s.Held(), memory, why).Write,
 	}
 }
 
@@ -101,8 +101,8 @@ func (o Snapshot) note(memory Memory, what, why string) Action {
 func (p sizer) writeDeployment(s sizing, memory *Memory) []Action {
 	switch floor := p.inForce(s); {
 	case s.replicas != s.replicasNow:
-		return []Action{marking(p.writeReplicas(s, memory), floor)}
-	case !p.marksFloor(s), p.scalePending(s.memory.Scaled): // Any write would make the pending one look overtaken.
+		return []Action{withFloorAnnotation(p.writeReplicas(s, memory), floor)}
+	case !p.floorAnnotationDiffers(s), p.scalePending(s.memory.Scaled): // Any write would make the pending one look superseded.
 		return nil
 	default:
 		return []Action{{
@@ -126,9 +126,9 @@ func (p sizer) writeReplicas(s sizing, memory *Memory) Action {
 	return p.seen.setReplicas(kind, s.replicas, memory, why)
 }
 
-func (o Snapshot) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
-	hpa := o.HPA()
-	action := setting(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, o.Held(), low, why)
+func (s Snapshot) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
+	hpa := s.HPA()
+	action := countChange(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, s.Held(), low, why)
 	if was := int(hpa.Spec.MaxReplicas); was != high {
 		action.Summary += fmt.Sprintf(", and maxReplicas from %d to %d", was, high)
 		action.Why += fmt.Sprintf("; maxReplicas was %d", was)
@@ -137,13 +137,13 @@ func (o Snapshot) setBounds(kind Kind, low, high int, memory Memory, why string)
 	return action
 }
 
-func (o Snapshot) setReplicas(kind Kind, replicas int, memory *Memory, why string) Action {
-	action := setting(kind, "replicas of Deployment "+o.Target.String(), o.Replicas(), replicas, why)
-	action.Write = PatchDeployment{ResourceVersion: o.Deployment.ResourceVersion, Replicas: replicas, Memory: memory}
+func (s Snapshot) setReplicas(kind Kind, replicas int, memory *Memory, why string) Action {
+	action := countChange(kind, "replicas of Deployment "+s.Target.String(), s.Replicas(), replicas, why)
+	action.Write = PatchDeployment{ResourceVersion: s.Deployment.ResourceVersion, Replicas: replicas, Memory: memory}
 	return action
 }
 
-func setting(kind Kind, what string, from, to int, why string) Action {
+func countChange(kind Kind, what string, from, to int, why string) Action {
 	verb := "Raise"
 	if to < from {
 		verb = "Lower"
@@ -157,30 +157,30 @@ func setting(kind Kind, what string, from, to int, why string) Action {
 }
 
 // forgetDeployment removes those of the annotations that the Deployment has.
-func (o Snapshot) forgetDeployment(why string, annotations ...string) []Action {
-	annotations = slices.DeleteFunc(annotations, func(key string) bool { return !metav1.HasAnnotation(o.Deployment.ObjectMeta, key) })
+func (s Snapshot) forgetDeployment(why string, annotations ...string) []Action {
+	annotations = slices.DeleteFunc(annotations, func(key string) bool { return !metav1.HasAnnotation(s.Deployment.ObjectMeta, key) })
 	if len(annotations) == 0 {
 		return nil
 	}
-	return []Action{forgetting(o.Deployment, "Deployment", ForgetDeployment{Annotations: annotations}, why)}
+	return []Action{annotationRemoval(s.Deployment, "Deployment", ForgetDeployment{Annotations: annotations}, why)}
 }
 
-func forgetting(object metav1.Object, kind string, write Write, why string) Action {
+func annotationRemoval(object metav1.Object, kind string, write Write, why string) Action {
 	summary := fmt.Sprintf("Remove dnsfloor's annotations from %s %s/%s", kind, object.GetNamespace(), object.GetName())
 	return Action{Kind: Bookkeeping, Summary: summary, Change: intent.Change{Why: why}, Write: write}
 }
 
 // disown gives up the fields that dnsfloor owns, or will own after the actions.
 // Server-side apply, and so Helm 4, refuses to change a field that another manager owns.
-func (o Snapshot) disown(actions []Action) []Action {
-	hpa := o.HPA()
-	ownsHPA, ownsDeployment := hpa != nil && ownsSpec(hpa), ownsSpec(o.Deployment)
+func (s Snapshot) disown(actions []Action) []Action {
+	hpa := s.HPA()
+	ownsHPA, ownsDeployment := hpa != nil && ownsSpec(hpa), ownsSpec(s.Deployment)
 	for _, action := range actions {
 		switch write := action.Write.(type) {
 		case PatchHPA:
-			ownsHPA = ownsHPA || write.Min != o.Held() || write.Max != int(hpa.Spec.MaxReplicas)
+			ownsHPA = ownsHPA || write.Min != s.Held() || write.Max != int(hpa.Spec.MaxReplicas)
 		case PatchDeployment:
-			ownsDeployment = ownsDeployment || (write.Replicas != 0 && write.Replicas != o.Replicas())
+			ownsDeployment = ownsDeployment || (write.Replicas != 0 && write.Replicas != s.Replicas())
 		}
 	}
 
@@ -191,11 +191,11 @@ func (o Snapshot) disown(actions []Action) []Action {
 			Change: intent.Change{Why: "so that Helm can still upgrade it"},
 		})
 	}
-	if ownsHPA && !o.owns(hpa) {
+	if ownsHPA && !s.owns(hpa) {
 		add("HPA "+hpa.Namespace+"/"+hpa.Name, DisownHPA{Name: hpa.Name})
 	}
 	if ownsDeployment {
-		add("Deployment "+o.Target.String(), DisownDeployment{})
+		add("Deployment "+s.Target.String(), DisownDeployment{})
 	}
 	return disowning
 }
