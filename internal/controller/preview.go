@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,17 +23,10 @@ func Preview(ctx context.Context, config *rest.Config, in intent.Intent, target 
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	autoscalers, err := account.FindAutoscalers(ctx, config, target)
+	namespaces, err := account.AutoscalerNamespaces(ctx, config, target)
 	if err != nil {
 		return api.Outcome{}, err
 	}
-	var namespaces []string
-	for _, autoscaler := range autoscalers {
-		if !slices.Contains(namespaces, autoscaler.Namespace) {
-			namespaces = append(namespaces, autoscaler.Namespace)
-		}
-	}
-
 	config = rest.CopyConfig(config)
 	config.Timeout, config.QPS = 0, -1 // A timeout would end the watches, and a limit would slow the pages.
 	kubernetes, err := client.New(config)

@@ -114,7 +114,7 @@ func (conn *connection) sendEvents(ctx context.Context) {
 			return
 		case event := <-conn.events:
 			sending, cancel := context.WithTimeout(ctx, writeTimeout)
-			if err := conn.mirror.Announce(sending, event); err != nil && ctx.Err() == nil {
+			if err := conn.mirror.RecordEvent(sending, event); err != nil && ctx.Err() == nil {
 				conn.log.Warn("an Event was lost", "error", err)
 			}
 			cancel()

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -123,13 +126,12 @@ func merge[Object any](ctx context.Context, send patchFunc[Object], name string,
 
 // disown removes dnsfloor's entry from an object's managed fields. It tests the
 // entry and not the version, which the object's controller is changing just now.
-func disown[Object object](ctx context.Context, f *feed[Object, Object], store *objectStore[Object], send patchFunc[Object], name string) error {
+func disown[Object object](ctx context.Context, f *informer[Object, Object], store *objectStore[Object], send patchFunc[Object], name string) error {
 	at := -1
-	f.mirror.update(func() bool {
+	f.mirror.locked(func() {
 		if o, known := store.objects[name]; known {
 			at = slices.IndexFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == intent.Manager })
 		}
-		return false
 	})
 	if at < 0 {
 		return nil
@@ -144,10 +146,79 @@ func disown[Object object](ctx context.Context, f *feed[Object, Object], store *
 }
 
 func remove[Object object](
-	ctx context.Context, f *feed[Object, Object], send func(context.Context, string, metav1.DeleteOptions) error, name string, uid types.UID,
+	ctx context.Context, f *informer[Object, Object], send func(context.Context, string, metav1.DeleteOptions) error, name string, uid types.UID,
 ) error {
 	if err := send(ctx, name, *metav1.NewPreconditionDeleteOptions(string(uid))); err != nil {
 		return err
 	}
 	return f.refresh(ctx)
+}
+
+// withdrawAfter comes after the status that a kubelet writes when it starts to
+// stop a pod, and well before the end of CoreDNS's usual lameduck of 5 s.
+const withdrawAfter = time.Second
+
+// evict evicts a pod, and then marks it not ready. While a terminating pod is
+// ready, kube-proxy keeps its UDP flows, and a query from a source port that was
+// used before would still go to it after CoreDNS has exited.
+func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
+	err := m.client.Evict(ctx, &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(withdrawAfter):
+		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[{"type":"Ready","status":"False","reason":"DNSFloorEvicted"}]}}`, w.UID)
+		// The pod may well be gone. Whatever comes of this, it has been evicted.
+		_, _ = m.client.Pods(m.target.Namespace).Patch(ctx, w.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager}, "status")
+	}
+	return nil
+}
+
+// retryForbiddenAfter is how long plans do without a write that was forbidden.
+const retryForbiddenAfter = time.Minute
+
+// ErrForbidden means that the account lacks the right to a write that the floor does not need. Plan again, and the plan leaves it out.
+var ErrForbidden = errors.New("dnsfloor's account may not do that")
+
+// lacksRight tells a refusal by the authorizer from one by admission, which has a remedy of its own.
+var lacksRight = regexp.MustCompile(`cannot \w+ resource`)
+
+// noteForbidden passes on the outcome of a write, as ErrForbidden where plans can do without that write.
+func (m *Mirror) noteForbidden(write plan.Write, err error) error {
+	if !apierrors.IsForbidden(err) || !lacksRight.MatchString(err.Error()) {
+		return err
+	}
+	switch write.(type) {
+	case plan.CreateBudget, plan.PatchBudget, plan.DeleteBudget:
+		m.setBudgetForbidden(true)
+		time.AfterFunc(retryForbiddenAfter, func() { m.setBudgetForbidden(false) })
+		return fmt.Errorf("%w: %w", ErrForbidden, err)
+	default:
+		return err
+	}
+}
+
+func (m *Mirror) setBudgetForbidden(forbidden bool) {
+	m.update(func() bool {
+		m.budgetForbidden = forbidden
+		return true
+	})
+}
+
+// forbidden lists what the account is known to lack.
+func (m *Mirror) forbidden() (lacks []plan.Access) {
+	for _, f := range m.informers() {
+		if state := f.state(); state.forbidden && !slices.Contains(lacks, state.optional) {
+			lacks = append(lacks, state.optional)
+		}
+	}
+	if m.budgetForbidden {
+		lacks = append(lacks, plan.WriteBudget)
+	}
+	return lacks
 }

@@ -20,14 +20,13 @@ type Event struct {
 	Warning bool
 }
 
-// Announce records an Event on the target, where "kubectl describe" shows it.
-func (m *Mirror) Announce(ctx context.Context, e Event) error {
+// RecordEvent records an Event on the target, where "kubectl describe" shows it.
+func (m *Mirror) RecordEvent(ctx context.Context, e Event) error {
 	about := corev1.ObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Namespace: m.target.Namespace, Name: m.target.Deployment}
-	m.update(func() bool {
+	m.locked(func() {
 		if deployment := m.deployment(); deployment != nil {
 			about.UID = deployment.UID
 		}
-		return false
 	})
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: about.Name + "-dnsfloor-"},

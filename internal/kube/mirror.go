@@ -33,13 +33,13 @@ type Mirror struct {
 	target  intent.Target
 	changed notify.Signal
 
-	nodes       *feed[*corev1.Node, *nodecache.Node]
-	deployments *feed[*appsv1.Deployment, *appsv1.Deployment]
-	hpas        *feed[*hpa, *hpa]
-	budgets     *feed[*budget, *budget]
-	// fixed lists every feed but that of the pods, which follows the target's selector.
-	fixed []runner
-	// retargeted wakes the goroutine that runs the pods' feed.
+	nodes       *informer[*corev1.Node, *nodecache.Node]
+	deployments *informer[*appsv1.Deployment, *appsv1.Deployment]
+	hpas        *informer[*hpa, *hpa]
+	budgets     *informer[*budget, *budget]
+	// fixed lists every informer but that of the pods, which follows the target's selector.
+	fixed []anyInformer
+	// retargeted wakes the goroutine that runs the pods' informer.
 	retargeted chan struct{}
 
 	mu        sync.Mutex
@@ -48,7 +48,7 @@ type Mirror struct {
 	deploymentStores []*objectStore[*appsv1.Deployment]
 	hpaStore         *objectStore[*hpa]
 	budgetStore      *objectStore[*budget]
-	pods             *feed[*corev1.Pod, replica]
+	pods             *informer[*corev1.Pod, replica]
 	podStore         *podStore
 	selector         string
 	remembered       *plan.Memory
@@ -56,10 +56,10 @@ type Mirror struct {
 	budgetForbidden bool
 }
 
-type runner interface {
+// anyInformer is an informer of any kind of object.
+type anyInformer interface {
 	run(context.Context)
-	state() feedState
-	access() plan.Access
+	state() informerState
 	verify(ctx context.Context, evenIfUnchanged bool) error
 }
 
@@ -71,15 +71,15 @@ func NewMirror(kubernetes *client.Client, target intent.Target, autoscalerNamesp
 	})
 	m.budgetStore = newObjectStore(func(*budget) bool { return true })
 
-	m.nodes = newFeed(m, "Nodes", kubernetes.Nodes(), nodecache.Trim, nodeStore{m.nodeCache})
-	m.hpas = newFeed(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaStore)
-	m.budgets = newFeed(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetStore)
+	m.nodes = newInformer(m, "Nodes", kubernetes.Nodes(), nodecache.Trim, nodeStore{m.nodeCache})
+	m.hpas = newInformer(m, "HorizontalPodAutoscalers", kubernetes.HPAs(target.Namespace), whole[*hpa], m.hpaStore)
+	m.budgets = newInformer(m, "PodDisruptionBudgets", kubernetes.Budgets(target.Namespace), whole[*budget], m.budgetStore)
 	m.budgets.optional = plan.WatchBudgets
-	m.deployments = m.deploymentFeed(target.Namespace)
-	m.fixed = []runner{m.nodes, m.hpas, m.budgets, m.deployments}
+	m.deployments = m.deploymentInformer(target.Namespace)
+	m.fixed = []anyInformer{m.nodes, m.hpas, m.budgets, m.deployments}
 	for _, namespace := range autoscalerNamespaces {
 		if namespace != target.Namespace {
-			autoscalers := m.deploymentFeed(namespace)
+			autoscalers := m.deploymentInformer(namespace)
 			autoscalers.optional = plan.WatchAutoscalers
 			m.fixed = append(m.fixed, autoscalers)
 		}
@@ -87,10 +87,10 @@ func NewMirror(kubernetes *client.Client, target intent.Target, autoscalerNamesp
 	return m
 }
 
-func (m *Mirror) deploymentFeed(namespace string) *feed[*appsv1.Deployment, *appsv1.Deployment] {
+func (m *Mirror) deploymentInformer(namespace string) *informer[*appsv1.Deployment, *appsv1.Deployment] {
 	store := newObjectStore(func(d *appsv1.Deployment) bool { return m.isTarget(d) || m.isRunningAutoscaler(d) })
 	m.deploymentStores = append(m.deploymentStores, store)
-	return newFeed(m, "Deployments", m.client.Deployments(namespace), whole[*appsv1.Deployment], store)
+	return newInformer(m, "Deployments", m.client.Deployments(namespace), whole[*appsv1.Deployment], store)
 }
 
 func (m *Mirror) isTarget(d *appsv1.Deployment) bool {
@@ -105,10 +105,10 @@ func (m *Mirror) isRunningAutoscaler(d *appsv1.Deployment) bool {
 
 // Run watches Kubernetes until ctx ends.
 func (m *Mirror) Run(ctx context.Context) {
-	var feeds sync.WaitGroup
-	defer feeds.Wait()
+	var informers sync.WaitGroup
+	defer informers.Wait()
 	for _, f := range m.fixed {
-		feeds.Go(func() { f.run(ctx) })
+		informers.Go(func() { f.run(ctx) })
 	}
 	for ctx.Err() == nil {
 		m.watchPods(ctx)
@@ -122,13 +122,12 @@ func (m *Mirror) watchPods(ctx context.Context) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	m.update(func() bool {
+	m.locked(func() {
 		if m.selector != "" {
-			pods := newFeed(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podStore)
+			pods := newInformer(m, "pods", m.client.Pods(m.target.Namespace), m.replicaOf, m.podStore)
 			pods.selector, pods.optional, m.pods = m.selector, plan.WatchPods, pods
 			watching.Go(func() { pods.run(ctx) })
 		}
-		return false
 	})
 	select {
 	case <-ctx.Done():

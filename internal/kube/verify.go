@@ -23,7 +23,7 @@ var ErrStaleCache = errors.New("the API server's cache disagrees with etcd, as i
 // checksPerChange is two because the first check may come just before a restore that undoes the change.
 const checksPerChange = 2
 
-// sample is one object as of its feed's version. It has no version if it did not exist then.
+// sample is one object as of its informer's version. It has no version if it did not exist then.
 type sample struct{ name, version string }
 
 // Refresh reads the objects that plans write, in case their watches are behind, and verifies every watch.
@@ -48,13 +48,13 @@ func (m *Mirror) Stale() bool {
 }
 
 func (m *Mirror) stale() bool {
-	return slices.ContainsFunc(m.feeds(), func(f runner) bool { return f.state().stale })
+	return slices.ContainsFunc(m.informers(), func(f anyInformer) bool { return f.state().stale })
 }
 
 func (m *Mirror) verify(ctx context.Context, evenIfUnchanged bool) error {
 	var checks []func(context.Context) error
 	m.locked(func() {
-		for _, f := range m.feeds() {
+		for _, f := range m.informers() {
 			if !m.stale() {
 				checks = append(checks, func(ctx context.Context) error { return f.verify(ctx, evenIfUnchanged) })
 			}
@@ -72,7 +72,7 @@ func (m *Mirror) verify(ctx context.Context, evenIfUnchanged bool) error {
 }
 
 // sampled notes what became of an object, and passes on whether that mattered.
-func (f *feed[Object, Item]) sampled(s sample, mattered bool) bool {
+func (f *informer[Object, Item]) sampled(s sample, mattered bool) bool {
 	if mattered {
 		f.checksDue = checksPerChange
 	}
@@ -82,9 +82,9 @@ func (f *feed[Object, Item]) sampled(s sample, mattered bool) bool {
 	return mattered
 }
 
-// verify asks etcd for the feed's sample, and marks the feed stale if it never was so.
-func (f *feed[Object, Item]) verify(ctx context.Context, evenIfUnchanged bool) error {
-	var before feed[Object, Item]
+// verify asks etcd for the informer's sample, and marks the informer stale if etcd disagrees.
+func (f *informer[Object, Item]) verify(ctx context.Context, evenIfUnchanged bool) error {
+	var before informer[Object, Item]
 	f.mirror.locked(func() { before = *f })
 	if !before.watching || before.listing || (before.checksDue == 0 && !evenIfUnchanged) {
 		return nil
@@ -107,7 +107,7 @@ func (f *feed[Object, Item]) verify(ctx context.Context, evenIfUnchanged bool) e
 }
 
 // etcdAgrees lists one name at an exact version, which no cache answers. Unlike a get, it needs no further right.
-func (f *feed[Object, Item]) etcdAgrees(ctx context.Context, s sample, version string) (bool, error) {
+func (f *informer[Object, Item]) etcdAgrees(ctx context.Context, s sample, version string) (bool, error) {
 	list, err := f.request().MaxRetries(0).VersionedParams(&metav1.ListOptions{
 		LabelSelector:   f.selector,
 		FieldSelector:   fields.OneTermEqualSelector(metav1.ObjectNameField, s.name).String(),
@@ -116,7 +116,7 @@ func (f *feed[Object, Item]) etcdAgrees(ctx context.Context, s sample, version s
 	switch {
 	case apierrors.IsResourceExpired(err):
 		return true, nil // etcd has compacted that version, so it got there long ago.
-	case f.excuses(err):
+	case f.tolerates(err):
 		return true, nil
 	case isFutureVersion(err):
 		return false, nil

@@ -11,10 +11,10 @@ import (
 // ErrNotSynced means that a whole view of Kubernetes has yet to arrive.
 var ErrNotSynced = errors.New("the view of Kubernetes is still loading")
 
-// View calls look with the snapshot, which it must not keep, unless part of
+// View calls read with the snapshot, which it must not keep, unless part of
 // it has never arrived: an error is never seen as an empty cluster. A part that is
 // optional and forbidden is not waited for, and the snapshot says that it lacks it.
-func (m *Mirror) View(nodeSelector string, look func(plan.Snapshot)) error {
+func (m *Mirror) View(nodeSelector string, read func(plan.Snapshot)) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, state := range m.states() {
@@ -30,7 +30,7 @@ func (m *Mirror) View(nodeSelector string, look func(plan.Snapshot)) error {
 		m.nodeCache.CountFor(nodeSelector, seen.Deployment)
 	}
 	seen.Spread = m.podStore.currentSpread()
-	look(seen)
+	read(seen)
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (m *Mirror) Await(ctx context.Context) error {
 func (m *Mirror) Live() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return !slices.ContainsFunc(m.states(), func(s feedState) bool { return !s.synced || !s.watching || s.listing || s.stale })
+	return !slices.ContainsFunc(m.states(), func(s informerState) bool { return !s.synced || !s.watching || s.listing || s.stale })
 }
 
 // Err returns why a watch cannot be opened or believed, if one cannot.
@@ -75,20 +75,20 @@ func (m *Mirror) failure() error {
 	return nil
 }
 
-func (m *Mirror) states() []feedState {
-	var states []feedState
-	for _, f := range m.feeds() {
+func (m *Mirror) states() []informerState {
+	var states []informerState
+	for _, f := range m.informers() {
 		if state := f.state(); !state.forbidden {
 			states = append(states, state)
 		}
 	}
 	if m.pods == nil && m.selector != "" {
-		states = append(states, feedState{})
+		states = append(states, informerState{})
 	}
 	return states
 }
 
-func (m *Mirror) feeds() []runner {
+func (m *Mirror) informers() []anyInformer {
 	if m.pods == nil {
 		return m.fixed
 	}

@@ -31,12 +31,14 @@ func sameUnless(a, b, exempt string) string {
 	)
 }
 
-func listLiteral(items []string) string {
+func listLiteral(items []string) string { return "[" + strings.Join(quoteAll(items), ", ") + "]" }
+
+func quoteAll(items []string) []string {
 	quoted := make([]string, len(items))
 	for i, item := range items {
 		quoted[i] = strconv.Quote(item)
 	}
-	return "[" + strings.Join(quoted, ", ") + "]"
+	return quoted
 }
 
 // mapLiteral takes expressions as values. Kubernetes wants them all of one type, hence dyn.

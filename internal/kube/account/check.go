@@ -29,25 +29,19 @@ func Check(ctx context.Context, config *rest.Config, in intent.Intent, target in
 	if err != nil {
 		return err
 	}
-	_, _, err = o.survey(ctx, in, target)
+	_, _, err = o.planGrant(ctx, in, target)
 	return err
 }
 
-// survey makes sure that an account for the target can and may be made, and returns it with the Deployment that shapes it.
-func (o operator) survey(ctx context.Context, in intent.Intent, target intent.Target) (g grant, dns *appsv1.Deployment, err error) {
+// planGrant makes sure that an account for the target can and may be made, and returns it with the Deployment that shapes it.
+func (o operator) planGrant(ctx context.Context, in intent.Intent, target intent.Target) (g grant, dns *appsv1.Deployment, err error) {
 	if dns, err = o.deployment(ctx, target); err != nil {
 		return g, nil, err
 	}
 	g = grant{cluster: in.Cluster, selector: *dns.Spec.Selector, resourceVersion: dns.ResourceVersion, mutatingVersion: o.mutatingVersion}
 	g.Target, g.Account = target, accountName(in.Cluster, target)
-	autoscalers, err := o.autoscalers(ctx, target)
-	if err != nil {
+	if g.AutoscalerNamespaces, err = AutoscalerNamespaces(ctx, o.config, target); err != nil {
 		return g, nil, err
-	}
-	for _, autoscaler := range autoscalers {
-		if autoscaler.Namespace != target.Namespace && !slices.Contains(g.AutoscalerNamespaces, autoscaler.Namespace) {
-			g.AutoscalerNamespaces = append(g.AutoscalerNamespaces, autoscaler.Namespace)
-		}
 	}
 	// RBAC lets nobody grant a right that they do not hold.
 	needed := slices.Concat(o.rightsOverKinds("get", "list", "create", "patch", "delete"), g.rights())

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -72,14 +73,10 @@ func (o operator) observe(ctx context.Context, target intent.Target) (plan.Snaps
 
 // CheckNotLeftBehind fails with ErrRecovered if the cluster was recovered without this member. The account is then the survivors'.
 func CheckNotLeftBehind(ctx context.Context, config *rest.Config, in intent.Intent, target intent.Target) error {
-	o, err := discover(ctx, config)
+	o, err := newOperator(config)
 	if err != nil {
 		return err
 	}
-	return o.checkNotLeftBehind(ctx, in, target)
-}
-
-func (o operator) checkNotLeftBehind(ctx context.Context, in intent.Intent, target intent.Target) error {
 	seen, err := o.observe(ctx, target)
 	if rival, found := seen.Rival(in); err == nil && found && rival.Cluster == in.Cluster {
 		return ErrRecovered
@@ -90,18 +87,21 @@ func (o operator) checkNotLeftBehind(ctx context.Context, in intent.Intent, targ
 // ErrRecovered refuses a member that a recovery has left behind.
 var ErrRecovered = errors.New("the cluster was recovered without this member, and the account is the recovered cluster's; run this on one of its members")
 
-// lease reports whether a dnsfloor cluster has ever managed DNS in a namespace, and whether a member does now.
-func (o operator) lease(ctx context.Context, namespace, cluster string) (exists, held bool, err error) {
+// lease returns nil if the dnsfloor cluster has never managed DNS in the namespace.
+func (o operator) lease(ctx context.Context, namespace, cluster string) (*coordinationv1.Lease, error) {
 	lease, err := o.client.Leases(namespace).Get(ctx, intent.LeaseName(cluster), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return false, false, nil
+		return nil, nil
 	}
 	if err != nil {
-		return false, false, o.cannot("read the Lease "+intent.LeaseName(cluster), err)
+		return nil, o.cannot("read the Lease "+intent.LeaseName(cluster), err)
 	}
-	spec := lease.Spec
+	return lease, nil
+}
+
+func isHeld(spec coordinationv1.LeaseSpec) bool {
 	lasts := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
-	return true, ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < lasts, nil
+	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && time.Since(spec.RenewTime.Time) < lasts
 }
 
 // RemovePredecessors removes the accounts of the dnsfloor clusters that once managed the connected
@@ -130,11 +130,11 @@ func RemovePredecessors(ctx context.Context, config *rest.Config, in intent.Inte
 		if cluster == in.Cluster || cluster == memory.Cluster {
 			continue
 		}
-		managed, acts, err := o.lease(ctx, target.Namespace, cluster)
+		lease, err := o.lease(ctx, target.Namespace, cluster)
 		if err != nil {
 			return removed, err
 		}
-		if !managed || (acts && memory.Cluster != in.Cluster) {
+		if lease == nil || (isHeld(lease.Spec) && memory.Cluster != in.Cluster) {
 			continue
 		}
 		if err := o.removeAll(ctx, cluster); err != nil {
@@ -155,4 +155,35 @@ func (o operator) clustersFor(ctx context.Context, target intent.Target) ([]stri
 		}
 	}
 	return slices.Sorted(maps.Keys(clusters)), err
+}
+
+// AwaitLapse watches a dnsfloor cluster's Lease for as long as a renewal lasts, and returns the member that renewed it, if any did.
+// It compares no clocks, since that of a machine which has just been rebuilt may be far out.
+func AwaitLapse(ctx context.Context, config *rest.Config, namespace, cluster string) (holder string, err error) {
+	o, err := discover(ctx, config)
+	if err != nil {
+		return "", err
+	}
+	var version string
+	var deadline time.Time
+	for {
+		asked := time.Now()
+		lease, err := o.lease(ctx, namespace, cluster)
+		if lease == nil {
+			return "", err
+		}
+		switch holder := ptr.Deref(lease.Spec.HolderIdentity, ""); {
+		case version == "":
+			version, deadline = lease.ResourceVersion, time.Now().Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second)
+		case lease.ResourceVersion != version && holder != "":
+			return holder, nil
+		case asked.After(deadline):
+			return "", nil
+		}
+		select {
+		case <-ctx.Done():
+			return "", o.cannot("wait for the Lease "+lease.Name+" to lapse", context.Cause(ctx))
+		case <-time.After(time.Second):
+		}
+	}
 }

@@ -36,7 +36,7 @@ func Connect(ctx context.Context, config *rest.Config, in intent.Intent, target 
 	if err != nil {
 		return err
 	}
-	g, dns, err := o.survey(ctx, in, target)
+	g, dns, err := o.planGrant(ctx, in, target)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func Disconnect(ctx context.Context, config *rest.Config, in intent.Intent) erro
 			config.Host, in.Credential.Server)
 	}
 	if target, known := targetOf(in); known {
-		if err := o.checkNotLeftBehind(ctx, in, target); errors.Is(err, ErrRecovered) {
+		if err := CheckNotLeftBehind(ctx, config, in, target); errors.Is(err, ErrRecovered) {
 			return fmt.Errorf("cannot remove dnsfloor's account: %w", err)
 		} else if err != nil {
 			return err

@@ -51,7 +51,7 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (int
 		return intent.Target{Namespace: dns.Namespace, Deployment: names[0]}, nil
 	default:
 		return intent.Target{}, fmt.Errorf("cannot choose among the DNS Deployments %s in namespace %s; set dns.deployment in the manifest, or connect with --deployment",
-			some(names), dns.Namespace)
+			quoteFew(names), dns.Namespace)
 	}
 }
 
@@ -68,10 +68,6 @@ func FindAutoscalers(ctx context.Context, config *rest.Config, target intent.Tar
 	if err != nil {
 		return nil, err
 	}
-	return o.autoscalers(ctx, target)
-}
-
-func (o operator) autoscalers(ctx context.Context, target intent.Target) ([]appsv1.Deployment, error) {
 	found, err := o.deployments(ctx, metav1.NamespaceAll, func(d appsv1.Deployment) bool {
 		flags, isAutoscaler := cpa.FromPod(d.Namespace, d.Spec.Template.Spec)
 		return isAutoscaler && flags.Sizes(target.Namespace, target.Deployment)
@@ -110,4 +106,15 @@ func (o operator) deployments(ctx context.Context, namespace string, keep func(a
 			return kept, nil
 		}
 	}
+}
+
+// AutoscalerNamespaces returns the namespaces, other than the target's, in which FindAutoscalers finds one.
+func AutoscalerNamespaces(ctx context.Context, config *rest.Config, target intent.Target) (namespaces []string, err error) {
+	autoscalers, err := FindAutoscalers(ctx, config, target)
+	for _, autoscaler := range autoscalers {
+		if autoscaler.Namespace != target.Namespace && !slices.Contains(namespaces, autoscaler.Namespace) {
+			namespaces = append(namespaces, autoscaler.Namespace)
+		}
+	}
+	return namespaces, err
 }

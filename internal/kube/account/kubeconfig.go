@@ -74,9 +74,9 @@ func checkContext(kubeconfig *clientcmdapi.Config, name string) error {
 	case len(names) == 0:
 		return errors.New("it has no contexts; give an administrator's kubeconfig with --kubeconfig")
 	case name == "":
-		return fmt.Errorf("it has no current context; give --context with one of %s", some(names))
+		return fmt.Errorf("it has no current context; give --context with one of %s", quoteFew(names))
 	case !found:
-		return fmt.Errorf("it has no context %q; give --context with one of %s", name, some(names))
+		return fmt.Errorf("it has no context %q; give --context with one of %s", name, quoteFew(names))
 	}
 	if cluster := kubeconfig.Clusters[context.Cluster]; cluster == nil || cluster.Server == "" {
 		return fmt.Errorf("context %q names cluster %q, for which it has no server", name, context.Cluster)
@@ -87,13 +87,10 @@ func checkContext(kubeconfig *clientcmdapi.Config, name string) error {
 	return nil
 }
 
-// some quotes the first few names.
-func some(names []string) string {
+// quoteFew quotes the first few names.
+func quoteFew(names []string) string {
 	const most = 8
-	var quoted []string
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, fmt.Sprintf("%q", name))
-	}
+	quoted := quoteAll(names[:min(len(names), most)])
 	if len(names) > most {
 		quoted = append(quoted, fmt.Sprintf("%d more", len(names)-most))
 	}
@@ -127,7 +124,7 @@ func readKubeconfigs(path string, stdin io.Reader) (*clientcmdapi.Config, error)
 		merged = next
 	}
 	if merged == nil {
-		return nil, fmt.Errorf("cannot find a kubeconfig at %s; give --kubeconfig FILE, or --kubeconfig - for stdin", some(paths))
+		return nil, fmt.Errorf("cannot find a kubeconfig at %s; give --kubeconfig FILE, or --kubeconfig - for stdin", quoteFew(paths))
 	}
 	return merged, nil
 }

@@ -25,14 +25,14 @@ import (
 const (
 	// duration is how long the others wait for a renewal before they take over.
 	duration = 12 * time.Second
-	// tenure is how long the holder acts on one renewal. The rest of duration is its time to stop.
-	tenure     = 10 * time.Second
-	renewEvery = 3 * time.Second
-	retryEvery = time.Second
-	// requestTimeout is the slowest that an API server can be, for one renewal to follow another within the tenure.
-	requestTimeout = tenure / 2
-	// standBack leaves the others time to take a Lease that was yielded.
-	standBack = 4 * time.Second
+	// renewDeadline is how long the holder acts on one renewal. The rest of duration is its time to stop.
+	renewDeadline = 10 * time.Second
+	renewEvery    = 3 * time.Second
+	retryEvery    = time.Second
+	// requestTimeout is the slowest that an API server can be, for one renewal to follow another within the renewDeadline.
+	requestTimeout = renewDeadline / 2
+	// yieldPause leaves the others time to take a Lease that was yielded.
+	yieldPause = 4 * time.Second
 )
 
 // Leases reaches the Leases of one namespace.
@@ -45,12 +45,12 @@ type Leases interface {
 
 // Elector campaigns for one Lease.
 type Elector struct {
-	leases   Leases
-	name     string
-	identity string
-	log      *slog.Logger
-	changed  chan struct{}
-	troubled notify.Signal
+	leases     Leases
+	name       string
+	identity   string
+	log        *slog.Logger
+	changed    chan struct{}
+	errChanged notify.Signal
 	// breaks counts the times that the Lease did not follow on from what was last seen.
 	breaks atomic.Int64
 
@@ -90,13 +90,13 @@ func (e *Elector) Run(ctx context.Context, lead func(ctx context.Context)) {
 			continue
 		}
 		e.release(ctx)
-		sleep(ctx, standBack)
+		sleep(ctx, yieldPause)
 	}
 }
 
 // Holder returns the member that holds the Lease, or "" if none does. It does no I/O.
 func (e *Elector) Holder() string {
-	holder, _ := e.holder()
+	_, holder, _ := e.current()
 	return holder
 }
 
@@ -108,7 +108,7 @@ func (e *Elector) Err() error {
 }
 
 // ErrChanged returns a channel that is closed when Err next turns to or from nil.
-func (e *Elector) ErrChanged() <-chan struct{} { return e.troubled.Next() }
+func (e *Elector) ErrChanged() <-chan struct{} { return e.errChanged.Next() }
 
 // Breaks rises whenever the Lease is anything but renewed, or its watch has missed a renewal.
 // A restore of etcd does one or the other on every member, so they notice it with no request of their own.
@@ -121,7 +121,7 @@ func (e *Elector) setErr(err error) {
 		e.log.Warn("no member holds the Lease", "error", err)
 	}
 	if (err == nil) != (e.err == nil) {
-		e.troubled.Fire()
+		e.errChanged.Fire()
 	}
 	e.err = err
 }
@@ -129,7 +129,7 @@ func (e *Elector) setErr(err error) {
 // campaign waits to win the Lease, and returns when the winning request was sent.
 func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
 	for ctx.Err() == nil {
-		if holder, left := e.holder(); holder != "" && holder != e.identity {
+		if _, holder, left := e.current(); holder != "" && holder != e.identity {
 			e.setErr(nil)
 			select {
 			case <-e.changed:
@@ -159,7 +159,7 @@ func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Co
 	term, endTerm := context.WithCancel(ctx)
 	defer endTerm()
 	// A timer of its own ends the term on time, however long a renewal hangs.
-	expiry := time.AfterFunc(time.Until(won.Add(tenure)), endTerm)
+	expiry := time.AfterFunc(time.Until(won.Add(renewDeadline)), endTerm)
 	defer expiry.Stop()
 
 	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
@@ -175,7 +175,7 @@ func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Co
 		next = time.Now().Add(retryEvery)
 		switch sent, err := e.claim(renewing, renewing); {
 		case err == nil:
-			expiry.Reset(time.Until(sent.Add(tenure)))
+			expiry.Reset(time.Until(sent.Add(renewDeadline)))
 			next = sent.Add(renewEvery)
 		case errors.Is(err, errTaken):
 			endTerm()

@@ -66,11 +66,6 @@ func (e *Elector) current() (lease *coordinationv1.Lease, holder string, left ti
 	return e.last.DeepCopy(), holder, left
 }
 
-func (e *Elector) holder() (holder string, left time.Duration) {
-	_, holder, left = e.current()
-	return holder, left
-}
-
 // claim takes or renews the Lease, and returns when the write was sent, or errTaken.
 // It sends nothing once ctx has ended, and only the end of writing cuts a write short.
 func (e *Elector) claim(ctx, writing context.Context) (sent time.Time, err error) {
@@ -98,7 +93,7 @@ func (e *Elector) claimAsSeen(ctx context.Context, anew bool) (sent time.Time, e
 	if lease == nil || (holder != "" && holder != e.identity) {
 		return sent, errTaken
 	}
-	if e.sign(&lease.Spec); anew {
+	if e.setHolder(&lease.Spec); anew {
 		lease.Spec.AcquireTime = lease.Spec.RenewTime
 	}
 	return time.Now(), e.update(ctx, lease)
@@ -109,7 +104,7 @@ func (e *Elector) create(ctx context.Context) (sent time.Time, err error) {
 		Name:   e.name,
 		Labels: map[string]string{intent.ManagedByLabel: intent.Manager},
 	}}
-	e.sign(&lease.Spec)
+	e.setHolder(&lease.Spec)
 	return time.Now(), e.send(ctx, func(ctx context.Context) (*coordinationv1.Lease, error) {
 		return e.leases.Create(ctx, lease, metav1.CreateOptions{})
 	})
@@ -121,7 +116,7 @@ func (e *Elector) update(ctx context.Context, lease *coordinationv1.Lease) error
 	})
 }
 
-func (e *Elector) sign(spec *coordinationv1.LeaseSpec) {
+func (e *Elector) setHolder(spec *coordinationv1.LeaseSpec) {
 	now := metav1.NowMicro()
 	if ptr.Deref(spec.HolderIdentity, "") != e.identity {
 		spec.HolderIdentity, spec.AcquireTime = &e.identity, &now

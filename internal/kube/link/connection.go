@@ -26,7 +26,7 @@ type connection struct {
 	url    *url.URL
 	token  string
 	roots  *x509.CertPool
-	pace   pace
+	timing timing
 	// names are those of which the server's certificate must bear one.
 	names     []string
 	transport *http.Transport
@@ -36,8 +36,8 @@ type connection struct {
 }
 
 func (l *Link) newConnection(server string) *connection {
-	u, _ := parseServer(server) // the directory holds only servers that parse
-	s := &connection{server: server, url: u, token: l.credential.Token, roots: l.roots, pace: l.pace}
+	u, _ := parseServer(server) // the serverList holds only servers that parse
+	s := &connection{server: server, url: u, token: l.credential.Token, roots: l.roots, timing: l.timing}
 	if l.credential.TLSServerName != "" {
 		s.names = []string{l.credential.TLSServerName}
 	} else {
@@ -66,7 +66,7 @@ func (s *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (s *connection) dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.pace.silence)
+	ctx, cancel := context.WithTimeout(ctx, s.timing.timeout)
 	defer cancel()
 	defer context.AfterFunc(s.open, cancel)()
 

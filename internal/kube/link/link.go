@@ -28,8 +28,8 @@ var ErrUnchecked = errors.New("no API server has answered yet")
 type Link struct {
 	credential intent.Credential
 	roots      *x509.CertPool
-	pace       pace
-	known      *directory
+	timing     timing
+	known      *serverList
 	client     *client.Client
 	log        *slog.Logger
 	changed    notify.Signal
@@ -42,10 +42,10 @@ type Link struct {
 // New returns a link that starts with the credential's server. It keeps the other
 // servers that it learns of in rememberFile, unless that is empty.
 func New(credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
-	return newAtPace(usualPace(), credential, rememberFile, log)
+	return newWithTiming(defaultTiming(), credential, rememberFile, log)
 }
 
-func newAtPace(pace pace, credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
+func newWithTiming(timing timing, credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
 	for _, server := range append([]string{credential.Server}, credential.OtherServers...) {
 		if _, err := parseServer(server); err != nil {
 			return nil, err
@@ -53,8 +53,8 @@ func newAtPace(pace pace, credential intent.Credential, rememberFile string, log
 	}
 	l := &Link{
 		credential: credential,
-		pace:       pace,
-		known:      openDirectory(credential, rememberFile, log),
+		timing:     timing,
+		known:      openServerList(credential, rememberFile, log),
 		log:        log,
 		err:        ErrUnchecked,
 	}
@@ -87,7 +87,7 @@ func (l *Link) Config() *rest.Config {
 	return &rest.Config{
 		// The transport replaces this host, and adds the token.
 		Host:      "https://kubernetes",
-		Transport: transport{l},
+		Transport: l,
 		ContentConfig: rest.ContentConfig{
 			ContentType:        runtime.ContentTypeProtobuf,
 			AcceptContentTypes: runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON,
@@ -98,10 +98,9 @@ func (l *Link) Config() *rest.Config {
 	}
 }
 
-type transport struct{ link *Link }
-
-func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return t.link.connection().RoundTrip(request)
+// RoundTrip sends a request to the current server.
+func (l *Link) RoundTrip(request *http.Request) (*http.Response, error) {
+	return l.connection().RoundTrip(request)
 }
 
 // Run checks the server's health and learns of the others, until ctx ends.
@@ -134,8 +133,8 @@ func (l *Link) connection() *connection {
 	return l.current
 }
 
-// settle makes next the current connection, with err as its health, and ends the one that it replaces.
-func (l *Link) settle(next *connection, err error) {
+// use makes next the current connection, with err as its health, and ends the one that it replaces.
+func (l *Link) use(next *connection, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	previous, was := l.current, l.err

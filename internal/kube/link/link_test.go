@@ -53,7 +53,7 @@ func TestASlowSoleServerIsKept(t *testing.T) {
 	awaitUp(t, l, only)
 	changed, watch, before := l.Changed(), get(t, l, "/pods?watch"), only.checks.Load()
 
-	only.answerChecks(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * l.pace.patience) })
+	only.answerChecks(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * l.timing.slowAfter) })
 	require.Eventually(t, func() bool { return only.checks.Load() >= before+2 }, deadline, 10*time.Millisecond)
 	select {
 	case <-changed:
@@ -96,7 +96,7 @@ func TestASilentServerDoesNotHideTheReturnOfAnother(t *testing.T) {
 	})
 	credential := credentialFor(first, silent)
 	credential.OtherServers = []string{silent.URL}
-	l, err := newAtPace(brisk(), credential, "", slog.New(slog.DiscardHandler))
+	l, err := newWithTiming(brisk(), credential, "", slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 
 	chosen, err := l.choose(t.Context())
@@ -146,7 +146,7 @@ func TestListedServersAreRememberedAcrossRestarts(t *testing.T) {
 	awaitUp(t, l, second)
 
 	other := credentialFor(first)
-	assert.Equal(t, []string{first.URL}, openDirectory(other, file, slog.New(slog.DiscardHandler)).servers(),
+	assert.Equal(t, []string{first.URL}, openServerList(other, file, slog.New(slog.DiscardHandler)).servers(),
 		"another cluster's servers are not tried")
 }
 
@@ -171,7 +171,7 @@ func TestServersThatNoEventToldOfAreLearnt(t *testing.T) {
 
 func TestUnlistedServersStayUntilCrowdedOut(t *testing.T) {
 	server := func(n int) string { return fmt.Sprintf("https://127.0.0.%d:6443", n) }
-	d := openDirectory(intent.Credential{Connection: intent.Connection{Server: server(1)}}, "", slog.New(slog.DiscardHandler))
+	d := openServerList(intent.Credential{Connection: intent.Connection{Server: server(1)}}, "", slog.New(slog.DiscardHandler))
 	d.learn([]string{server(1), server(2), server(3)})
 	d.learn([]string{server(3), "http://127.0.0.9"})
 	d.learn(nil)

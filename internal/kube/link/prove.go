@@ -48,7 +48,7 @@ func Prove(ctx context.Context, credential intent.Credential) error {
 }
 
 func (l *Link) prove(ctx context.Context) error {
-	l.settle(l.choose(ctx))
+	l.use(l.choose(ctx))
 	switch err := l.Err(); {
 	case errors.Is(err, errNoAnswer):
 		return fmt.Errorf("%w; the daemon uses no proxy, so give a kubeconfig whose server it can reach directly", err)

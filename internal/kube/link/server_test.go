@@ -131,13 +131,13 @@ func credentialFor(servers ...*server) intent.Credential {
 }
 
 // brisk leaves a server that does answer time to do so on a busy machine.
-func brisk() pace {
-	return pace{checkEvery: 20 * time.Millisecond, patience: 100 * time.Millisecond, silence: 3 * time.Second}
+func brisk() timing {
+	return timing{checkEvery: 20 * time.Millisecond, slowAfter: 100 * time.Millisecond, timeout: 3 * time.Second}
 }
 
 func run(t *testing.T, credential intent.Credential, file string) (l *Link, stop func()) {
 	t.Helper()
-	l, err := newAtPace(brisk(), credential, file, slog.New(slog.DiscardHandler))
+	l, err := newWithTiming(brisk(), credential, file, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// This file makes a feed the Reflector's store.
+// This file makes an informer the Reflector's store.
 
 // reduced carries an Item through client-go's lists and temporary stores.
 type reduced[Item any] struct {
@@ -23,33 +23,33 @@ func (r *reduced[Item]) GetObjectMeta() metav1.Object     { return &metav1.Objec
 func (r *reduced[Item]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (r *reduced[Item]) DeepCopyObject() runtime.Object   { return r } // Items never change.
 
-func (f *feed[Object, Item]) reduced(value any) *reduced[Item] {
+func (f *informer[Object, Item]) reduced(value any) *reduced[Item] {
 	if whole, ok := value.(Object); ok {
 		return &reduced[Item]{name: whole.GetName(), version: whole.GetResourceVersion(), item: f.reduce(whole)}
 	}
 	return value.(*reduced[Item])
 }
 
-func (f *feed[Object, Item]) Transformer() cache.TransformFunc {
+func (f *informer[Object, Item]) Transformer() cache.TransformFunc {
 	return func(value any) (any, error) { return f.reduced(value), nil }
 }
 
-func (f *feed[Object, Item]) Add(value any) error { return f.Update(value) }
+func (f *informer[Object, Item]) Add(value any) error { return f.Update(value) }
 
-func (f *feed[Object, Item]) Update(value any) error {
+func (f *informer[Object, Item]) Update(value any) error {
 	r := f.reduced(value)
 	f.mirror.update(func() bool { return f.advance(r.version) && f.put(r) })
 	return nil
 }
 
-func (f *feed[Object, Item]) Delete(value any) error {
+func (f *informer[Object, Item]) Delete(value any) error {
 	r := f.reduced(value)
 	f.mirror.update(func() bool { return f.advance(r.version) && f.drop(r.name, r.version) })
 	return nil
 }
 
 // Replace trusts the list even if it is older than the store, as it is after etcd was restored.
-func (f *feed[Object, Item]) Replace(values []any, version string) error {
+func (f *informer[Object, Item]) Replace(values []any, version string) error {
 	f.mirror.update(func() bool {
 		f.version, f.synced, f.listing, f.stale, f.resumable = version, true, false, false, true
 		f.forbidden = f.forbidden && !f.watching
@@ -61,17 +61,17 @@ func (f *feed[Object, Item]) Replace(values []any, version string) error {
 	return nil
 }
 
-func (f *feed[Object, Item]) Resync() error { return nil }
+func (f *informer[Object, Item]) Resync() error { return nil }
 
 // UpdateResourceVersion follows the watch's bookmarks.
-func (f *feed[Object, Item]) UpdateResourceVersion(version string) {
+func (f *informer[Object, Item]) UpdateResourceVersion(version string) {
 	f.mirror.locked(func() { f.advance(version) })
 }
 
 // refresh lists the objects now, in case the watch is behind.
-func (f *feed[Object, Item]) refresh(ctx context.Context) error {
+func (f *informer[Object, Item]) refresh(ctx context.Context) error {
 	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector})
-	if f.excuses(err) {
+	if f.tolerates(err) {
 		return nil // Either the watch is still open, or it is known to be forbidden.
 	}
 	if err != nil {
@@ -93,7 +93,7 @@ func (f *feed[Object, Item]) refresh(ctx context.Context) error {
 }
 
 // wrote stores the result of a write ahead of its event, so that the next plan is made from it.
-func (f *feed[Object, Item]) wrote(result Object, err error) error {
+func (f *informer[Object, Item]) wrote(result Object, err error) error {
 	if err == nil {
 		r := f.reduced(result)
 		f.mirror.update(func() bool {
@@ -110,16 +110,16 @@ func (f *feed[Object, Item]) wrote(result Object, err error) error {
 	return err
 }
 
-func (f *feed[Object, Item]) put(r *reduced[Item]) bool {
+func (f *informer[Object, Item]) put(r *reduced[Item]) bool {
 	return f.sampled(sample{r.name, r.version}, f.current(r.name, r.version) && f.store.put(r.item))
 }
 
-func (f *feed[Object, Item]) drop(name, version string) bool {
+func (f *informer[Object, Item]) drop(name, version string) bool {
 	return f.sampled(sample{name: name}, f.current(name, version) && f.store.drop(name))
 }
 
 // current reports whether an event is at least as new as the last write to its object.
-func (f *feed[Object, Item]) current(name, version string) bool {
+func (f *informer[Object, Item]) current(name, version string) bool {
 	if written, ahead := f.ahead[name]; ahead && older(version, written) {
 		return false
 	}
@@ -127,7 +127,7 @@ func (f *feed[Object, Item]) current(name, version string) bool {
 	return true
 }
 
-func (f *feed[Object, Item]) advance(version string) bool {
+func (f *informer[Object, Item]) advance(version string) bool {
 	if !newer(version, f.version) {
 		return false
 	}
@@ -135,7 +135,7 @@ func (f *feed[Object, Item]) advance(version string) bool {
 	return true
 }
 
-func replaceAll[Object object, Item, Value any](f *feed[Object, Item], values []Value) (changed bool) {
+func replaceAll[Object object, Item, Value any](f *informer[Object, Item], values []Value) (changed bool) {
 	listed := make(map[string]bool, len(values))
 	f.sample.version = "" // It is gone, unless it is listed.
 	for _, value := range values {

@@ -49,28 +49,28 @@ type store[Item any] interface {
 	names() iter.Seq[string]
 }
 
-// feedState is guarded by the Mirror's lock.
-type feedState struct {
+// informerState is guarded by the Mirror's lock.
+type informerState struct {
+	// optional names the right that the informer needs, if the floor can be raised without it.
+	optional plan.Access
 	// synced is set once a whole list has arrived.
 	synced bool
 	// listing and watching say whether changes are arriving now.
 	listing, watching bool
 	// stale is set once etcd has contradicted the API server's cache, and until the next whole list.
 	stale bool
-	// forbidden is set from when Kubernetes refuses an optional feed until it is live again.
+	// forbidden is set from when Kubernetes refuses an optional informer until it is live again.
 	forbidden bool
 	err       error
 }
 
-// feed fills a store from a client-go Reflector. Objects are reduced to Items
-// as they arrive, so that a large list is never in memory whole.
-type feed[Object object, Item any] struct {
-	feedState
+// informer fills a store from a client-go Reflector. Objects are reduced to Items
+// as they arrive, so that a large list is never in memory whole, as it would be in a SharedInformer.
+type informer[Object object, Item any] struct {
+	informerState
 	mirror   *Mirror
 	plural   string
 	selector string
-	// optional is set on a feed that the floor can be raised without.
-	optional plan.Access
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	request  func() *rest.Request
@@ -89,10 +89,10 @@ type feed[Object object, Item any] struct {
 	checksDue int
 }
 
-func newFeed[Object object, Item any, List runtime.Object](
+func newInformer[Object object, Item any, List runtime.Object](
 	m *Mirror, plural string, client resource[List], reduce func(Object) Item, store store[Item],
-) *feed[Object, Item] {
-	return &feed[Object, Item]{
+) *informer[Object, Item] {
+	return &informer[Object, Item]{
 		mirror: m, plural: plural, reduce: reduce, store: store, watch: client.Watch, ahead: map[string]string{},
 		sample: sample{name: m.target.Deployment},
 		request: func() *rest.Request {
@@ -105,9 +105,9 @@ func newFeed[Object object, Item any, List runtime.Object](
 	}
 }
 
-func (f *feed[Object, Item]) state() feedState { return f.feedState }
+func (f *informer[Object, Item]) state() informerState { return f.informerState }
 
-func (f *feed[Object, Item]) run(ctx context.Context) {
+func (f *informer[Object, Item]) run(ctx context.Context) {
 	var example Object
 	source := &cache.ListWatch{ListWithContextFunc: f.listPage, WatchFuncWithContext: f.openWatch}
 	cache.NewReflectorWithOptions(source, example, f, cache.ReflectorOptions{
@@ -118,16 +118,16 @@ func (f *feed[Object, Item]) run(ctx context.Context) {
 }
 
 // listPage returns one page of reduced objects. It asks for the latest version, since others are sent unpaged.
-func (f *feed[Object, Item]) listPage(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
+func (f *informer[Object, Item]) listPage(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
 	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector, Limit: pageSize, Continue: asked.Continue})
-	f.mirror.update(func() bool { return f.note(err) })
+	f.mirror.update(func() bool { return f.setErr(err) })
 	if err != nil {
 		return nil, err
 	}
 	return f.reduceList(list)
 }
 
-func (f *feed[Object, Item]) reduceList(list runtime.Object) (*metainternal.List, error) {
+func (f *informer[Object, Item]) reduceList(list runtime.Object) (*metainternal.List, error) {
 	header, err := meta.ListAccessor(list)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a list of %s: %w", f.plural, err)
@@ -141,7 +141,7 @@ func (f *feed[Object, Item]) reduceList(list runtime.Object) (*metainternal.List
 
 // openWatch resumes only after a watch that ran its time. Any other break may hide a restore of etcd, after
 // which the API server would accept the old version, and never mention what differs. So it is followed by a list.
-func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (f *informer[Object, Item]) openWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.LabelSelector = f.selector
 	streamsList := options.SendInitialEvents != nil
 	var resumable bool
@@ -160,7 +160,7 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 		}
 		nowLive := f.watching && !f.listing
 		f.forbidden = f.forbidden && !nowLive
-		return f.note(err) || nowLive
+		return f.setErr(err) || nowLive
 	})
 	if err != nil {
 		return nil, err
@@ -171,10 +171,10 @@ func (f *feed[Object, Item]) openWatch(ctx context.Context, options metav1.ListO
 	}}, nil
 }
 
-// note keeps the outcome of the last request, and reports whether it differs from the one before.
-func (f *feed[Object, Item]) note(err error) bool {
+// setErr keeps the outcome of the last request, and reports whether it differs from the one before.
+func (f *informer[Object, Item]) setErr(err error) bool {
 	changed := (err == nil) != (f.err == nil)
-	if f.excuses(err) {
+	if f.tolerates(err) {
 		changed, f.forbidden, f.stale, f.err = !f.forbidden, true, false, nil
 		clear(f.ahead)
 		return replaceAll(f, []any(nil)) || changed // What was last seen would pass for current.
@@ -186,13 +186,10 @@ func (f *feed[Object, Item]) note(err error) bool {
 	return changed
 }
 
-// excuses reports whether the Mirror carries on after an error.
-func (f *feed[Object, Item]) excuses(err error) bool {
+// tolerates reports whether the Mirror carries on after an error.
+func (f *informer[Object, Item]) tolerates(err error) bool {
 	return f.optional != "" && apierrors.IsForbidden(err)
 }
-
-// access returns what the feed needs, if the Mirror can do without it.
-func (f *feed[Object, Item]) access() plan.Access { return f.optional }
 
 type stopHook struct {
 	watch.Interface

@@ -31,9 +31,9 @@ const (
 	rewatchAfter = 2 * time.Second
 )
 
-// directory knows the API servers. One that Kubernetes stops listing is kept
+// serverList knows the API servers. One that Kubernetes stops listing is kept
 // until newer ones crowd it out, since it may only be down for an upgrade.
-type directory struct {
+type serverList struct {
 	first string
 	file  string
 	log   *slog.Logger
@@ -44,14 +44,14 @@ type directory struct {
 	saved remembered
 }
 
-// remembered is the content of the directory's file.
+// remembered is the content of the serverList's file.
 type remembered struct {
 	// Cluster tells a list made for another Kubernetes cluster from ours.
 	Cluster string   `json:"cluster"`
 	Servers []string `json:"servers"`
 }
 
-func openDirectory(credential intent.Credential, file string, log *slog.Logger) *directory {
+func openServerList(credential intent.Credential, file string, log *slog.Logger) *serverList {
 	cluster := fmt.Sprintf("%x", sha256.Sum256(append([]byte(credential.Server), credential.CA...)))
 	old, err := readRemembered(file)
 	if err != nil {
@@ -60,7 +60,7 @@ func openDirectory(credential intent.Credential, file string, log *slog.Logger) 
 	if old.Cluster != cluster {
 		old.Servers = nil
 	}
-	d := &directory{first: credential.Server, file: file, log: log}
+	d := &serverList{first: credential.Server, file: file, log: log}
 	d.saved = remembered{Cluster: cluster, Servers: d.merge(old.Servers, credential.OtherServers)}
 	return d
 }
@@ -77,7 +77,7 @@ func readRemembered(file string) (remembered, error) {
 	return old, err
 }
 
-func (d *directory) merge(newer, older []string) []string {
+func (d *serverList) merge(newer, older []string) []string {
 	var merged []string
 	for _, server := range slices.Concat(newer, older) {
 		if _, err := parseServer(server); err == nil && server != d.first && !slices.Contains(merged, server) {
@@ -91,13 +91,13 @@ func (d *directory) merge(newer, older []string) []string {
 }
 
 // servers lists the credential's server first.
-func (d *directory) servers() []string {
+func (d *serverList) servers() []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return append([]string{d.first}, d.saved.Servers...)
 }
 
-func (d *directory) learn(listed []string) {
+func (d *serverList) learn(listed []string) {
 	d.saving.Lock()
 	defer d.saving.Unlock()
 	d.mu.Lock()
@@ -119,7 +119,7 @@ func (d *directory) learn(listed []string) {
 
 // follow learns what Kubernetes lists, until ctx ends. Each watch starts afresh: one
 // that resumed from a resource version would miss what a restore of etcd had changed.
-func (d *directory) follow(ctx context.Context, kubernetes *client.Client) {
+func (d *serverList) follow(ctx context.Context, kubernetes *client.Client) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		events, err := kubernetes.EndpointSlices(metav1.NamespaceDefault).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: rights.APIServers}))
 		if err != nil {

@@ -23,10 +23,10 @@ func TestALateAnswerNeverHidesTheLastWrite(t *testing.T) {
 	at := func(version string) *budget {
 		return &budget{ObjectMeta: metav1.ObjectMeta{Name: "dns", ResourceVersion: version}}
 	}
-	for name, arrive := range map[string]func(*feed[*budget, *budget]) error{
-		"an event":         func(f *feed[*budget, *budget]) error { return f.Update(at("2")) },
-		"an earlier write": func(f *feed[*budget, *budget]) error { return f.wrote(at("2"), nil) },
-		"a list": func(f *feed[*budget, *budget]) error {
+	for name, arrive := range map[string]func(*informer[*budget, *budget]) error{
+		"an event":         func(f *informer[*budget, *budget]) error { return f.Update(at("2")) },
+		"an earlier write": func(f *informer[*budget, *budget]) error { return f.wrote(at("2"), nil) },
+		"a list": func(f *informer[*budget, *budget]) error {
 			f.list = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 				return &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}, Items: []budget{*at("2")}}, nil
 			}
