@@ -124,9 +124,7 @@ func (a *app) restoreBackup(ctx context.Context, path string, enrolment api.Enro
 	if err != nil {
 		return fmt.Errorf("cannot use the backup: %w", err)
 	}
-	activity := a.status.Start("Restore the backup")
-	member, err := tell(ctx, a, (*api.Client).Restore, api.Restore{Enrolment: enrolment, File: string(file)})
-	activity.Stop()
+	member, err := tellWithSpinner(ctx, a, "Restore the backup", (*api.Client).Restore, api.Restore{Enrolment: enrolment, File: string(file)})
 	if err != nil {
 		return err
 	}

@@ -49,15 +49,7 @@ func (a *app) membersCommand() *cobra.Command {
 		Long:       "List the members, whether each answers, and its part in the dqlite database.",
 		Example:    "  dnsfloor cluster list --format json",
 	}
-	format := formatFlag(cmd)
-	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		members, err := ask(ctx, a, (*api.Client).Members)
-		if err != nil {
-			return err
-		}
-		return show(a, *format, members, view.Members)
-	})
-	return cmd
+	return listing(a, cmd, (*api.Client).Members, view.Members)
 }
 
 func (a *app) removeMemberCommand() *cobra.Command {
@@ -102,9 +94,7 @@ It refuses while the old cluster works, and keeps a copy of what it replaces.`,
 		Example: `  dnsfloor cluster recover
   dnsfloor cluster recover --address 10.1.0.11:7453`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			activity := a.status.Start("Recover")
-			recovered, err := tell(ctx, a, (*api.Client).Recover, recovery)
-			activity.Stop()
+			recovered, err := tellWithSpinner(ctx, a, "Recover", (*api.Client).Recover, recovery)
 			if err != nil {
 				return err
 			}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/controller"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -87,7 +87,7 @@ func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 		request.Manifest, dns = string(d.manifest.text), d.given.DNS
 	}
 
-	if server.Connection != nil && means(dns, server.Connection.Target) && !d.outgrows(*server.Connection) && !d.needsAdministrator(ctx, request) {
+	if server.Connection != nil && refersTo(dns, server.Connection.Target) && !d.outgrows(*server.Connection) && !d.needsAdministrator(ctx, request) {
 		err = d.skipSetUp(ctx, s, server)
 	} else if err = d.setUp(ctx, s, server, dns, request); request.DryRun {
 		return err
@@ -104,7 +104,7 @@ func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 	return nil
 }
 
-// outgrows reports whether the manifest asks for more replicas than the account may set, and a kubeconfig is at hand to mend that.
+// outgrows reports whether the manifest asks for more replicas than the account may set, and a kubeconfig is at hand to raise that limit.
 func (d *deployment) outgrows(c intent.Connection) bool {
 	return d.given != nil && d.kubeconfig.given() && c.MaxReplicas > 0 && plan.AccountMaxReplicas(d.given.Policy.Policy, 0) > c.MaxReplicas
 }
@@ -133,8 +133,8 @@ func (d *deployment) skipBootstrap(s *steps, server api.Server) {
 	s.end(bootstrapStep, api.StepSkipped, detail)
 }
 
-// setUp bootstraps and connects, once a rehearsal has shown that the whole deploy would be accepted.
-// In a dry run, the rehearsal stands in for the daemon, which cannot see Kubernetes yet.
+// setUp bootstraps and connects, once a preview has shown that the whole deploy would be accepted.
+// In a dry run, the preview stands in for the daemon, which cannot see Kubernetes yet.
 func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns manifest.DNS, request api.Deploy) error {
 	if err := refuseSecondTarget(server, dns); err != nil {
 		return err
@@ -149,7 +149,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 		return err
 	}
 	// No spinner here: the kubeconfig's exec plugin may ask for a password.
-	preview, err := d.rehearse(ctx, config, intent, dns, request)
+	preview, err := d.preview(ctx, config, intent, dns, request)
 	if err := s.finish(checkStep, fmt.Sprintf("found %s at %s", preview.Target, config.Host), err); err != nil {
 		return err
 	}
@@ -178,7 +178,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 	})
 }
 
-func (d *deployment) rehearse(ctx context.Context, config *rest.Config, intent intent.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
+func (d *deployment) preview(ctx context.Context, config *rest.Config, intent intent.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
 	ctx, cancel := d.boundKubernetes(ctx)
 	defer cancel()
 	target, err := findAndCheck(ctx, config, intent, dns)
@@ -194,15 +194,9 @@ func (d *deployment) intent(ctx context.Context, server api.Server) (intent.Inte
 	if server.Member != "" {
 		return d.connectedIntent(ctx, server)
 	}
-	name := d.enrolment.Name
-	if name == "" {
-		host, err := os.Hostname()
-		if err == nil {
-			name, err = manifest.ParseName(host)
-		}
-		if err != nil {
-			return intent.Intent{}, fmt.Errorf("cannot name this member after its host: %w; give --name", err)
-		}
+	name, err := cluster.NameOrHostName(d.enrolment.Name)
+	if err != nil {
+		return intent.Intent{}, err
 	}
 	return intent.Intent{}.WithMember(name, intent.Own{Roles: d.enrolment.Roles, Assumed: d.enrolment.Roles == nil})
 }

@@ -24,13 +24,6 @@ func enrolmentFlags(cmd *cobra.Command, e *api.Enrolment, defaultName, defaultRo
 	rolesFlag(cmd, &e.Roles, "this node's roles, repeated or with commas (default "+defaultRole+")")
 }
 
-func (a *app) enrol(ctx context.Context, doing string,
-	call func(*api.Client, context.Context, api.Enrolment) (api.Enrolled, error), e api.Enrolment,
-) (api.Enrolled, error) {
-	defer a.status.Start(doing).Stop()
-	return tell(ctx, a, call, e)
-}
-
 func describe(member api.Enrolled) string {
 	if len(member.Roles) == 0 {
 		return fmt.Sprintf("%s at %s", member.Name, member.Address)
@@ -48,7 +41,7 @@ func (a *app) bootstrapCommand() *cobra.Command {
 		Example: `  dnsfloor cluster bootstrap
   dnsfloor cluster bootstrap --name ctl01 --address 10.0.0.11:7453 --role control,compute`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
-			member, err := a.enrol(ctx, "Start a cluster", (*api.Client).Bootstrap, enrolment)
+			member, err := tellWithSpinner(ctx, a, "Start a cluster", (*api.Client).Bootstrap, enrolment)
 			if err != nil {
 				return err
 			}
@@ -77,7 +70,7 @@ which keeps it out of the shell's history and the list of processes.`,
 					return err
 				}
 			}
-			member, err := a.enrol(ctx, "Join the cluster", (*api.Client).Join, enrolment)
+			member, err := tellWithSpinner(ctx, a, "Join the cluster", (*api.Client).Join, enrolment)
 			if err == nil {
 				a.out.Linef("Joined the cluster as %s.", describe(member))
 			}

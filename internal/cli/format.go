@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	jsonv1 "encoding/json"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 )
 
@@ -92,4 +94,17 @@ func escapeInvisible(encoded string) string {
 		}
 	}
 	return safe.String()
+}
+
+// listing completes a command that only shows what one call returns.
+func listing[T any](a *app, cmd *cobra.Command, call func(*api.Client, context.Context) (T, error), draw func(*console.Console, T)) *cobra.Command {
+	format := formatFlag(cmd)
+	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
+		data, err := ask(ctx, a, call)
+		if err != nil {
+			return err
+		}
+		return show(a, *format, data, draw)
+	})
+	return cmd
 }

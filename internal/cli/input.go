@@ -66,7 +66,7 @@ func readFile[T any](ctx context.Context, a *app, path, viaStdin string, parse f
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	// Confinement denies some files, and puts others, such as those in /tmp, out of sight.
+	// Confinement denies some files, and puts others, such as those in /tmp, out of reach.
 	if a.confined() && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
 		err = fmt.Errorf("%w; the snap sees few of this machine's files, so pipe it in: cat %s | sudo %s", err, path, viaStdin)
 	}

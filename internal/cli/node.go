@@ -29,18 +29,10 @@ its control-plane label in Kubernetes.`,
 		Example: "  dnsfloor node list --role control --format json",
 	}
 	rolesFlag(cmd, &roles, "list only the nodes that have one of these roles")
-	format := formatFlag(cmd)
-	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		nodes, err := ask(ctx, a, func(c *api.Client, ctx context.Context) ([]api.Node, error) { return c.Nodes(ctx, "") })
-		if err != nil {
-			return err
-		}
-		if roles != nil {
-			nodes = slices.DeleteFunc(nodes, func(n api.Node) bool { return !hasAny(n, roles) })
-		}
-		return show(a, *format, nodes, view.Nodes)
-	})
-	return cmd
+	return listing(a, cmd, func(c *api.Client, ctx context.Context) ([]api.Node, error) {
+		nodes, err := c.Nodes(ctx, "")
+		return slices.DeleteFunc(nodes, func(n api.Node) bool { return roles != nil && !hasAny(n, roles) }), err
+	}, view.Nodes)
 }
 
 // hasAny reports whether a node has one of the roles or, given none, has none either.

@@ -45,13 +45,5 @@ func (a *app) historyCommand() *cobra.Command {
 		Example:    "  dnsfloor history --limit 10",
 	}
 	countFlag(cmd, &limit, "limit", "list only the latest `N` changes (default all)")
-	format := formatFlag(cmd)
-	cmd.RunE = a.run(func(ctx context.Context, _ []string) error {
-		entries, err := ask(ctx, a, func(c *api.Client, ctx context.Context) ([]api.HistoryEntry, error) { return c.History(ctx, *limit) })
-		if err != nil {
-			return err
-		}
-		return show(a, *format, entries, view.History)
-	})
-	return cmd
+	return listing(a, cmd, func(c *api.Client, ctx context.Context) ([]api.HistoryEntry, error) { return c.History(ctx, *limit) }, view.History)
 }

@@ -44,7 +44,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	if s, err := c.member(); err == nil {
 		return errAlreadyMember(s)
 	}
-	name, err := nameOrHostName(e.Name)
+	name, err := NameOrHostName(e.Name)
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,8 @@ func newClusterID() string {
 	return hex.EncodeToString(id[:])
 }
 
-func nameOrHostName(name string) (string, error) {
+// NameOrHostName checks the name of a new member, which defaults to the host name.
+func NameOrHostName(name string) (string, error) {
 	if name != "" {
 		return manifest.ParseName(name)
 	}

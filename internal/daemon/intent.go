@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
@@ -53,4 +54,29 @@ func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error)
 		history[i] = api.HistoryEntry{Time: entry.Time, Who: entry.Who, Change: entry.Change}
 	}
 	return history, err
+}
+
+func (d *daemon) connect(r *http.Request, credential intent.Credential) (intent.Connection, error) {
+	if err := link.Prove(r.Context(), credential); err != nil {
+		return intent.Connection{}, badRequest(err)
+	}
+	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "connect", func(in intent.Intent) (intent.Intent, error) {
+		if in.Sizing != nil && in.Sizing.Target != credential.Target {
+			if in.Credential != nil {
+				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+			}
+			in.Sizing = nil // After a disconnect the old target may be gone for good, and then could never be released.
+		}
+		in.Credential = &credential
+		return in, nil
+	})
+	return credential.Connection, err
+}
+
+func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
+	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "disconnect", func(in intent.Intent) (intent.Intent, error) {
+		in.Credential = nil
+		return in, nil
+	})
+	return nothing{}, err
 }

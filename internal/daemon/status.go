@@ -40,7 +40,7 @@ func (d *daemon) status(ctx context.Context) (api.Status, error) {
 func (d *daemon) localStatus() api.Status {
 	status := d.controller.Status()
 	if err := d.cluster.Trouble(); err != nil {
-		status.Findings = append(status.Findings, finding.MemberTrouble.New(err.Error(), "mend that on "+status.Member+", and restart its daemon"))
+		status.Findings = append(status.Findings, finding.MemberTrouble.New(err.Error(), "fix that on "+status.Member+", and restart its daemon"))
 	}
 	status.Findings = append(status.Findings, d.cluster.Findings()...)
 	status.AtRisk = slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Severity == finding.Critical })

@@ -5,31 +5,17 @@ import (
 	"time"
 )
 
-// Ending is how a step ended: a word for logs, and a mark for terminals.
-type Ending struct {
-	word, mark string
-	style      Style
-}
+// marks show on a terminal how a step ended.
+var marks = map[string]Span{"done": {"✓", Green}, "skipped": {"-", Dim}, "failed": {"✗", Red}, "planned": {"→", Cyan}}
 
-// Done is the ending of a step that did its work.
-func Done() Ending { return Ending{"done", "✓", Green} }
-
-// Skipped is the ending of a step that had nothing to do.
-func Skipped() Ending { return Ending{"skipped", "-", Dim} }
-
-// Failed is the ending of a step that stopped the command.
-func Failed() Ending { return Ending{"failed", "✗", Red} }
-
-// Planned is the ending of a step in a dry run.
-func Planned() Ending { return Ending{"planned", "→", Cyan} }
-
-// Step writes the line of a step that has ended.
-func (c *Console) Step(ending Ending, name, detail string) {
+// Step writes the line of a step, with a word for how it stands.
+func (c *Console) Step(status, name, detail string) {
 	if c.terminal == nil {
-		c.Line(Plain.Textf("%-7s %s", ending.word, name), aside(detail))
+		c.Line(Plain.Textf("%-7s %s", status, name), aside(detail))
 		return
 	}
-	label, title, more := ending.style.Textf("%s %-7s ", ending.mark, ending.word), Plain.Text(name), aside(detail)
+	mark := marks[status]
+	label, title, more := mark.style.Textf("%s %-7s ", mark.text, status), Plain.Text(name), aside(detail)
 	if label.width()+title.width()+more.width() <= c.Columns() {
 		c.Line(label, title, more)
 		return
@@ -80,7 +66,7 @@ func (a *Activity) Update(detail string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.console.terminal == nil && detail != a.detail {
-		a.console.Step(Ending{word: "waiting"}, a.name, detail)
+		a.console.Step("waiting", a.name, detail)
 	}
 	a.detail = detail
 }
