@@ -27,15 +27,15 @@ func TestDefaultFloors(t *testing.T) {
 		control, nodes, cores, floor int
 		winner, reason               string
 	}{
-		{0, 0, 0, 1, "control", "0 control nodes: the ladder's lowest rung gives 1"},
-		{1, 1, 4, 1, "control", "1 control node: the ladder gives 1 from 1"},
+		{0, 0, 0, 1, "control", "0 control nodes: 1 replica, as for the smallest count in the policy"},
+		{1, 1, 4, 1, "control", "1 control node: 1 replica for 1 or more"},
 		{1, 1, 384, 2, "cores", "384 cores: one replica for every 256 gives 2"},
 		{1, 2, 8, 2, "prevent-single-point-failure", "2 nodes can host DNS: 2 replicas avoid a single point of failure"},
-		{2, 2, 8, 3, "control", "2 control nodes: the ladder gives 3 from 2"},
-		{3, 3, 12, 3, "control", "3 control nodes: the ladder gives 3 from 2"},
-		{3, 1, 4, 3, "control", "3 control nodes: the ladder gives 3 from 2"},
-		{7, 7, 28, 3, "control", "7 control nodes: the ladder gives 3 from 2"},
-		{3, 48, 192, 3, "control", "3 control nodes: the ladder gives 3 from 2"},
+		{2, 2, 8, 3, "control", "2 control nodes: 3 replicas for 2 or more"},
+		{3, 3, 12, 3, "control", "3 control nodes: 3 replicas for 2 or more"},
+		{3, 1, 4, 3, "control", "3 control nodes: 3 replicas for 2 or more"},
+		{7, 7, 28, 3, "control", "7 control nodes: 3 replicas for 2 or more"},
+		{3, 48, 192, 3, "control", "3 control nodes: 3 replicas for 2 or more"},
 		{3, 49, 196, 4, "nodes", "49 nodes: one replica for every 16 gives 4"},
 		{3, 6, 2304, 9, "cores", "2304 cores: one replica for every 256 gives 9"},
 		{5, 5000, 40000, 313, "nodes", "5000 nodes: one replica for every 16 gives 313"},

@@ -24,11 +24,11 @@ func (r Rule) apply(count int) (replicas int, how string) {
 	}
 	for _, rung := range slices.Backward(r.Ladder) {
 		if rung.Count <= count {
-			return rung.Replicas, fmt.Sprintf("the ladder gives %d from %d", rung.Replicas, rung.Count)
+			return rung.Replicas, fmt.Sprintf("%s for %d or more", plural(rung.Replicas, "replica"), rung.Count)
 		}
 	}
 	replicas = r.Ladder[0].Replicas
-	return replicas, fmt.Sprintf("the ladder's lowest rung gives %d", replicas)
+	return replicas, plural(replicas, "replica") + ", as for the smallest count in the policy"
 }
 
 // divideUp returns ceil(count / ratio), within what Kubernetes can hold.

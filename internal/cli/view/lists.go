@@ -36,21 +36,42 @@ func Nodes(c *console.Console, nodes []api.Node) {
 func History(c *console.Console, entries []api.HistoryEntry) {
 	rows := []console.Row{console.Header("TIME", "WHO", "CHANGE")}
 	for _, entry := range entries {
-		rows = append(rows, console.Cells(entry.Time.UTC().Format(time.RFC3339), entry.Who, change(entry.Change)))
+		rows = append(rows, console.Cells(entry.Time.UTC().Format(time.RFC3339), entry.Who, change(entry.Change)+": "+entry.Why))
 	}
 	c.Table(rows...)
 }
 
 // change is one phrase, since columns would each be as wide as the longest name.
 func change(c intent.Change) string {
-	switch {
+	switch isNode := strings.HasPrefix(c.What, "node "); {
+	case isNode && c.From == "":
+		return c.What + " recorded with " + roles(c.To)
+	case isNode && c.To == "":
+		return c.What + " removed (had " + roles(c.From) + ")"
+	case isNode:
+		return c.What + " now has " + roles(c.To) + " (had " + roles(c.From) + ")"
+	case c.To == "evicted": // The first release stored the pod's Node in From.
+		return strings.TrimSuffix(c.What+" "+c.From, " running") + " evicted"
+	case c.To == "not ready":
+		return c.What + " marked not ready"
+	case c.To == "paused":
+		return c.What + " paused"
+	case c.From == "paused":
+		return c.What + " resumed"
 	case c.From == "":
-		return fmt.Sprintf("%s set to %s: %s", c.What, c.To, c.Why)
+		return c.What + " set to " + c.To
 	case c.To == "":
-		return fmt.Sprintf("%s removed (was %s): %s", c.What, c.From, c.Why)
+		return c.What + " removed (was " + c.From + ")"
 	default:
-		return fmt.Sprintf("%s from %s to %s: %s", c.What, c.From, c.To, c.Why)
+		return c.What + " from " + c.From + " to " + c.To
 	}
+}
+
+func roles(joined string) string {
+	if joined == manifest.JoinRoles(nil) {
+		return "no role"
+	}
+	return "role " + joined
 }
 
 // Findings shows each finding with its remedy, after a blank line.
@@ -79,6 +100,9 @@ func Count(n int, noun string) string {
 
 // Ready says how many of the replicas are ready.
 func Ready(ready, replicas int) string {
+	if ready > replicas {
+		return fmt.Sprintf("%s ready, %d wanted", Count(ready, "replica"), replicas)
+	}
 	return fmt.Sprintf("%d of %s ready", ready, Count(replicas, "replica"))
 }
 

@@ -74,6 +74,9 @@ func replicas(s api.Status) console.Span {
 	if !s.Observed {
 		return console.Dim.Text("unknown")
 	}
+	if s.Ready > s.Replicas {
+		return console.Green.Textf("%d ready, %d wanted", s.Ready, s.Replicas)
+	}
 	return goodOr(console.Yellow, s.Ready > 0 && s.Ready >= s.Replicas).Textf("%d of %d ready", s.Ready, s.Replicas)
 }
 
