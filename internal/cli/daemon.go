@@ -16,6 +16,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 func (a *app) daemonCommand() *cobra.Command {
@@ -106,14 +107,7 @@ func (a *app) waitready(ctx context.Context, timeout time.Duration, f format) er
 		if ctx.Err() == nil {
 			last = err
 		}
-		pause(ctx)
+		notify.Sleep(ctx, retryPause)
 	}
 	return fmt.Errorf("gave up after %s: %w", timeout, last)
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(retryPause):
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 // stepFlags are the flags of deploy, resize and release.
@@ -182,7 +183,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 			return "", fmt.Errorf(`cannot get DNS ready within %s: %s; watch with "dnsfloor status", or allow a longer --timeout`, s.flags.timeout, state)
 		default:
 			tag, state = "", err.Error()
-			pause(ctx)
+			notify.Sleep(ctx, retryPause)
 		}
 		activity.Update(state)
 	}

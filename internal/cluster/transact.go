@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 )
 
@@ -96,10 +97,8 @@ func (s *session) transactOnOwnSide(ctx context.Context, change operation) (stor
 		}
 		s.compareCopies(0)
 		_ = s.settle(ctx) // The next attempt shows whether it helped.
-		select {
-		case <-ctx.Done():
+		if !notify.Sleep(ctx, catchUpPause) {
 			return store.State{}, err
-		case <-time.After(catchUpPause):
 		}
 	}
 }

@@ -28,7 +28,7 @@ func indexNames[T any](items []T, nameOf func(T) string) nameIndex {
 	for at, item := range items {
 		name := nameOf(item)
 		index.exact[name] = at
-		if short := shortName(name); short != name {
+		if short := manifest.ShortName(name); short != name {
 			index.qualified[short] = append(index.qualified[short], name)
 		}
 	}
@@ -40,7 +40,7 @@ func (x nameIndex) find(name string) (int, error) {
 	if at, found := x.exact[name]; found {
 		return at, nil
 	}
-	if at, found := x.exact[shortName(name)]; found {
+	if at, found := x.exact[manifest.ShortName(name)]; found {
 		return at, nil
 	}
 	switch candidates := x.qualified[name]; len(candidates) {
@@ -55,7 +55,7 @@ func (x nameIndex) find(name string) (int, error) {
 
 // search finds a name, with or without its domain, among items that are sorted by name. It builds no index, so a plan can afford it.
 func search[T any](sorted []T, name string, nameOf func(T) string) (item T, found bool) {
-	for _, key := range []string{name, shortName(name), name + "."} {
+	for _, key := range []string{name, manifest.ShortName(name), name + "."} {
 		at, _ := slices.BinarySearchFunc(sorted, key, func(item T, key string) int { return strings.Compare(nameOf(item), key) })
 		if at < len(sorted) && sameMachine(nameOf(sorted[at]), name) {
 			return sorted[at], true
@@ -64,13 +64,10 @@ func search[T any](sorted []T, name string, nameOf func(T) string) (item T, foun
 	return item, false
 }
 
-func sameMachine(a, b string) bool { return a == b || a == shortName(b) || shortName(a) == b }
+func sameMachine(a, b string) bool {
+	return a == b || a == manifest.ShortName(b) || manifest.ShortName(a) == b
+}
 
 func ambiguous(name, one, other string) error {
 	return fmt.Errorf("%q could be %q or %q; use full names", name, one, other)
-}
-
-func shortName(name string) string {
-	short, _, _ := strings.Cut(name, ".")
-	return short
 }

@@ -199,7 +199,7 @@ func (in Intent) withNodes(nodes []Node) Intent {
 func ownRoles(node Node, patterns []manifest.Node) []manifest.Role {
 	if node.Own.Assumed {
 		for _, pattern := range patterns {
-			if fits(pattern.Match, node.Name) || fits(pattern.Match, shortName(node.Name)) {
+			if fits(pattern.Match, node.Name) || fits(pattern.Match, manifest.ShortName(node.Name)) {
 				return pattern.Roles
 			}
 		}

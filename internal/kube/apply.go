@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -169,9 +170,7 @@ func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(withdrawAfter):
+	if notify.Sleep(ctx, withdrawAfter) {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[{"type":"Ready","status":"False","reason":"DNSFloorEvicted"}]}}`, w.UID)
 		// The pod may well be gone. Whatever comes of this, it has been evicted.
 		_, _ = m.client.Pods(m.target.Namespace).Patch(ctx, w.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager}, "status")

@@ -18,6 +18,12 @@ func ParseName(text string) (string, error) {
 	return name, nil
 }
 
+// ShortName returns a name without its domain.
+func ShortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}
+
 // parsePattern checks that a pattern is one of path.Match's, and that a host name could fit it.
 func parsePattern(text string) (string, error) {
 	// Shells negate a class with !, which path.Match would take for one of its characters.

@@ -97,7 +97,7 @@ func (l listed) add(node Node, at value) error {
 		return nil
 	}
 
-	short, _, _ := strings.Cut(this.name, ".")
+	short := ShortName(this.name)
 	if earlier, found := l.byShortName[short]; found && (earlier.name == short || this.name == short) {
 		return at.errorf("%s could be %s of line %d; keep one entry, or give both their full names", quote(this.name), quote(earlier.name), earlier.line)
 	}

@@ -56,7 +56,7 @@ func suggest(word string, known []string) string {
 	for _, candidate := range known {
 		edits := editDistance(word, candidate)
 		if slices.Equal(slices.Sorted(slices.Values([]byte(word))), slices.Sorted(slices.Values([]byte(candidate)))) {
-			edits = min(edits, 1) // Swapped letters are one slip: "mni" is nearer "min" than "max".
+			edits = min(edits, 1) // Swapped letters are one edit: "mni" is nearer "min" than "max".
 		}
 		if edits < fewest {
 			best, fewest = candidate, edits

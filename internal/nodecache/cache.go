@@ -4,12 +4,13 @@ package nodecache
 import (
 	"iter"
 	"maps"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 // Cache keeps running totals of Kubernetes' Nodes, so that neither one Node's
@@ -89,8 +90,8 @@ func (c *Cache) Delete(name string) {
 		if c.byIP[old.ip()] == name {
 			delete(c.byIP, old.ip())
 		}
-		if c.byShortName[shortName(name)] == name {
-			delete(c.byShortName, shortName(name))
+		if c.byShortName[manifest.ShortName(name)] == name {
+			delete(c.byShortName, manifest.ShortName(name))
 		}
 	}
 }
@@ -109,7 +110,7 @@ func (c *Cache) add(host *Node, cordonChanged time.Time) {
 	if ip := host.ip(); ip != "" {
 		c.byIP[ip] = host.Name
 	}
-	if short := shortName(host.Name); short != host.Name {
+	if short := manifest.ShortName(host.Name); short != host.Name {
 		c.byShortName[short] = host.Name
 	}
 	c.count(e, 1)
@@ -174,9 +175,4 @@ func (c *Cache) CountFor(selector string, deployment *appsv1.Deployment) {
 func (c *Cache) countsFor(selector string, deployment *appsv1.Deployment) bool {
 	return selector == c.selectorText && c.deployment != nil &&
 		(c.deployment == deployment || equality.Semantic.DeepEqual(&c.deployment.Spec.Template, &deployment.Spec.Template))
-}
-
-func shortName(name string) string {
-	short, _, _ := strings.Cut(name, ".")
-	return short
 }

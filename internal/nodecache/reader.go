@@ -6,6 +6,8 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 // Reader reads a Cache, and has no way to change it. The Cache must not change while a Reader is in use.
@@ -42,7 +44,7 @@ func (r Reader) Locate(name, ip string) (string, bool) {
 
 // Named returns the Node that a machine's name means: ctl01 may be ctl01.maas, or the other way round.
 func (r Reader) Named(name string) (string, bool) {
-	for _, candidate := range []string{name, shortName(name)} {
+	for _, candidate := range []string{name, manifest.ShortName(name)} {
 		if _, found := r.cache.entries[candidate]; found {
 			return candidate, true
 		}

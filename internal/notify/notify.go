@@ -1,7 +1,11 @@
 // Package notify wakes any number of goroutines when something changes.
 package notify
 
-import "sync"
+import (
+	"context"
+	"sync"
+	"time"
+)
 
 // Signal announces changes. The zero Signal is ready to use.
 type Signal struct {
@@ -27,5 +31,15 @@ func (s *Signal) Fire() {
 	if s.next != nil {
 		close(s.next)
 		s.next = nil
+	}
+}
+
+// Sleep waits for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -180,10 +181,8 @@ func AwaitLapse(ctx context.Context, config *rest.Config, namespace, cluster str
 		case asked.After(deadline):
 			return "", nil
 		}
-		select {
-		case <-ctx.Done():
+		if !notify.Sleep(ctx, time.Second) {
 			return "", o.cannot("wait for the Lease "+lease.Name+" to lapse", context.Cause(ctx))
-		case <-time.After(time.Second):
 		}
 	}
 }

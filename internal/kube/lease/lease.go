@@ -90,7 +90,7 @@ func (e *Elector) Run(ctx context.Context, lead func(ctx context.Context)) {
 			continue
 		}
 		e.release(ctx)
-		sleep(ctx, yieldPause)
+		notify.Sleep(ctx, yieldPause)
 	}
 }
 
@@ -145,10 +145,10 @@ func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
 			return sent, true
 		case errors.Is(err, errTaken), ctx.Err() != nil:
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // Another member was quicker.
-			sleep(ctx, retryEvery)
+			notify.Sleep(ctx, retryEvery)
 		default:
 			e.setErr(fmt.Errorf("cannot take the Lease: %w", err))
-			sleep(ctx, retryEvery)
+			notify.Sleep(ctx, retryEvery)
 		}
 	}
 	return time.Time{}, false
@@ -203,11 +203,4 @@ func (e *Elector) awaitRenewal(ctx context.Context, pause time.Duration) bool {
 		}
 	}
 	return false
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

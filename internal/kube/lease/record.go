@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 var errTaken = errors.New("another member holds the Lease")
@@ -19,7 +20,7 @@ var errTaken = errors.New("another member holds the Lease")
 // watch follows the Lease. It is no informer, because an informer backs off
 // for up to a minute after an outage, and a handover would wait as long.
 func (e *Elector) watch(ctx context.Context) {
-	for ; ctx.Err() == nil; sleep(ctx, retryEvery) {
+	for ; ctx.Err() == nil; notify.Sleep(ctx, retryEvery) {
 		events, err := e.leases.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: e.name}))
 		if err != nil {
 			e.log.Debug("cannot watch the Lease", "error", err)

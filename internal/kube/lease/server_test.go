@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 var leases = coordinationv1.Resource("leases")
@@ -62,7 +64,7 @@ func (c *connection) request(ctx context.Context, serve func(*server) (*coordina
 		<-ctx.Done()
 	}
 	if delay := time.Duration(c.delay.Load()); delay > 0 {
-		sleep(ctx, delay)
+		notify.Sleep(ctx, delay)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 // timing is how a link times its health checks.
@@ -44,9 +45,7 @@ func (l *Link) monitor(ctx context.Context) {
 			return
 		}
 		l.use(next, err)
-		select {
-		case <-time.After(l.timing.checkEvery):
-		case <-ctx.Done():
+		if !notify.Sleep(ctx, l.timing.checkEvery) {
 			return
 		}
 	}

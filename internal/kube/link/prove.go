@@ -9,6 +9,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 const (
@@ -36,12 +37,7 @@ func Prove(ctx context.Context, credential intent.Credential) error {
 			return nil
 		}
 		mayPass := errors.Is(err, errRefused) || errors.Is(err, errLacksRight)
-		if !mayPass || time.Since(began) > propagation {
-			return fmt.Errorf("cannot use the credential from this machine: %w", err)
-		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
+		if !mayPass || time.Since(began) > propagation || !notify.Sleep(ctx, 200*time.Millisecond) {
 			return fmt.Errorf("cannot use the credential from this machine: %w", err)
 		}
 	}

@@ -37,7 +37,7 @@ func FromPod(namespace string, pod corev1.PodSpec) (Flags, bool) {
 		if flags.Namespace == "" {
 			flags.Namespace = env.Replace("$(MY_POD_NAMESPACE)")
 		}
-		// A value that comes from a ConfigMap or a Secret is out of sight, and the pod's own namespace is the likely one.
+		// A value that comes from a ConfigMap or a Secret cannot be seen, and the pod's own namespace is the likely one.
 		if flags.Namespace == "" || strings.Contains(flags.Namespace, "$") {
 			flags.Namespace = namespace
 		}
