@@ -52,9 +52,9 @@ func createBackup(ctx context.Context) (map[string]string, error) {
 	return results, nil
 }
 
-// restoreBackup takes the place of the founder's bootstrap, so that there is still only one cluster.
+// restoreBackup takes the place of the bootstrap, so that there is still only one cluster.
 func (u *unit) restoreBackup(ctx context.Context, status *daemonStatus) error {
-	if err := u.meetPeers(ctx); err != nil {
+	if err := u.readPeers(ctx); err != nil {
 		return err
 	}
 	switch {
@@ -62,7 +62,7 @@ func (u *unit) restoreBackup(ctx context.Context, status *daemonStatus) error {
 		return errors.New("cannot restore over the cluster that the units have formed; deploy the application afresh, with restore=true")
 	case u.options.roles == "":
 		return errors.New(u.options.fault)
-	case !u.isFounder():
+	case !u.isBootstrapper():
 		return errors.New("this unit is not the one to start the cluster; run the action on the unit whose status asks for it")
 	}
 	params, err := juju.Params[struct{ Path string }](ctx)

@@ -23,13 +23,13 @@ type unit struct {
 	peers *peers
 	// daemon is nil while the daemon does not answer.
 	daemon *daemonStatus
-	// holds are the reasons why this unit is not active.
-	holds []juju.Status
+	// statuses are the reasons why this unit is not active.
+	statuses []juju.Status
 }
 
 // Dispatch handles one hook or action.
 func Dispatch(ctx context.Context, hook juju.Hook) error {
-	u, err := look(ctx, hook)
+	u, err := newUnit(ctx, hook)
 	if err != nil {
 		return err
 	}
@@ -48,10 +48,10 @@ func (u *unit) reconcile(ctx context.Context) error {
 	// Each step passes when it is not this unit's to take, or cannot be taken yet.
 	steps := []func(context.Context) error{
 		u.installSnap,
-		u.meetPeers,
+		u.readPeers,
 		u.enterCluster,
-		u.introduce,
-		u.organise,
+		u.updateUnitData,
+		u.updateAppData,
 		u.pruneMembers,
 		u.inviteUnits,
 		u.applyRoles,
@@ -67,7 +67,7 @@ func (u *unit) reconcile(ctx context.Context) error {
 	return nil
 }
 
-func look(ctx context.Context, hook juju.Hook) (*unit, error) {
+func newUnit(ctx context.Context, hook juju.Hook) (*unit, error) {
 	config, err := juju.Config[config](ctx)
 	if err != nil {
 		return nil, err
@@ -96,3 +96,39 @@ func (u *unit) observe(ctx context.Context) bool {
 	}
 	return err == nil
 }
+
+// isLeaving reports whether this unit or its principal is being removed. No
+// tool tells a subordinate its own life, so that is read from the event.
+func (u *unit) isLeaving() bool {
+	switch u.hook.Name {
+	case "stop", "remove", principalEndpoint + "-relation-broken":
+		return true
+	}
+	return u.hook.Departing == u.hook.Unit || !u.stays(u.hook.Principal)
+}
+
+// leave is the reconcile of a unit that is being removed. Nothing here fails
+// the hook, which would hold up the removal: the inviter prunes what is left.
+func (u *unit) leave(ctx context.Context) error {
+	if err := juju.SetStatus(ctx, juju.Status{Level: juju.Maintenance, Message: "being removed"}); err != nil {
+		return err
+	}
+	if !isInstalled(ctx) {
+		return nil
+	}
+	if u.isScalingIn() && u.observe(ctx) && len(u.daemon.Members) > 1 && u.daemon.Quorum {
+		if _, err := dnsfloor(ctx, "", "cluster", "remove", u.daemon.Member); err != nil {
+			juju.Log(ctx, "Cannot leave the cluster: %v", err)
+		}
+	}
+	if u.hook.Name == "remove" {
+		if err := removeSnap(ctx); err != nil {
+			juju.Log(ctx, "Cannot remove the snap: %v", err)
+		}
+	}
+	return nil
+}
+
+// isScalingIn reports whether this machine is leaving a control plane that stays.
+// When dnsfloor alone is removed, or everything is, DNS keeps its size.
+func (u *unit) isScalingIn() bool { return !u.stays(u.hook.Principal) && len(u.principals) > 0 }

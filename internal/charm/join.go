@@ -15,16 +15,16 @@ const (
 	tokenKey   = "token"
 )
 
-// enterCluster bootstraps or joins. It runs before organise, so a founder acts
-// only on a charter that Juju has stored, and no later leader can pick another.
+// enterCluster bootstraps or joins. It runs before organise, so the bootstrapper acts
+// only on application data that Juju has stored, and no later leader can pick another.
 func (u *unit) enterCluster(ctx context.Context) error {
 	if u.peers == nil || u.daemon == nil || u.options.roles == "" {
 		return nil
 	}
 	var secret juju.Secret
-	if sponsor := u.peers.cards[u.peers.charter.Sponsor]; sponsor != nil {
-		secret = sponsor.Tokens[u.hook.Unit]
-		if secret != "" && u.isMember() && u.daemon.Quorum && !u.daemon.hasMember(sponsor.Name) {
+	if inviter := u.peers.byUnit[u.peers.appData.Inviter]; inviter != nil {
+		secret = inviter.Tokens[u.hook.Unit]
+		if secret != "" && u.isMember() && u.daemon.Quorum && !u.daemon.hasMember(inviter.Name) {
 			u.block(`this machine belongs to another dnsfloor cluster; "snap remove --purge dnsfloor" lets it join this one`)
 		}
 	}
@@ -39,7 +39,7 @@ func (u *unit) enterCluster(ctx context.Context) error {
 			return nil
 		}
 		return u.enrol(ctx, token, "join", "-")
-	case u.isMember() || !u.isFounder():
+	case u.isMember() || !u.isBootstrapper():
 	case u.options.Restore:
 		u.block("run the restore-backup action on this unit, or set restore=false")
 	default:
@@ -48,15 +48,15 @@ func (u *unit) enterCluster(ctx context.Context) error {
 	return nil
 }
 
-// isFounder reports whether it is for this unit to start the cluster.
-func (u *unit) isFounder() bool {
-	return u.peers != nil && u.peers.charter.Founder == u.hook.Unit && u.peers.firstMember() == ""
+// isBootstrapper reports whether it is for this unit to start the cluster.
+func (u *unit) isBootstrapper() bool {
+	return u.peers != nil && u.peers.appData.Bootstrapper == u.hook.Unit && u.peers.firstMember() == ""
 }
 
 func (u *unit) enrolmentFlags(ctx context.Context) ([]string, error) {
 	address, err := juju.Address(ctx, peerEndpoint)
 	return []string{
-		"--name=" + u.peers.charter.Roster[u.hook.Unit].Name, "--address=" + net.JoinHostPort(address, memberPort), "--role=" + u.options.roles,
+		"--name=" + u.peers.appData.Machines[u.hook.Unit].Name, "--address=" + net.JoinHostPort(address, memberPort), "--role=" + u.options.roles,
 	}, err
 }
 
@@ -75,8 +75,8 @@ func (u *unit) enrol(ctx context.Context, token string, command ...string) error
 	return nil
 }
 
-// introduce fills in this unit's card. While the daemon is silent, the card stands as it was.
-func (u *unit) introduce(ctx context.Context) error {
+// updateUnitData fills in this unit's data. While the daemon is silent, that stands as it was.
+func (u *unit) updateUnitData(ctx context.Context) error {
 	if u.peers == nil || u.daemon == nil {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (u *unit) introduce(ctx context.Context) error {
 			u.block("cannot name this member after its host: %v", err)
 		}
 	}
-	if other := u.peers.namesake(u.hook.Unit); other != "" {
+	if other := u.peers.nameConflict(u.hook.Unit); other != "" {
 		u.block("%s also has the host name %s; each machine needs its own", other, own.Name)
 		own.Name = ""
 	}

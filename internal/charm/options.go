@@ -28,7 +28,7 @@ type options struct {
 	manifest manifest.Manifest
 	// roles is empty if that option is bad.
 	roles string
-	// fault says what is wrong with the manifest or the roles. Neither is changed until it is mended.
+	// fault says what is wrong with the manifest or the roles. Neither is changed until it is fixed.
 	fault string
 }
 

@@ -25,24 +25,24 @@ type machine struct {
 	Principal string `json:"principal,omitempty"`
 }
 
-// card is what a unit tells its peers.
-type card struct {
+// unitData is what a unit tells its peers.
+type unitData struct {
 	machine
 	Member bool `json:"member,omitempty"`
 	// Roles is the roles option as last given to this machine.
 	Roles string `json:"roles,omitempty"`
-	// Tokens holds, by unit, the join tokens that this unit has handed out as sponsor.
+	// Tokens holds, by unit, the join tokens that this unit has handed out as the inviter.
 	Tokens map[string]juju.Secret `json:"tokens,omitempty"`
 }
 
-// charter is what the leader has decided.
-type charter struct {
-	// Founder is the one unit that may bootstrap, while there is no cluster.
-	Founder string `json:"founder,omitempty"`
-	// Sponsor is the member that admits and removes others: the leader, once it has joined.
-	Sponsor string `json:"sponsor,omitempty"`
-	// Roster lists, by unit, the machines let in. It outlives a unit that was removed by force.
-	Roster map[string]machine `json:"roster,omitempty"`
+// appData is what the leader has decided.
+type appData struct {
+	// Bootstrapper is the one unit that may bootstrap, while there is no cluster.
+	Bootstrapper string `json:"founder,omitempty"`
+	// Inviter is the member that admits and removes others: the leader, once it has joined.
+	Inviter string `json:"sponsor,omitempty"`
+	// Machines lists, by unit, the machines let in. It outlives a unit that was removed by force.
+	Machines map[string]machine `json:"roster,omitempty"`
 	// Manifest is the digest of the manifest last deployed.
 	Manifest string `json:"manifest,omitempty"`
 }
@@ -50,24 +50,24 @@ type charter struct {
 // peers is the peer relation's data.
 type peers struct {
 	relation juju.Relation
-	charter  charter
-	// own is this unit's entry in cards.
-	own *card
-	// cards holds every unit that has not gone.
-	cards map[string]*card
-	// gone lists the units on the roster that have left the model.
+	appData  appData
+	// own is this unit's entry in byUnit.
+	own *unitData
+	// byUnit holds every unit that has not gone.
+	byUnit map[string]*unitData
+	// gone lists the units in Machines that have left the model.
 	gone []string
 }
 
-// meetPeers reads the peer relation.
-func (u *unit) meetPeers(ctx context.Context) error {
+// readPeers reads the peer relation.
+func (u *unit) readPeers(ctx context.Context) error {
 	relations, err := juju.Relations(ctx, peerEndpoint)
 	if err != nil || len(relations) == 0 {
 		return err
 	}
-	p := &peers{relation: relations[0], cards: map[string]*card{}}
-	p.charter.Roster = map[string]machine{}
-	if err := unpack(ctx, p.relation.ApplicationBag, u.hook.Application(), &p.charter); err != nil {
+	p := &peers{relation: relations[0], byUnit: map[string]*unitData{}}
+	p.appData.Machines = map[string]machine{}
+	if err := unpack(ctx, p.relation.ApplicationBag, u.hook.Application(), &p.appData); err != nil {
 		return err
 	}
 	units, err := p.relation.Units(ctx)
@@ -78,26 +78,26 @@ func (u *unit) meetPeers(ctx context.Context) error {
 
 	// The relation omits peers that this unit has yet to hear of, and goal-state
 	// omits them all. So a unit has gone only when its principal has, too.
-	for _, name := range slices.Sorted(maps.Keys(p.charter.Roster)) {
+	for _, name := range slices.Sorted(maps.Keys(p.appData.Machines)) {
 		switch {
 		case slices.Contains(units, name):
-		case u.stays(p.charter.Roster[name].Principal):
+		case u.stays(p.appData.Machines[name].Principal):
 			units = append(units, name)
 		default:
 			p.gone = append(p.gone, name)
 		}
 	}
 	for _, name := range units {
-		p.cards[name] = &card{Tokens: map[string]juju.Secret{}}
-		if err := unpack(ctx, p.relation.UnitBag, name, p.cards[name]); err != nil {
+		p.byUnit[name] = &unitData{Tokens: map[string]juju.Secret{}}
+		if err := unpack(ctx, p.relation.UnitBag, name, p.byUnit[name]); err != nil {
 			return err
 		}
 	}
-	p.own, u.peers = p.cards[u.hook.Unit], p
+	p.own, u.peers = p.byUnit[u.hook.Unit], p
 	return nil
 }
 
-// publish writes this unit's card and the leader's charter. Juju tells the peers only of a difference.
+// publish writes this unit's data and the leader's application data. Juju tells the peers only of a difference.
 func (u *unit) publish(ctx context.Context) error {
 	if u.peers == nil {
 		return nil
@@ -105,18 +105,18 @@ func (u *unit) publish(ctx context.Context) error {
 	if err := u.peers.relation.SetUnitBag(ctx, pack(u.peers.own)); err != nil || !u.leader {
 		return err
 	}
-	return u.peers.relation.SetApplicationBag(ctx, pack(&u.peers.charter))
+	return u.peers.relation.SetApplicationBag(ctx, pack(&u.peers.appData))
 }
 
 // units lists, in order, the units that have not gone.
-func (p *peers) units() []string { return slices.Sorted(maps.Keys(p.cards)) }
+func (p *peers) units() []string { return slices.Sorted(maps.Keys(p.byUnit)) }
 
-func pack[T card | charter](value *T) juju.Bag {
+func pack[T unitData | appData](value *T) juju.Bag {
 	encoded, _ := json.Marshal(value) // These types always encode.
 	return juju.Bag{bagKey: string(encoded)}
 }
 
-func unpack[T card | charter](ctx context.Context, read func(context.Context, string) (juju.Bag, error), owner string, into *T) error {
+func unpack[T unitData | appData](ctx context.Context, read func(context.Context, string) (juju.Bag, error), owner string, into *T) error {
 	bag, err := read(ctx, owner)
 	if err != nil || bag[bagKey] == "" {
 		return err
@@ -125,4 +125,58 @@ func unpack[T card | charter](ctx context.Context, read func(context.Context, st
 		return fmt.Errorf("cannot read the peer data of %s: %w", owner, err)
 	}
 	return nil
+}
+
+// updateAppData has the leader bring the application data up to date.
+func (u *unit) updateAppData(context.Context) error {
+	if u.peers != nil && u.leader {
+		u.peers.updateAppData(u.hook.Unit)
+	}
+	return nil
+}
+
+func (p *peers) updateAppData(leader string) {
+	c := &p.appData
+	for _, unit := range p.units() {
+		if data := p.byUnit[unit]; data.Name != "" && p.nameConflict(unit) == "" {
+			c.Machines[unit] = data.machine
+		}
+	}
+
+	// Juju may elect a unit that has yet to join, and only a member can make its token.
+	switch inviter := p.byUnit[c.Inviter]; {
+	case p.own.Member:
+		c.Inviter = leader
+	case inviter == nil || !inviter.Member:
+		c.Inviter = p.firstMember()
+	}
+
+	_, enrolled := c.Machines[leader]
+	switch {
+	case c.Inviter != "":
+		c.Bootstrapper = ""
+	case p.byUnit[c.Bootstrapper] == nil && enrolled:
+		// There has been no cluster yet, or all its members have gone.
+		c.Bootstrapper, c.Manifest = leader, ""
+	}
+}
+
+// firstMember returns a unit that has joined, if there is one.
+func (p *peers) firstMember() string {
+	for _, unit := range p.units() {
+		if p.byUnit[unit].Member {
+			return unit
+		}
+	}
+	return ""
+}
+
+// nameConflict returns another unit that is in Machines under this one's name, if there is one.
+func (p *peers) nameConflict(unit string) string {
+	for _, other := range p.units() {
+		if entry, enrolled := p.appData.Machines[other]; enrolled && other != unit && entry.Name == p.byUnit[unit].Name {
+			return other
+		}
+	}
+	return ""
 }

@@ -40,8 +40,8 @@ func (u *unit) applyManifest(ctx context.Context) error {
 	if !u.connect(ctx, u.options.manifest.DNS) {
 		return nil
 	}
-	charter := &u.peers.charter
-	if charter.Manifest == digestOf(u.options.manifest) {
+	appData := &u.peers.appData
+	if appData.Manifest == digestOf(u.options.manifest) {
 		if !u.daemon.Managed {
 			u.block("DNS has been released; run the resize action to manage it again")
 		}
@@ -57,7 +57,7 @@ func (u *unit) applyManifest(ctx context.Context) error {
 		u.block("%s", withAction(err))
 		return nil
 	}
-	charter.Manifest = digestOf(u.options.manifest)
+	appData.Manifest = digestOf(u.options.manifest)
 	u.observe(ctx)
 	return nil
 }
@@ -80,7 +80,7 @@ func (u *unit) wasAllowed(ctx context.Context, refusal error) bool {
 // principalsOutside lists the principals whose machines are not members yet.
 func (u *unit) principalsOutside() []string {
 	outside := slices.Sorted(slices.Values(u.principals))
-	for _, entry := range u.peers.charter.Roster {
+	for _, entry := range u.peers.appData.Machines {
 		if u.daemon.hasMember(entry.Name) {
 			outside = slices.DeleteFunc(outside, func(principal string) bool { return principal == entry.Principal })
 		}

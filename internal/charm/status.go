@@ -8,14 +8,14 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
 
-// wait notes a hold that should pass by itself.
+// wait notes a problem that should pass by itself.
 func (u *unit) wait(format string, args ...any) {
-	u.holds = append(u.holds, juju.Status{Level: juju.Waiting, Message: fmt.Sprintf(format, args...)})
+	u.statuses = append(u.statuses, juju.Status{Level: juju.Waiting, Message: fmt.Sprintf(format, args...)})
 }
 
-// block notes a hold that needs a person.
+// block notes a problem that needs a person.
 func (u *unit) block(format string, args ...any) {
-	u.holds = append(u.holds, juju.Status{Level: juju.Blocked, Message: fmt.Sprintf(format, args...)})
+	u.statuses = append(u.statuses, juju.Status{Level: juju.Blocked, Message: fmt.Sprintf(format, args...)})
 }
 
 func (u *unit) report(ctx context.Context) error { return juju.SetStatus(ctx, u.status()) }
@@ -24,11 +24,11 @@ func (u *unit) status() juju.Status {
 	if u.options.fault != "" {
 		return juju.Status{Level: juju.Blocked, Message: u.options.fault}
 	}
-	if at := slices.IndexFunc(u.holds, func(s juju.Status) bool { return s.Level == juju.Blocked }); at >= 0 {
-		return u.holds[at]
+	if at := slices.IndexFunc(u.statuses, func(s juju.Status) bool { return s.Level == juju.Blocked }); at >= 0 {
+		return u.statuses[at]
 	}
-	if len(u.holds) > 0 {
-		return u.holds[0]
+	if len(u.statuses) > 0 {
+		return u.statuses[0]
 	}
 
 	d := u.daemon
@@ -40,7 +40,7 @@ func (u *unit) status() juju.Status {
 	case d.Paused:
 		return juju.Status{Level: juju.Maintenance, Message: "paused; run the resume action"}
 	}
-	if at := slices.IndexFunc(d.Findings, func(f f) bool { return f.Severity == "critical" }); at >= 0 {
+	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Severity == "critical" }); at >= 0 {
 		return juju.Status{Level: juju.Waiting, Message: "DNS at risk: " + d.Findings[at].Message}
 	}
 	if !d.Quorum {
@@ -48,7 +48,7 @@ func (u *unit) status() juju.Status {
 	}
 	message := fmt.Sprintf("floor %d", d.Floor)
 	// More replicas than the floor needs are no fault, so the unit stays active.
-	if at := slices.IndexFunc(d.Findings, func(f f) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
+	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
 		message += fmt.Sprintf("; to lower DNS to it, run the resize action with %s=true; %s", allowShrink, d.Findings[at].Message)
 	}
 	return juju.Status{Level: juju.Active, Message: message}

@@ -8,11 +8,11 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
 
-func (u *unit) isSponsor() bool {
-	return u.peers != nil && u.isMember() && u.peers.charter.Sponsor == u.hook.Unit
+func (u *unit) isInviter() bool {
+	return u.peers != nil && u.isMember() && u.peers.appData.Inviter == u.hook.Unit
 }
 
-// inviteUnits keeps one join token out for each unit on the roster that is not a member, and no others.
+// inviteUnits keeps one join token out for each unit in Machines that is not a member, and no others.
 func (u *unit) inviteUnits(ctx context.Context) error {
 	if u.peers == nil || u.daemon == nil {
 		return nil
@@ -20,8 +20,8 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 	var outside []string
 	for _, unit := range u.peers.units() {
 		// Granting a secret to a unit that has just been removed would fail this hook, and every retry of it.
-		entry := u.peers.charter.Roster[unit]
-		if u.isSponsor() && u.stays(entry.Principal) && !u.daemon.hasMember(entry.Name) {
+		entry := u.peers.appData.Machines[unit]
+		if u.isInviter() && u.stays(entry.Principal) && !u.daemon.hasMember(entry.Name) {
 			outside = append(outside, unit)
 		}
 	}
@@ -51,7 +51,7 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 		if tokens[unit] != "" {
 			continue
 		}
-		token, err := dnsfloor(ctx, "", "cluster", "add", u.peers.charter.Roster[unit].Name, "--format=value")
+		token, err := dnsfloor(ctx, "", "cluster", "add", u.peers.appData.Machines[unit].Name, "--format=value")
 		if err != nil {
 			u.wait("cannot invite %s: %v", unit, err)
 			return nil
@@ -64,7 +64,7 @@ func (u *unit) inviteUnits(ctx context.Context) error {
 }
 
 // dropStrays makes the tokens and the unit's secrets agree, and reports whether a secret had no token.
-// Juju stores a hook's secrets before its card, and keeps them if it then fails the hook.
+// Juju stores a hook's secrets before its unit data, and keeps them if it then fails the hook.
 func dropStrays(ctx context.Context, tokens map[string]juju.Secret) (bool, error) {
 	owned, err := juju.OwnSecrets(ctx)
 	if err != nil {
@@ -82,9 +82,9 @@ func dropStrays(ctx context.Context, tokens map[string]juju.Secret) (bool, error
 }
 
 // pruneMembers removes the machines whose units have gone without leaving the cluster.
-// Members that the charm did not let in are not on the roster, and stay.
+// Members that the charm did not let in are not in Machines, and stay.
 func (u *unit) pruneMembers(ctx context.Context) error {
-	if !u.isSponsor() || len(u.peers.gone) == 0 {
+	if !u.isInviter() || len(u.peers.gone) == 0 {
 		return nil
 	}
 	names := u.peers.abandoned()
@@ -103,7 +103,7 @@ func (u *unit) pruneMembers(ctx context.Context) error {
 		u.wait("%v", err)
 	} else if u.observe(ctx) {
 		for _, unit := range u.peers.gone {
-			delete(u.peers.charter.Roster, unit)
+			delete(u.peers.appData.Machines, unit)
 		}
 	}
 	return nil
@@ -113,11 +113,11 @@ func (u *unit) pruneMembers(ctx context.Context) error {
 func (p *peers) abandoned() []string {
 	var names []string
 	for _, unit := range p.gone {
-		names = append(names, p.charter.Roster[unit].Name)
+		names = append(names, p.appData.Machines[unit].Name)
 	}
-	for _, card := range p.cards {
-		if card.Member {
-			names = slices.DeleteFunc(names, func(name string) bool { return name == card.Name })
+	for _, data := range p.byUnit {
+		if data.Member {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == data.Name })
 		}
 	}
 	return names
