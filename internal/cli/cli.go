@@ -112,21 +112,19 @@ func ask[T any](ctx context.Context, a *app, call func(*api.Client, context.Cont
 }
 
 // tell makes a call that changes something.
-func tell[Request, T any](ctx context.Context, a *app, call func(*api.Client, context.Context, Request) (T, error), request Request) (T, error) {
+func tell[Request, T any](ctx context.Context, a *app, call func(*api.Client, context.Context, Request) (T, error), request Request) (result T, err error) {
 	// A frozen daemon is noticed sooner this way, and finds no change to make when it thaws.
 	if _, err := ask(ctx, a, (*api.Client).Server); err != nil {
-		var nothing T
-		return nothing, err
+		return result, err
 	}
 	return within(ctx, a, a.writeLimit, func(c *api.Client, ctx context.Context) (T, error) { return call(c, ctx, request) })
 }
 
 // within bounds a call, since a frozen daemon still accepts connections.
-func within[T any](ctx context.Context, a *app, limit time.Duration, call func(*api.Client, context.Context) (T, error)) (T, error) {
+func within[T any](ctx context.Context, a *app, limit time.Duration, call func(*api.Client, context.Context) (T, error)) (result T, err error) {
 	client, err := api.NewClient(a.resolvedStateDir())
 	if err != nil {
-		var nothing T
-		return nothing, err
+		return result, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s; look at its log, or restart it", limit))
 	defer cancel()

@@ -68,7 +68,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 	if err != nil {
 		return err
 	}
-	in, err := a.connectedIntent(ctx, server)
+	in, err := a.connectedIntent(ctx)
 	if err != nil {
 		return err
 	}
@@ -107,11 +107,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 
 // connect makes the account and hands its token to the daemon. The account also suits next, a manifest that is about to be stored.
 func (a *app) connect(ctx context.Context, config *rest.Config, target intent.Target, next *manifest.Manifest) (connection intent.Connection, err error) {
-	server, err := a.member(ctx, "connect")
-	if err != nil {
-		return connection, err
-	}
-	in, err := a.connectedIntent(ctx, server)
+	in, err := a.connectedIntent(ctx)
 	if err != nil {
 		return connection, err
 	}
@@ -121,14 +117,18 @@ func (a *app) connect(ctx context.Context, config *rest.Config, target intent.Ta
 		connection, err = tell(ctx, a, (*api.Client).Connect, credential)
 		return err
 	})
-	if old := server.Connection; err == nil && old != nil && old.KubernetesUID != "" && old.KubernetesUID != connection.KubernetesUID {
+	if old := in.Credential; err == nil && old != nil && old.KubernetesUID != "" && old.KubernetesUID != connection.KubernetesUID {
 		a.warn(`the old token is still valid in the cluster at %s; revoke it there with "kubectl delete validatingadmissionpolicy %s"`, old.Server, old.Account)
 	}
 	return connection, err
 }
 
 // connectedIntent is the daemon's intent with its connection, and of course without its token.
-func (a *app) connectedIntent(ctx context.Context, server api.Server) (intent.Intent, error) {
+func (a *app) connectedIntent(ctx context.Context) (intent.Intent, error) {
+	server, err := a.member(ctx, "connect")
+	if err != nil {
+		return intent.Intent{}, err
+	}
 	in, err := ask(ctx, a, (*api.Client).Intent)
 	if server.Connection != nil {
 		in.Credential = &intent.Credential{Connection: *server.Connection}
@@ -138,11 +138,7 @@ func (a *app) connectedIntent(ctx context.Context, server api.Server) (intent.In
 
 // removePredecessors removes the accounts of the dnsfloor clusters that have lost DNS, and says so.
 func (a *app) removePredecessors(ctx context.Context, config *rest.Config, out *console.Console) error {
-	server, err := ask(ctx, a, (*api.Client).Server)
-	if err != nil {
-		return err
-	}
-	in, err := a.connectedIntent(ctx, server)
+	in, err := a.connectedIntent(ctx)
 	if err != nil {
 		return err
 	}

@@ -192,7 +192,7 @@ func (d *deployment) preview(ctx context.Context, config *rest.Config, intent in
 // intent returns the daemon's intent, or the one that it would have after a bootstrap.
 func (d *deployment) intent(ctx context.Context, server api.Server) (intent.Intent, error) {
 	if server.Member != "" {
-		return d.connectedIntent(ctx, server)
+		return d.connectedIntent(ctx)
 	}
 	name, err := cluster.NameOrHostName(d.enrolment.Name)
 	if err != nil {

@@ -40,7 +40,7 @@ func (a *app) disconnect(ctx context.Context, kubeconfig kubeconfigFlags, forget
 	// The account goes first, so that no failure leaves a valid token that nobody knows of.
 	// Without a connection there may still be one, from an interrupted connect or from --forget.
 	if !forget {
-		if err := a.removeAccount(ctx, kubeconfig, server); errors.Is(err, account.ErrRecovered) {
+		if err := a.removeAccount(ctx, kubeconfig); errors.Is(err, account.ErrRecovered) {
 			return fmt.Errorf("%w, or use --forget", err)
 		} else if err != nil {
 			return fmt.Errorf("%w; if Kubernetes is gone for good, use --forget", err)
@@ -68,12 +68,12 @@ func (a *app) disconnect(ctx context.Context, kubeconfig kubeconfigFlags, forget
 	return nil
 }
 
-func (a *app) removeAccount(ctx context.Context, kubeconfig kubeconfigFlags, server api.Server) error {
+func (a *app) removeAccount(ctx context.Context, kubeconfig kubeconfigFlags) error {
 	config, err := kubeconfig.load(ctx, a)
 	if err != nil {
 		return err
 	}
-	in, err := a.connectedIntent(ctx, server)
+	in, err := a.connectedIntent(ctx)
 	if err != nil {
 		return err
 	}

@@ -19,10 +19,6 @@ func indexNodes(nodes []Node) nameIndex {
 	return indexNames(nodes, func(n Node) string { return n.Name })
 }
 
-func indexEntries(entries []manifest.Node) nameIndex {
-	return indexNames(entries, func(e manifest.Node) string { return e.Name })
-}
-
 func indexNames[T any](items []T, nameOf func(T) string) nameIndex {
 	index := nameIndex{exact: make(map[string]int, len(items)), qualified: map[string][]string{}}
 	for at, item := range items {

@@ -91,7 +91,7 @@ func (in Intent) WithMember(name string, own Own) (Intent, error) {
 	entries := in.Settings().Nodes
 	member := Node{Name: name, Source: FromMember, Own: own}
 	member.Roles = ownRoles(member, patternsOf(entries))
-	entry, err := indexEntries(entries).find(name)
+	entry, err := indexNames(entries, func(e manifest.Node) string { return e.Name }).find(name)
 	if err != nil {
 		return in, err
 	}

@@ -65,7 +65,7 @@ type informerState struct {
 }
 
 // informer fills a store from a client-go Reflector. Objects are reduced to Items
-// as they arrive, so that a large list is never in memory whole, as it would be in a SharedInformer.
+// as they arrive, so that a large list is never in memory whole.
 type informer[Object object, Item any] struct {
 	informerState
 	mirror   *Mirror

@@ -44,7 +44,7 @@ func (s *objectStore[Object]) sorted() []Object {
 	return slices.SortedFunc(maps.Values(s.objects), func(a, b Object) int { return strings.Compare(a.GetName(), b.GetName()) })
 }
 
-// nodeStore informers the cache of Nodes.
+// nodeStore fills the cache of Nodes.
 type nodeStore struct{ nodeCache *nodecache.Cache }
 
 func (s nodeStore) put(host *nodecache.Node) bool { return s.nodeCache.Set(host, time.Now()) }

@@ -62,7 +62,7 @@ func TestWhatCountsTowardsTheFloor(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			w.decide(plan.Request{}) // The census must notice what changes after it has counted.
+			w.decide(plan.Request{}) // The cache of Nodes must notice what changes after it has counted.
 			c.arrange(w)
 			assert.Equal(t, c.floor, w.decide(plan.Request{}).Floor)
 		})

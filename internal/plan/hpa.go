@@ -43,14 +43,11 @@ func (p *facts) hpaArrives() bool {
 	return annotated
 }
 
-func (p *facts) hpaImpossible() (finding.Finding, bool) {
-	if !p.wantsHPA() || p.createsHPA() {
-		return finding.Finding{}, false
-	}
+func (p *facts) noCPURequest() finding.Finding {
 	return finding.NoCPURequest.New(
 		fmt.Sprintf("container %q of %s requests no CPU, so an HPA could not measure its load",
 			withoutCPURequest(&p.seen.Deployment.Spec.Template.Spec), p.seen.Target),
-		"give it a CPU request, or set dns.via to auto"), true
+		"give it a CPU request, or set dns.via to auto")
 }
 
 // withoutCPURequest names a container that an HPA could not measure.

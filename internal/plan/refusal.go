@@ -42,7 +42,8 @@ func (p step) refusal() (finding.Finding, bool) {
 			fmt.Sprintf("HPAs %s and %s both scale %s, so Kubernetes runs neither", hpas[0].Name, hpas[1].Name, p.seen.Target),
 			"delete all but one"), true
 	}
-	if f, impossible := p.hpaImpossible(); impossible {
+	if p.wantsHPA() && !p.createsHPA() {
+		f := p.noCPURequest()
 		if p.Command {
 			return f, true
 		}

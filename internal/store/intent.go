@@ -12,26 +12,14 @@ import (
 
 func readIntent(ctx context.Context, conn *sql.Conn, cluster string, version intent.Version) (intent.Intent, error) {
 	in := intent.Intent{Cluster: cluster, Version: version}
+	settings := map[string]any{"labelled": &in.Labelled, "removed": &in.Removed, "manifest": &in.Manifest, "credential": &in.Credential, "sizing": &in.Sizing}
 	err := eachRow(ctx, conn, statement{query: `SELECT name, value FROM settings`}, func(rows *sql.Rows) error {
 		var name string
 		var value []byte
-		if err := rows.Scan(&name, &value); err != nil {
+		if err := rows.Scan(&name, &value); err != nil || settings[name] == nil {
 			return err
 		}
-		switch name {
-		case "labelled":
-			return json.Unmarshal(value, &in.Labelled)
-		case "removed":
-			return json.Unmarshal(value, &in.Removed)
-		case "manifest":
-			return json.Unmarshal(value, &in.Manifest)
-		case "credential":
-			return json.Unmarshal(value, &in.Credential)
-		case "sizing":
-			return json.Unmarshal(value, &in.Sizing)
-		default:
-			return nil
-		}
+		return json.Unmarshal(value, settings[name])
 	})
 	if err != nil {
 		return in, err
