@@ -37,17 +37,19 @@ func (w *leaderWatch) observe(own view) {
 	case !w.restarted:
 		w.restarted = true
 		w.replica.halt(errors.New("dqlite is being restarted, since it follows no leader"))
-	default:
+	case own.Fit: // That a node does not answer says nothing of its log. The machine may be short of memory.
 		w.replica.condemn(errors.New("it neither leads nor follows, as after a rollback"))
 	}
 	w.since = time.Now()
 }
 
-// isLeftOut reports whether the node ought to have a leader: one at work counts on its vote, or it is the only voter.
+// isLeftOut reports whether the node ought to have a leader: one at work counts on its vote and gets through to it, or it is the only voter.
 func (w *leaderWatch) isLeftOut() bool {
 	state, views := w.state(), w.survey(w.ctx)
 	if leader, quorum := views.leader(); quorum {
-		return slices.Contains(views[leader].Nodes, client.NodeInfo{ID: w.self.ID, Address: w.self.Address, Role: client.Voter})
+		reached := func(p *peer) bool { return p.ID == leader && p.reached.Load() == w.replica.node.Load() }
+		return slices.ContainsFunc(w.others(), reached) &&
+			slices.Contains(views[leader].Nodes, client.NodeInfo{ID: w.self.ID, Address: w.self.Address, Role: client.Voter})
 	}
 	return len(state.Votes.Voters) == 1 && len(views) == len(state.Members)
 }

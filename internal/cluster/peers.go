@@ -23,6 +23,8 @@ type peer struct {
 	has     atomic.Pointer[store.Head]
 	// silent is set while the member does not answer, so that writes do not wait for it.
 	silent atomic.Bool
+	// reached is the local node to which the member last opened a tunnel for raft.
+	reached atomic.Pointer[node]
 }
 
 // peers holds the members that are let in, this one too.

@@ -89,6 +89,18 @@ func overrules(winner, loser store.State) bool {
 // awaitsDatabase reports whether a claim or a rival stands that only the database can settle.
 func (r record) awaitsDatabase() bool { return len(r.claims) > 0 || r.isRival(fromDatabase) }
 
+// newcomerAt returns a member with this address that a claim lists, and that the copy has never heard of.
+func (r record) newcomerAt(address string) (Member, bool) {
+	for _, claim := range r.claims {
+		for _, m := range claim.Members {
+			if _, listed := r.Member(m.Key); m.Address == address && !listed && !r.shutsOut(m.Key) {
+				return m, true
+			}
+		}
+	}
+	return Member{}, false
+}
+
 func (r record) isRival(key trust.Fingerprint) bool {
 	_, rival := r.Rivals[key]
 	return rival

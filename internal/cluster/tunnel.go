@@ -44,6 +44,8 @@ func (s *session) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	defer remote.Close()
 	if r.URL.Path == routeSQL {
 		remote = clientConn{remote}
+	} else {
+		callerOf(r).reached.Store(s.replica.node.Load())
 	}
 	if _, err := io.WriteString(remote, upgraded); err == nil {
 		splice(callerOf(r).ctx, remote, local) // A tunnel lasts as long as its member.
@@ -70,17 +72,22 @@ func (s *session) openTunnel(ctx context.Context, address, route string) (net.Co
 	if err := s.checkTunnel(p, route); err != nil {
 		return nil, nil, err
 	}
+	conn, err := s.dialTunnel(ctx, p.Member, route)
+	return conn, p, err
+}
+
+func (s *session) dialTunnel(ctx context.Context, m Member, route string) (net.Conn, error) {
 	ctx, cancel := s.bound(ctx, tunnelTimeout)
 	defer cancel()
-	conn, err := dialTLS(ctx, address, s.tls.Client(p.Key))
+	conn, err := dialTLS(ctx, m.Address, s.tls.Client(m.Key))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	if err := upgrade(conn, address, route); !keep() || err != nil {
-		return nil, nil, errors.Join(err, ctx.Err(), conn.Close())
+	if err := upgrade(conn, m.Address, route); !keep() || err != nil {
+		return nil, errors.Join(err, ctx.Err(), conn.Close())
 	}
-	return conn, p, nil
+	return conn, nil
 }
 
 func upgrade(conn net.Conn, address, route string) error {
@@ -107,6 +114,10 @@ func (s *session) dialSQL(ctx context.Context, address string) (conn net.Conn, e
 		err = errors.New("this member holds the database alone") // If another does too, its own must be found out.
 	default:
 		conn, _, err = s.openTunnel(ctx, address, routeSQL)
+		// Only the database settles a claim, and its leader may have joined since the copy was made.
+		if m, claimed := s.copy.load().newcomerAt(address); err != nil && claimed {
+			conn, err = s.dialTunnel(ctx, m, routeSQL)
+		}
 	}
 	if err != nil {
 		return nil, err
