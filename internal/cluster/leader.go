@@ -36,6 +36,8 @@ func (s *session) leadRound(ctx context.Context) error {
 
 // settle has the leader arrange the roles now.
 func (s *session) settle(ctx context.Context) error {
+	ctx, cancel := s.bound(ctx, removeTimeout) // A session that has ended reaches no leader, and its successor may.
+	defer cancel()
 	return askLeader(ctx, s, routeArrange, struct{}{}, s.arrangeNow)
 }
 
