@@ -44,10 +44,10 @@ func TestAMemberThatWasLongAwayFindsALeaderThatJoinedMeanwhile(t *testing.T) {
 			}
 			require.NoError(t, d.join(b.invite("d")))
 			b.outrunAncestry()
-			heir, _ := d.Self()
+			successor, _ := d.Self()
 			eventually(t, func(c *assert.CollectT) {
 				leader, _ := leaderOf(t, b, d, e)
-				_ = leader.current.Load().lead(t.Context(), func(l *leadership, ctx context.Context) error { return l.dqlite.Transfer(ctx, heir.ID) })
+				_ = leader.current.Load().lead(t.Context(), func(l *leadership, ctx context.Context) error { return l.dqlite.Transfer(ctx, successor.ID) })
 				require.Same(c, d, leader)
 			})
 
@@ -67,7 +67,7 @@ func TestAVoterThatNobodyCanReachKeepsItsLog(t *testing.T) {
 	s.replica.halt(errors.New("its tunnels are cut"))
 	eventually(t, func(c *assert.CollectT) {
 		require.NoError(c, s.replica.fault())
-		_, quorum := s.survey(t.Context()).leader()
+		_, quorum := s.pollViews(t.Context()).leader()
 		require.True(c, quorum)
 	})
 

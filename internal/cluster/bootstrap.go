@@ -17,8 +17,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
-// foundTimeout bounds work on a database that no other member shares.
-const foundTimeout = time.Minute
+// localTimeout bounds work on a database that no other member shares.
+const localTimeout = time.Minute
 
 // Enrolment says who a new member is.
 type Enrolment struct {
@@ -61,7 +61,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	changes := append([]intent.Change{memberChange(name, "", address, why)}, intent.Changes(base, in, why)...)
 	history = slices.Concat(history, entries(c.now(), who, changes...))
 	_, err = c.replace(address, func(dir membershipDir) error {
-		return found(ctx, dir, name, address, store.State{Intent: in}, history)
+		return createCluster(ctx, dir, name, address, store.State{Intent: in}, history)
 	})
 	if err == nil {
 		c.config.Log.Info("started a cluster", "cluster", in.Cluster, "name", name, "address", address)
@@ -69,9 +69,9 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	return err
 }
 
-// found writes into dir a cluster of one, with a new authority and a new database that carries on from the state.
-func found(ctx context.Context, dir membershipDir, name, address string, state store.State, history []intent.HistoryEntry) error {
-	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
+// createCluster writes into dir a cluster of one, with a new authority and a new database that carries on from the state.
+func createCluster(ctx context.Context, dir membershipDir, name, address string, state store.State, history []intent.HistoryEntry) error {
+	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
 	authority, err := trust.NewAuthority(state.Intent.Cluster)
 	if err != nil {
@@ -119,4 +119,17 @@ func NameOrHostName(name string) (string, error) {
 func errAlreadyMember(s *session) error {
 	return fmt.Errorf(`this machine is already a member of cluster %s, as %s; to leave it, run "dnsfloor cluster remove %[2]s"`,
 		s.state().Intent.Cluster, s.self.Name)
+}
+
+// Restore starts a cluster of one from a saved intent and history. The old members become plain nodes.
+//
+// The cluster gets an id of its own. A backup can be stale, or be restored twice, or while its members
+// still run, and under their id it would share their account and take their writes for its own.
+func (c *Cluster) Restore(ctx context.Context, who string, e Enrolment, saved intent.Intent, history []intent.HistoryEntry) error {
+	const why = "backup restore"
+	origin := intent.Change{What: "record", To: "that of cluster " + saved.Cluster + " at generation " + saved.Version.String(), Why: why}
+	if saved.Sizing != nil {
+		saved.Sizing = &intent.Sizing{Target: saved.Sizing.Target, Floor: saved.Sizing.Floor, Standby: saved.Sizing.Standby, Restored: true}
+	}
+	return c.startFrom(ctx, who, why, e, saved.WithSoleMember(""), slices.Concat(history, entries(c.now(), who, origin)))
 }

@@ -19,7 +19,7 @@ func (l *leadership) catchUp(ctx context.Context) error {
 	l.compareCopies(0) // Another member may know more still.
 	newest, nodes := l.state(), l.views[l.self.ID].Nodes
 	if !holdsTheVotes(nodes, newest.Votes.Voters) {
-		l.replica.condemn(errors.New("it was rolled back to before other members took the database over"))
+		l.replica.markUnusable(errors.New("it was rolled back to before other members took the database over"))
 		return errNotLeader
 	}
 
@@ -90,7 +90,7 @@ func (l *leadership) prepareToShare(ctx context.Context, n client.NodeInfo, role
 		if _, err := l.commit(ctx, unchanged); err != nil {
 			return err
 		}
-		if l.copy.load().isRival(p.Key) {
+		if l.copy.load().hasFork(p.Key) {
 			return errors.New("the record of " + n.Address + " has diverged")
 		}
 	} else if role != client.Voter {

@@ -32,7 +32,7 @@ func (e *remoteError) Error() string { return e.Message }
 
 func (e *remoteError) Is(target error) bool { return e.NoQuorum && target == ErrNoQuorum }
 
-// refuse returns an error that asking again, or asking another member, would not mend.
+// refuse returns an error that asking again, or asking another member, would not fix.
 func refuse(message string, args ...any) error {
 	return &remoteError{Status: http.StatusForbidden, Message: fmt.Sprintf(message, args...)}
 }

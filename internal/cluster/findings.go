@@ -17,7 +17,7 @@ func (c *Cluster) Findings() []finding.Finding {
 	}
 	var findings []finding.Finding
 	known := s.copy.load().record
-	if len(known.Rivals) > 0 {
+	if len(known.Forks) > 0 {
 		findings = append(findings, divergence(known))
 	}
 	for _, removal := range known.Removals {
@@ -37,8 +37,8 @@ func (c *Cluster) DivergedIntents() []intent.Intent {
 		return nil
 	}
 	var intents []intent.Intent
-	for _, rival := range s.copy.load().Rivals {
-		intents = append(intents, rival.Intent)
+	for _, fork := range s.copy.load().Forks {
+		intents = append(intents, fork.Intent)
 	}
 	return intents
 }
@@ -46,12 +46,12 @@ func (c *Cluster) DivergedIntents() []intent.Intent {
 // divergence is also the error of whatever is refused because of it.
 func divergence(r record) finding.Finding {
 	var holders []string
-	for from, rival := range r.Rivals {
+	for from, fork := range r.Forks {
 		name := "the database"
-		if m, listed := rival.Member(from); listed {
+		if m, listed := fork.Member(from); listed {
 			name = m.Name
 		}
-		holders = append(holders, fmt.Sprintf("%s (generation %s)", name, rival.Intent.Version))
+		holders = append(holders, fmt.Sprintf("%s (generation %s)", name, fork.Intent.Version))
 	}
 	slices.Sort(holders)
 	return finding.RecordDiverged.New(

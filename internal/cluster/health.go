@@ -10,8 +10,8 @@ import (
 	"github.com/canonical/go-dqlite/v3/client"
 )
 
-// surveyTimeout is how long a member has to answer before it counts as unreachable.
-const surveyTimeout = 1200 * time.Millisecond
+// pollTimeout is how long a member has to answer before it counts as unreachable.
+const pollTimeout = 1200 * time.Millisecond
 
 // Health is how a member is doing.
 type Health struct {
@@ -29,7 +29,7 @@ func (c *Cluster) Health(ctx context.Context) (members []Health, quorum bool) {
 	if err != nil {
 		return nil, false
 	}
-	views := s.survey(ctx)
+	views := s.pollViews(ctx)
 	leader, quorum := views.leader()
 	nodes := views[s.self.ID].Nodes
 	if quorum {
@@ -77,20 +77,13 @@ func (v views) leader() (uint64, bool) {
 
 // majority reports whether more than half the voters among nodes pass the test.
 func majority(nodes []client.NodeInfo, test func(id uint64) bool) bool {
-	voters, passed := 0, 0
-	for _, n := range nodes {
-		if n.Role == client.Voter {
-			voters++
-			if test(n.ID) {
-				passed++
-			}
-		}
-	}
-	return 2*passed > voters
+	all := votersAmong(nodes)
+	failed := slices.DeleteFunc(slices.Clone(all), test)
+	return 2*(len(all)-len(failed)) > len(all)
 }
 
-func (s *session) survey(ctx context.Context) views {
-	ctx, cancel := s.bound(ctx, surveyTimeout)
+func (s *session) pollViews(ctx context.Context) views {
+	ctx, cancel := s.bound(ctx, pollTimeout)
 	defer cancel()
 	var (
 		mu    sync.Mutex
@@ -102,7 +95,7 @@ func (s *session) survey(ctx context.Context) views {
 			if v, err := call[view](ctx, s.transport, http.MethodPost, p.Address, routeView, struct{}{}); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				v.Fit = v.Fit && !p.rival
+				v.Fit = v.Fit && !p.diverged
 				all[p.ID] = v
 			}
 		})
@@ -117,7 +110,7 @@ func (s *session) survey(ctx context.Context) views {
 }
 
 func (s *session) serveView(r *http.Request, _ struct{}) (view, error) {
-	ctx, cancel := s.bound(r.Context(), surveyTimeout)
+	ctx, cancel := s.bound(r.Context(), pollTimeout)
 	defer cancel()
 	return s.view(ctx), nil
 }

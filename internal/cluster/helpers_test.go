@@ -57,7 +57,7 @@ func newCluster(t testing.TB, names ...string) []*machine {
 }
 
 func (m *machine) start() {
-	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "hello "+Caller(r)) })
+	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "hello "+callerOf(r).Name) })
 	log := slog.New(slog.NewTextHandler(m.t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})).With("on", m.name)
 	var err error
 	m.Cluster, err = Open(context.Background(), Config{Dir: m.dir, Log: log, Routes: greet})
@@ -194,7 +194,7 @@ func requireExactly(t testing.TB, machines ...*machine) {
 				members = append(members, peer.Address)
 			}
 			require.ElementsMatch(c, want, members, "the members on %s", m.name)
-			views := m.current.Load().survey(t.Context())
+			views := m.current.Load().pollViews(t.Context())
 			leader, quorum := views.leader()
 			require.True(c, quorum)
 			for _, node := range views[leader].Nodes {

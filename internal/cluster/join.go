@@ -67,7 +67,7 @@ func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) erro
 	}
 	if slices.Contains(offer.Members, id.Member) && old != nil {
 		// The earlier attempt was admitted. dqlite may already rely on this node's log, so the session must stay.
-		return c.beAdmitted(ctx, old, offer.Sponsor, app)
+		return c.beAdmitted(ctx, old, offer.Contact, app)
 	}
 	id.Credentials.Authority, id.Credentials.Certificate = offer.Authority, offer.Certificate
 	backup, err := c.replace(app.Address, func(dir membershipDir) error {
@@ -82,7 +82,7 @@ func (c *Cluster) Join(ctx context.Context, who, token string, e Enrolment) erro
 	if backup != "" {
 		c.config.Log.Warn("set the earlier membership aside", "backup", backup)
 	}
-	return c.beAdmitted(ctx, c.current.Load(), offer.Sponsor, app)
+	return c.beAdmitted(ctx, c.current.Load(), offer.Contact, app)
 }
 
 func (c *Cluster) application(who, token string, e Enrolment) (trust.Token, application, error) {
@@ -116,10 +116,10 @@ func (s *session) supersededBy(t trust.Token) bool {
 	return t.Cluster == in.Cluster && t.Epoch >= in.Version.Epoch && (recovered || t.Name == s.self.Name)
 }
 
-func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, app application) error {
-	addresses := []string{sponsor}
+func (c *Cluster) beAdmitted(ctx context.Context, s *session, contact string, app application) error {
+	addresses := []string{contact}
 	for _, p := range s.others() {
-		if p.Address != sponsor && len(addresses) < maxContacts {
+		if p.Address != contact && len(addresses) < maxContacts {
 			addresses = append(addresses, p.Address)
 		}
 	}
@@ -142,7 +142,7 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, sponsor string, ap
 	// The leader would get to it, but the operator may count on this member's vote as soon as the command returns.
 	ctx, cancel := s.bound(ctx, quorumTimeout)
 	defer cancel()
-	if err := s.settle(ctx); err != nil {
+	if err := s.requestArrange(ctx); err != nil {
 		s.log.Warn("this member has no role in dqlite yet", "cause", err)
 	}
 	return nil

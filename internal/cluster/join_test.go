@@ -119,7 +119,7 @@ func halfJoin(t *testing.T, m *machine, token string) (admit func() error) {
 	require.NoError(t, err)
 	s := m.current.Load()
 	return func() error {
-		_, err := call[store.State](t.Context(), s.transport, http.MethodPut, offered.Sponsor, routeJoin, app)
+		_, err := call[store.State](t.Context(), s.transport, http.MethodPut, offered.Contact, routeJoin, app)
 		return err
 	}
 }

@@ -19,7 +19,7 @@ const (
 var errNotLeader = errors.New("the database's leader has changed")
 
 // leadRound is the leader's regular round. It finds commits whose writer died before it could tell
-// anyone and changes that the database has lost, and mends dqlite's list after failures and interrupted joins.
+// anyone and changes that the database has lost, and corrects dqlite's list after failures and interrupted joins.
 func (s *session) leadRound(ctx context.Context) error {
 	return s.lead(ctx, func(l *leadership, ctx context.Context) error {
 		known := s.copy.load()
@@ -34,8 +34,8 @@ func (s *session) leadRound(ctx context.Context) error {
 	})
 }
 
-// settle has the leader arrange the roles now.
-func (s *session) settle(ctx context.Context) error {
+// requestArrange has the leader arrange the roles now.
+func (s *session) requestArrange(ctx context.Context) error {
 	ctx, cancel := s.bound(ctx, removeTimeout) // A session that has ended reaches no leader, and its successor may.
 	defer cancel()
 	return askLeader(ctx, s, routeArrange, struct{}{}, s.arrangeNow)
@@ -65,10 +65,10 @@ func (s *session) handOver(ctx context.Context) {
 	if !s.isMember() || !votes || own.Leader == 0 || len(own.Nodes) == 1 || len(own.Nodes) == voters && own.Leader != s.self.ID {
 		return
 	}
-	if _, quorum := s.survey(ctx).leader(); !quorum {
+	if _, quorum := s.pollViews(ctx).leader(); !quorum {
 		return
 	}
-	if err := s.settle(ctx); err != nil {
+	if err := s.requestArrange(ctx); err != nil {
 		s.log.Debug("cannot hand over dqlite's duties", "error", err)
 	}
 }
@@ -97,7 +97,7 @@ func askLeader[In any](ctx context.Context, s *session, route string, in In, her
 }
 
 func (s *session) findLeader(ctx context.Context) (string, error) {
-	leader, err := client.FindLeader(ctx, roster{s}, client.WithDialFunc(s.dialSQL))
+	leader, err := client.FindLeader(ctx, nodeStore{s}, client.WithDialFunc(s.dialSQL))
 	if err != nil {
 		return "", ErrNoQuorum
 	}

@@ -43,11 +43,11 @@ type node struct {
 	proven sync.Once
 }
 
-// isFounder reports whether dqlite would found a database for this member in an empty directory.
-func isFounder(m Member) bool { return m.ID == dqlite.BootstrapID }
+// isBootstrapNode reports whether dqlite would create a database for this member in an empty directory.
+func isBootstrapNode(m Member) bool { return m.ID == dqlite.BootstrapID }
 
 func newNodeID() uint64 {
-	const reserved = 2                                 // To dqlite, 0 is nobody and 1 founds a cluster.
+	const reserved = 2                                 // To dqlite, 0 is nobody and 1 bootstraps a cluster.
 	return reserved + mathrand.Uint64N(1<<53-reserved) // It has to be unique, not secret.
 }
 
@@ -164,10 +164,10 @@ func withPrivateStore(ctx context.Context, dir string, self Member, use func(*st
 	return errors.Join(use(db), db.Close())
 }
 
-// roster shows dqlite's client where to look for the leader: among the members in the copy.
-type roster struct{ session *session }
+// nodeStore shows dqlite's client where to look for the leader: among the members in the copy.
+type nodeStore struct{ session *session }
 
-func (r roster) Get(context.Context) ([]client.NodeInfo, error) {
+func (r nodeStore) Get(context.Context) ([]client.NodeInfo, error) {
 	var nodes []client.NodeInfo
 	for _, m := range r.session.state().Members {
 		nodes = append(nodes, client.NodeInfo{ID: m.ID, Address: m.Address})
@@ -175,4 +175,4 @@ func (r roster) Get(context.Context) ([]client.NodeInfo, error) {
 	return nodes, nil
 }
 
-func (roster) Set(context.Context, []client.NodeInfo) error { return errors.ErrUnsupported }
+func (nodeStore) Set(context.Context, []client.NodeInfo) error { return errors.ErrUnsupported }

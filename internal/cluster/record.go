@@ -19,24 +19,24 @@ type states map[trust.Fingerprint]store.State
 type record struct {
 	// State is the member's copy.
 	store.State
-	// Rivals are the states that have diverged from the copy. While there is one, nothing is acknowledged.
-	Rivals states `json:"rivals,omitempty"`
-	// claims are the states that have a higher revision and cannot show their descent. The database settles them.
-	claims states
+	// Forks are the states that have diverged from the copy. While there is one, nothing is acknowledged.
+	Forks states `json:"rivals,omitempty"`
+	// unproven are the states that have a higher revision and cannot show their descent. The database settles them.
+	unproven states
 }
 
-// hear takes in a state that another member holds.
-func (r record) hear(from trust.Fingerprint, other store.State) record {
+// merge takes in a state that another member holds.
+func (r record) merge(from trust.Fingerprint, other store.State) record {
 	switch relation := other.Compare(r.State); {
 	case r.Revision == 0, relation == store.Newer, relation == store.Diverged && overrules(other, r.State):
 		r.State = other
 	case relation == store.Diverged:
-		r.Rivals = r.Rivals.with(states{from: other})
+		r.Forks = r.Forks.with(states{from: other})
 	case relation != store.Unknown:
 	case len(r.Ancestry) == 0 && len(other.Ancestry) > 0 && other.Revision >= r.Revision:
 		r.State = other // The first release wrote the copy, which has no ancestry to be descended from.
 	case other.Revision > r.Revision:
-		r.claims = r.claims.with(states{from: other})
+		r.unproven = r.unproven.with(states{from: other})
 	}
 	return r.settled()
 }
@@ -49,9 +49,9 @@ func (r record) conflicts(database store.State) states {
 	if relation == store.Diverged && !overrules(database, r.State) || relation == store.Unknown && database.Revision < r.Revision {
 		found[fromDatabase] = database
 	}
-	for from, claim := range r.claims {
-		if claim.Revision > max(database.Revision, r.Revision) {
-			found[from] = claim
+	for from, candidate := range r.unproven {
+		if candidate.Revision > max(database.Revision, r.Revision) {
+			found[from] = candidate
 		}
 	}
 	return found
@@ -60,23 +60,23 @@ func (r record) conflicts(database store.State) states {
 // confirm takes in a state that the database has committed, with the conflicts that were found under its lock.
 func (r record) confirm(database store.State, conflicts states) record {
 	if _, conflicting := conflicts[fromDatabase]; !conflicting {
-		r.Rivals = r.Rivals.without(func(from trust.Fingerprint, _ store.State) bool { return from == fromDatabase })
+		r.Forks = r.Forks.without(func(from trust.Fingerprint, _ store.State) bool { return from == fromDatabase })
 		if database.Compare(r.State) == store.Unknown && database.Revision >= r.Revision {
 			r.State = database
 		}
-		r = r.hear(fromDatabase, database)
+		r = r.merge(fromDatabase, database)
 	}
-	r.Rivals = r.Rivals.with(conflicts)
+	r.Forks = r.Forks.with(conflicts)
 	return r.settled()
 }
 
-// settled drops the rivals and claims that no longer stand against the copy.
+// settled drops the forks and unproven states that no longer stand against the copy.
 func (r record) settled() record {
-	r.Rivals = r.Rivals.without(func(from trust.Fingerprint, rival store.State) bool {
-		return from != fromDatabase && (r.HasRemoved(from) || r.Includes(rival.Head()) || overrules(r.State, rival))
+	r.Forks = r.Forks.without(func(from trust.Fingerprint, fork store.State) bool {
+		return from != fromDatabase && (r.HasRemoved(from) || r.Includes(fork.Head()) || overrules(r.State, fork))
 	})
-	r.claims = r.claims.without(func(from trust.Fingerprint, claim store.State) bool {
-		return r.HasRemoved(from) || claim.Revision <= r.Revision || r.isRival(from)
+	r.unproven = r.unproven.without(func(from trust.Fingerprint, candidate store.State) bool {
+		return r.HasRemoved(from) || candidate.Revision <= r.Revision || r.hasFork(from)
 	})
 	return r
 }
@@ -86,14 +86,14 @@ func overrules(winner, loser store.State) bool {
 	return winner.HasRemoved(loser.Author) && !loser.HasRemoved(winner.Author)
 }
 
-// awaitsDatabase reports whether a claim or a rival stands that only the database can settle.
-func (r record) awaitsDatabase() bool { return len(r.claims) > 0 || r.isRival(fromDatabase) }
+// awaitsDatabase reports whether an unproven state or a fork stands that only the database can settle.
+func (r record) awaitsDatabase() bool { return len(r.unproven) > 0 || r.hasFork(fromDatabase) }
 
-// newcomerAt returns a member with this address that a claim lists, and that the copy has never heard of.
+// newcomerAt returns a member with this address that an unproven state lists, and that the copy has never heard of.
 func (r record) newcomerAt(address string) (Member, bool) {
-	for _, claim := range r.claims {
-		for _, m := range claim.Members {
-			if _, listed := r.Member(m.Key); m.Address == address && !listed && !r.shutsOut(m.Key) {
+	for _, candidate := range r.unproven {
+		for _, m := range candidate.Members {
+			if _, listed := r.Member(m.Key); m.Address == address && !listed && !r.knowsRemoved(m.Key) {
 				return m, true
 			}
 		}
@@ -101,41 +101,41 @@ func (r record) newcomerAt(address string) (Member, bool) {
 	return Member{}, false
 }
 
-func (r record) isRival(key trust.Fingerprint) bool {
-	_, rival := r.Rivals[key]
-	return rival
+func (r record) hasFork(key trust.Fingerprint) bool {
+	_, found := r.Forks[key]
+	return found
 }
 
-// removals returns the copy's removals, and those of each rival that knows them all and more.
+// removals returns the copy's removals, and those of each fork that knows them all and more.
 func (r record) removals() []store.Removal {
 	all := r.Removals
-	for _, rival := range r.Rivals {
-		if rival.KnowsRemovalsOf(r.State) {
-			all = slices.Concat(all, rival.Removals)
+	for _, fork := range r.Forks {
+		if fork.KnowsRemovalsOf(r.State) {
+			all = slices.Concat(all, fork.Removals)
 		}
 	}
 	return all
 }
 
-// shutsOut reports whether the key is known to have been removed.
-func (r record) shutsOut(key trust.Fingerprint) bool {
+// knowsRemoved reports whether the key is known to have been removed.
+func (r record) knowsRemoved(key trust.Fingerprint) bool {
 	return slices.ContainsFunc(r.removals(), func(removal store.Removal) bool { return removal.Key == key })
 }
 
-// vouches reports whether a state proves that its holder, whom the copy does not list, joined after the copy was made.
+// provesMembership reports whether a state proves that its holder, whom the copy does not list, joined after the copy was made.
 // The authority's signature would not do, since a removed member may hold the authority's key. But the ids
 // of revisions cannot be guessed, and no member is told any from its own removal on.
-func (r record) vouches(holder trust.Fingerprint, other store.State) bool {
+func (r record) provesMembership(holder trust.Fingerprint, other store.State) bool {
 	_, listed := other.Member(holder)
 	shared := r.SharedRevision(other)
-	return listed && shared > 0 && other.Compare(r.State) != store.Older && !r.shutsOut(holder) &&
+	return listed && shared > 0 && other.Compare(r.State) != store.Older && !r.knowsRemoved(holder) &&
 		!slices.ContainsFunc(r.Removals, func(removal store.Removal) bool { return removal.Revision > shared })
 }
 
 // sameAs reports whether both would be stored alike.
 func (r record) sameAs(other record) bool {
 	return r.Head() == other.Head() &&
-		maps.EqualFunc(r.Rivals, other.Rivals, func(a, b store.State) bool { return a.Head() == b.Head() })
+		maps.EqualFunc(r.Forks, other.Forks, func(a, b store.State) bool { return a.Head() == b.Head() })
 }
 
 func (s states) with(more states) states {

@@ -32,46 +32,46 @@ func TestWhatAMemberMakesOfAState(t *testing.T) {
 
 	for name, c := range map[string]struct {
 		own, heard, want store.State
-		rival, claim     bool
+		fork, candidate  bool
 	}{
 		"a descendant":                             {own: own, heard: child, want: child},
 		"an ancestor":                              {own: own, heard: root, want: own},
-		"a fork with a higher revision":            {own: own, heard: fork, want: own, rival: true},
-		"a fork with a lower revision":             {own: fork, heard: own, want: fork, rival: true},
-		"a bare higher number":                     {own: own, heard: store.State{Revision: 9}, want: own, claim: true},
-		"a state too far ahead":                    {own: own, heard: far, want: own, claim: true},
+		"a fork with a higher revision":            {own: own, heard: fork, want: own, fork: true},
+		"a fork with a lower revision":             {own: fork, heard: own, want: fork, fork: true},
+		"a bare higher number":                     {own: own, heard: store.State{Revision: 9}, want: own, candidate: true},
+		"a state too far ahead":                    {own: own, heard: far, want: own, candidate: true},
 		"a fork that removed the copy's author":    {own: own, heard: removingA, want: removingA},
 		"a fork whose author was removed":          {own: removingA, heard: own, want: removingA},
-		"a fork, where each has removed the other": {own: removingB, heard: removingA, want: removingB, rival: true},
+		"a fork, where each has removed the other": {own: removingB, heard: removingA, want: removingB, fork: true},
 		"a fuller form of the first release's":     {own: store.State{Revision: own.Revision}, heard: own, want: own},
 	} {
-		got := record{State: c.own}.hear("peer", c.heard)
+		got := record{State: c.own}.merge("peer", c.heard)
 		assert.Equal(t, c.want.Head(), got.Head(), name)
-		assert.Equal(t, c.rival, got.isRival("peer"), name)
-		assert.Equal(t, c.claim, len(got.claims) > 0, name)
+		assert.Equal(t, c.fork, got.hasFork("peer"), name)
+		assert.Equal(t, c.candidate, len(got.unproven) > 0, name)
 	}
 }
 
 func TestTheDatabaseSettlesClaims(t *testing.T) {
 	own := changedBy("a", store.State{})
 	next := changedBy("b", own)
-	claiming := record{State: own}.hear("old", store.State{Revision: next.Revision})
+	claiming := record{State: own}.merge("old", store.State{Revision: next.Revision})
 
 	settled := claiming.confirm(next, claiming.conflicts(next))
 	assert.Equal(t, next, settled.State)
-	assert.Empty(t, settled.claims)
-	assert.Empty(t, settled.Rivals)
+	assert.Empty(t, settled.unproven)
+	assert.Empty(t, settled.Forks)
 
 	lacking := claiming.confirm(own, claiming.conflicts(own))
 	assert.Equal(t, own, lacking.State)
-	assert.Equal(t, []trust.Fingerprint{"old"}, slices.Collect(maps.Keys(lacking.Rivals)))
+	assert.Equal(t, []trust.Fingerprint{"old"}, slices.Collect(maps.Keys(lacking.Forks)))
 }
 
-func TestARivalsRemovalsCountOnlyIfItKnowsTheCopys(t *testing.T) {
+func TestAForksRemovalsCountOnlyIfItKnowsTheCopys(t *testing.T) {
 	root := changedBy("a", store.State{})
-	rival := changedBy("b", root, "c")
-	assert.True(t, record{State: changedBy("a", root)}.hear("b", rival).shutsOut("c"))
-	assert.False(t, record{State: changedBy("a", root, "d")}.hear("b", rival).shutsOut("c"))
+	fork := changedBy("b", root, "c")
+	assert.True(t, record{State: changedBy("a", root)}.merge("b", fork).knowsRemoved("c"))
+	assert.False(t, record{State: changedBy("a", root, "d")}.merge("b", fork).knowsRemoved("c"))
 }
 
 func TestOnlyAncestrySinceTheLastRemovalVouchesForANewcomer(t *testing.T) {
@@ -81,8 +81,8 @@ func TestOnlyAncestrySinceTheLastRemovalVouchesForANewcomer(t *testing.T) {
 	}
 	before := changedBy("a", store.State{})
 	own := record{State: changedBy("a", before, "thief")}
-	assert.True(t, own.vouches("new", listing(changedBy("a", own.State))))
-	assert.False(t, own.vouches("new", changedBy("a", own.State)), "it is not listed")
-	assert.False(t, own.vouches("new", listing(changedBy("thief", changedBy("thief", before, "thief")))), "all that the thief knows")
-	assert.False(t, own.vouches("new", listing(store.State{Revision: 99})))
+	assert.True(t, own.provesMembership("new", listing(changedBy("a", own.State))))
+	assert.False(t, own.provesMembership("new", changedBy("a", own.State)), "it is not listed")
+	assert.False(t, own.provesMembership("new", listing(changedBy("thief", changedBy("thief", before, "thief")))), "all that the thief knows")
+	assert.False(t, own.provesMembership("new", listing(store.State{Revision: 99})))
 }

@@ -48,7 +48,7 @@ func (c *Cluster) Recover(ctx context.Context, who, address string) (backupDir s
 			s.log.Warn("this member holds no usable database; recovering from its private copy, without the history", "cause", err)
 		}
 		next, changes := nextEpoch(s.copy.load().record, state, s.self, address)
-		return found(ctx, dir, s.self.Name, address, next, append(history, entries(c.now(), who, changes...)...))
+		return createCluster(ctx, dir, s.self.Name, address, next, append(history, entries(c.now(), who, changes...)...))
 	})
 	if err == nil {
 		s.log.Warn("recovered as a cluster of one; the other members must join again", "address", address, "backup", backupDir)
@@ -71,23 +71,23 @@ func (s *session) nextAddress(asked string) (string, error) {
 // checkLost fails while the old cluster works and has one record, and meanwhile fetches what the members that answer know.
 func (s *session) checkLost(ctx context.Context, address string) error {
 	s.compareCopies(0)
-	trial, cancel := context.WithTimeout(ctx, lastChance)
+	waiting, cancel := context.WithTimeout(ctx, lastChance)
 	defer cancel()
-	_, err := s.transact(trial, unchanged)
+	_, err := s.transact(waiting, unchanged)
 	switch {
 	case !s.isMember():
 		return ErrNotMember
-	case errors.Is(err, ErrNoQuorum), errors.Is(err, errBehind), len(s.copy.load().Rivals) > 0:
+	case errors.Is(err, ErrNoQuorum), errors.Is(err, errBehind), len(s.copy.load().Forks) > 0:
 		return nil
 	case errors.Is(err, errNoPort):
-		if _, quorum := s.survey(trial).leader(); !quorum {
+		if _, quorum := s.pollViews(waiting).leader(); !quorum {
 			return nil
 		}
 	case err != nil:
 		return err
 	}
 	// A sole voter has quorum wherever it is, but the others can no longer find it.
-	if soleVoter(s.view(trial).Nodes, s.self.ID) && address != s.self.Address {
+	if soleVoter(s.view(waiting).Nodes, s.self.ID) && address != s.self.Address {
 		return nil
 	}
 	return errors.New(`the cluster still has quorum, so there is nothing to recover; drop a lost member with "dnsfloor cluster remove NAME --force"`)
@@ -95,7 +95,7 @@ func (s *session) checkLost(ctx context.Context, address string) error {
 
 // salvage reads the stopped session's database, through a copy in scratch that is made to lead alone.
 func (s *session) salvage(ctx context.Context, scratch string) (state store.State, history []intent.HistoryEntry, err error) {
-	ctx, cancel := context.WithTimeout(ctx, foundTimeout)
+	ctx, cancel := context.WithTimeout(ctx, localTimeout)
 	defer cancel()
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	if err := os.CopyFS(scratch, os.DirFS(s.dir.database())); err != nil {
@@ -124,9 +124,9 @@ func (s *session) salvage(ctx context.Context, scratch string) (state store.Stat
 // newest returns the copy, or a later state from the member's own database or from a peer that is on its side.
 func newest(known record, salvaged store.State) store.State {
 	latest := known.confirm(salvaged, known.conflicts(salvaged)).State
-	for _, claim := range known.claims {
-		if claim.Revision > latest.Revision {
-			latest = claim
+	for _, candidate := range known.unproven {
+		if candidate.Revision > latest.Revision {
+			latest = candidate
 		}
 	}
 	return latest
@@ -137,8 +137,8 @@ func nextEpoch(known record, salvaged store.State, self Member, address string) 
 	const why = "cluster recover"
 	old := newest(known, salvaged)
 	in := old.Intent.WithSoleMember(self.Name).Recovered(newClusterID())
-	for _, rival := range known.Rivals {
-		in.Version.Epoch = max(in.Version.Epoch, rival.Intent.Version.Epoch)
+	for _, fork := range known.Forks {
+		in.Version.Epoch = max(in.Version.Epoch, fork.Intent.Version.Epoch)
 	}
 	in.Version = intent.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
 	changes := []intent.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}

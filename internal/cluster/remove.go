@@ -127,7 +127,7 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 		_, answers := l.views[r.Member.ID]
 		switch {
 		case r.Member.Key == s.self.Key:
-			return l.abdicate(ctx, true)
+			return l.transferLeadership(ctx, true)
 		case !answers && !r.Force:
 			return refuse("%s does not answer; start it, or add --force if it is gone for good", r.Member.Name)
 		}
@@ -143,7 +143,7 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 		}
 		s.log.Info("removed a member", "name", r.Member.Name)
 		if answers {
-			s.dismiss(ctx, r.Member, state.Revision)
+			s.notifyRemoved(ctx, r.Member, state.Revision)
 		}
 		_ = l.arrange(ctx) // The next round does it otherwise.
 		return nil
@@ -157,7 +157,7 @@ func (s *session) recordRemoval(tx *store.Tx, r removal) {
 		gone.Secret = tx.Intent.Credential.Secret
 	}
 	known := s.copy.load()
-	// Removals that only a rival knows of must outlast it.
+	// Removals that only a fork knows of must outlast it.
 	for _, gone := range append([]store.Removal{gone}, known.removals()...) {
 		if m, listed := tx.Member(gone.Key); listed && m.Key != s.self.Key {
 			after := tx.Intent.WithoutNode(m.Name)
@@ -169,9 +169,9 @@ func (s *session) recordRemoval(tx *store.Tx, r removal) {
 			tx.Remove(gone)
 		}
 	}
-	// Kubernetes may hold a rival's generation, and no member writes there while its own is lower.
-	for _, rival := range known.Rivals {
-		if version := rival.Intent.Version; !version.Before(tx.Intent.Version) {
+	// Kubernetes may hold a fork's generation, and no member writes there while its own is lower.
+	for _, fork := range known.Forks {
+		if version := fork.Intent.Version; !version.Before(tx.Intent.Version) {
 			version.Generation++
 			tx.Intent.Version = version
 		}

@@ -93,7 +93,7 @@ func (r *replica) run(ctx context.Context) error {
 		return err
 	}
 	nodes, err := n.cluster(ctx)
-	if err == nil && len(nodes) == 0 && isFounder(r.self) {
+	if err == nil && len(nodes) == 0 && isBootstrapNode(r.self) {
 		err = errUnusableLog(errEmptied)
 	}
 	if err != nil {
@@ -105,8 +105,8 @@ func (r *replica) run(ctx context.Context) error {
 	return nil
 }
 
-// condemn stops the node for good. Its files stay where they are.
-func (r *replica) condemn(reason error) { r.halt(errUnusableLog(reason)) }
+// markUnusable stops the node for good. Its files stay where they are.
+func (r *replica) markUnusable(reason error) { r.halt(errUnusableLog(reason)) }
 
 // halt stops the node until the next start.
 func (r *replica) halt(reason error) {

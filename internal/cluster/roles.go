@@ -33,7 +33,7 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 		return err
 	}
 	defer s.arranging.Release(1)
-	views := s.survey(ctx)
+	views := s.pollViews(ctx)
 	if views[s.self.ID].Leader != s.self.ID || !s.replica.isOpen() {
 		return errNotLeader
 	}
@@ -48,13 +48,13 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 
 func (l *leadership) arrange(ctx context.Context) error {
 	if l.stopping.Load() {
-		return l.abdicate(ctx, true)
+		return l.transferLeadership(ctx, true)
 	}
 	if err := l.matchMembers(ctx); err != nil {
 		return err
 	}
 	if l.views[l.self.ID].Full {
-		if err := l.abdicate(ctx, false); !refused(err) {
+		if err := l.transferLeadership(ctx, false); !refused(err) {
 			return err
 		}
 	}
@@ -140,25 +140,25 @@ func (l *leadership) assign(ctx context.Context, n client.NodeInfo, role client.
 	return nil
 }
 
-// abdicate makes another member the leader. On success it returns errNotLeader, so that the request goes there.
-func (l *leadership) abdicate(ctx context.Context, leaving bool) error {
+// transferLeadership makes another member the leader. On success it returns errNotLeader, so that the request goes there.
+func (l *leadership) transferLeadership(ctx context.Context, leaving bool) error {
 	nodes, err := l.dqlite.Cluster(ctx)
 	if err != nil {
 		return err
 	}
-	// A leader with a full disk would only hand over again, so it serves as an heir just to one that must go.
-	heirs := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool {
+	// A leader with a full disk would only hand over again, so it serves as a successor just to one that must go.
+	successors := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool {
 		return n.ID == l.self.ID || !l.mayServe(n) || l.views[n.ID].Full && !leaving
 	})
-	if len(heirs) == 0 {
+	if len(successors) == 0 {
 		return refuse("%s holds the database, and no other member answers to take it over; start one first, or make room on its disk", l.self.Name)
 	}
-	heir := slices.MinFunc(heirs, func(a, b client.NodeInfo) int { return int(a.Role - b.Role) }) // Voters come first.
-	if err := l.assign(ctx, heir, client.Voter); err != nil {
+	successor := slices.MinFunc(successors, func(a, b client.NodeInfo) int { return int(a.Role - b.Role) }) // Voters come first.
+	if err := l.assign(ctx, successor, client.Voter); err != nil {
 		return err
 	}
-	if err := l.dqlite.Transfer(ctx, heir.ID); err != nil {
-		return fmt.Errorf("cannot make %s the leader: %w", heir.Address, err)
+	if err := l.dqlite.Transfer(ctx, successor.ID); err != nil {
+		return fmt.Errorf("cannot make %s the leader: %w", successor.Address, err)
 	}
 	return errNotLeader
 }

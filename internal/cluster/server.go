@@ -15,7 +15,7 @@ import (
 // The routes on a member's port. All but routeJoin are for members alone.
 const (
 	routeJoin    = "/1.0/join"
-	routeNews    = "/1.0/member/news"
+	routeGossip  = "/1.0/member/news"
 	routeView    = "/1.0/member/view"
 	routeArrange = "/1.0/member/arrange"
 	routeRemove  = "/1.0/member/remove"
@@ -29,20 +29,12 @@ const (
 	maxState   = 256 << 20
 	// maxNewcomerState is for a caller that has the authority's signature, and has yet to show that it is a member.
 	maxNewcomerState = 16 << 20
-	// strangerTimeout bounds a handshake, and the whole of a request from someone who is not a member.
-	strangerTimeout = 5 * time.Second
-	idleTimeout     = 90 * time.Second
+	// unauthenticatedTimeout bounds a handshake, and the whole of a request from someone who is not a member.
+	unauthenticatedTimeout = 5 * time.Second
+	idleTimeout            = 90 * time.Second
 )
 
 type callerKey struct{}
-
-// Caller returns the name of the member that sent a request to Config.Routes.
-func Caller(r *http.Request) string {
-	if p := callerOf(r); p != nil {
-		return p.Name
-	}
-	return ""
-}
 
 func callerOf(r *http.Request) *peer {
 	p, _ := r.Context().Value(callerKey{}).(*peer)
@@ -51,7 +43,7 @@ func callerOf(r *http.Request) *peer {
 
 func (s *session) newServer(routes http.Handler) *http.Server {
 	members := http.NewServeMux()
-	members.Handle("POST "+routeNews, handle(maxState, s.serveNews))
+	members.Handle("POST "+routeGossip, handle(maxState, s.serveGossip))
 	members.Handle("POST "+routeView, handle(maxRequest, s.serveView))
 	members.Handle("POST "+routeArrange, handle(maxRequest, s.serveArrange))
 	members.Handle("POST "+routeRemove, handle(maxRequest, s.serveRemove))
@@ -67,7 +59,7 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 		"PUT " + routeJoin:  anyone(handle(maxRequest, s.serveAdmission)),
 	}
 	closed := s.membersOnly(members, handle(maxNewcomerState, s.serveNewcomer))
-	var unknown strangers
+	var unknown unauthenticated
 
 	var http1 http.Protocols // Tunnels need to take a connection over.
 	http1.SetHTTP1(true)
@@ -85,45 +77,45 @@ func (s *session) newServer(routes http.Handler) *http.Server {
 		}),
 		DisableGeneralOptionsHandler: true,
 
-		ConnContext:       unknown.arrive,
+		ConnContext:       unknown.add,
 		ConnState:         unknown.track,
 		TLSConfig:         s.tls.Server(),
 		Protocols:         &http1,
-		ReadHeaderTimeout: strangerTimeout,
+		ReadHeaderTimeout: unauthenticatedTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxRequest,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // Port scans are not news.
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // Port scans are not worth a warning.
 	}
 }
 
-// anyone serves a route that strangers may use, giving each connection one request.
+// anyone serves a route that needs no certificate, giving each connection one request.
 func anyone(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		distrust(w, strangerTimeout+2*quorumTimeout)
+		closeAfter(w, unauthenticatedTimeout+2*quorumTimeout)
 		next.ServeHTTP(w, r)
 	})
 }
 
 // membersOnly checks each request, not each connection, and ends those under way when their sender is removed.
-// News from a key that the authority signed and the copy does not know goes to newcomers.
+// Gossip from a key that the authority signed and the copy does not know goes to newcomers.
 func (s *session) membersOnly(next, newcomers http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		current := s.copy.load()
 		key, certified := trust.PeerKey(r.TLS)
 		caller := current.peers[key]
 		if !certified || caller == nil {
-			distrust(w, strangerTimeout)
+			closeAfter(w, unauthenticatedTimeout)
 			switch {
 			case !certified:
 				respond(w, http.StatusForbidden, &remoteError{Status: http.StatusForbidden, Message: membersOnly})
-			case r.Method == http.MethodPost && r.URL.Path == routeNews && !current.shutsOut(key):
+			case r.Method == http.MethodPost && r.URL.Path == routeGossip && !current.knowsRemoved(key):
 				newcomers.ServeHTTP(w, r)
 			default:
 				respond(w, http.StatusForbidden, s.errNotListed(key))
 			}
 			return
 		}
-		welcome(r)
+		markAuthenticated(r)
 		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), callerKey{}, caller))
 		defer cancel()
 		defer context.AfterFunc(caller.ctx, cancel)()
@@ -141,7 +133,7 @@ func (s *session) errNotListed(key trust.Fingerprint) *remoteError {
 	return refusal
 }
 
-func distrust(w http.ResponseWriter, timeout time.Duration) {
+func closeAfter(w http.ResponseWriter, timeout time.Duration) {
 	w.Header().Set("Connection", "close")
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(timeout)) // HTTP/1 always supports it.
 }

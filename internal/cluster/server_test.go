@@ -80,7 +80,7 @@ func TestEveryRouteRefusesWhoeverIsNotAMember(t *testing.T) {
 		"a removed member": keptAlive,
 		"an applicant":     oneOff(applicant.current.Load().tls.Client(a.self.Key)),
 	} {
-		for _, route := range []string{routeJoin, routeNews, routeView, routeArrange, routeRemove, routeRaft, routeSQL, routePeer + "greeting", "/1.0/nodes", "/"} {
+		for _, route := range []string{routeJoin, routeGossip, routeView, routeArrange, routeRemove, routeRaft, routeSQL, routePeer + "greeting", "/1.0/nodes", "/"} {
 			for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
 				assert.Equal(t, http.StatusForbidden, statusOf(t, via, method, a.self.Address, route), "%s: %s %s", who, method, route)
 			}

@@ -39,7 +39,7 @@ type session struct {
 	listenErr, schemaErr lastError
 	// arranging is held while dqlite's list of nodes is being changed.
 	arranging *semaphore.Weighted
-	// wake brings the next round of tend forward.
+	// wake brings the next round of maintain forward.
 	wake chan struct{}
 	// applied is when the session started, or last asked to be admitted.
 	applied atomic.Pointer[time.Time]
@@ -76,7 +76,7 @@ func (c *Cluster) loadSession() (*session, error) {
 	s.copy = newPrivateCopy(s.ctx, dir, stored, s.log, c.changes.Fire)
 	s.replica = newReplica(dir, s.self, s.dialRaft, s.log)
 	s.server, s.transport = s.newServer(c.config.Routes), s.newTransport()
-	if s.store, err = openStore(s.self.Name, roster{s}, s.dialSQL); err != nil {
+	if s.store, err = openStore(s.self.Name, nodeStore{s}, s.dialSQL); err != nil {
 		s.cancel()
 		return nil, err
 	}
@@ -93,12 +93,12 @@ func (s *session) start(listener net.Listener) {
 		s.replica.open() // It has never held a log, and nobody would answer it yet.
 	}
 	s.serve(listener)
-	s.spawn(s.keepInTouch)
-	s.spawn(s.tend)
+	s.spawn(s.syncCopies)
+	s.spawn(s.maintain)
 }
 
-// keepInTouch compares copies at each heartbeat, and tries again to listen and to save.
-func (s *session) keepInTouch() {
+// syncCopies compares copies at each heartbeat, and tries again to listen and to save.
+func (s *session) syncCopies() {
 	// The only voter acknowledges writes on its own word, so a slow member gets a second chance to contradict it.
 	answered := s.compareCopies(0) || s.replica.alone.Load() && s.compareCopies(0)
 	for round := 1; ; round++ {

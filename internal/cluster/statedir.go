@@ -22,9 +22,9 @@ type stateDir struct {
 
 func (d stateDir) current() membershipDir { return membershipDir(filepath.Join(d.path, "membership")) }
 
-// staged and doomed are deleted at each start, so they have names that nobody would give to a copy of their own.
-func (d stateDir) staged() membershipDir { return d.current() + ".dnsfloor-is-writing" }
-func (d stateDir) doomed() membershipDir { return d.current() + ".dnsfloor-is-deleting" }
+// staged and deleting are deleted at each start, so they have names that nobody would give to a copy of their own.
+func (d stateDir) staged() membershipDir   { return d.current() + ".dnsfloor-is-writing" }
+func (d stateDir) deleting() membershipDir { return d.current() + ".dnsfloor-is-deleting" }
 
 func openStateDir(path string) (stateDir, error) {
 	path, err := filepath.Abs(path)
@@ -75,7 +75,7 @@ func (d stateDir) tidy() error {
 			return err
 		}
 	}
-	return errors.Join(os.RemoveAll(string(d.staged())), os.RemoveAll(string(d.doomed())))
+	return errors.Join(os.RemoveAll(string(d.staged())), os.RemoveAll(string(d.deleting())))
 }
 
 // replace has prepare write a new membership, and then puts it in place of the
@@ -122,10 +122,10 @@ func (d stateDir) forget() error {
 	if !exists(string(d.current())) {
 		return nil
 	}
-	if err := d.move(d.current(), d.doomed()); err != nil {
+	if err := d.move(d.current(), d.deleting()); err != nil {
 		return err
 	}
-	return os.RemoveAll(string(d.doomed()))
+	return os.RemoveAll(string(d.deleting()))
 }
 
 // move renames a directory durably.

@@ -60,14 +60,14 @@ func TestOpenFinishesOrUndoesAnInterruptedChange(t *testing.T) {
 		require.NoError(t, interruption())
 		a.start()
 		assert.NoDirExists(t, string(dir.staged()))
-		assert.NoDirExists(t, string(dir.doomed()))
+		assert.NoDirExists(t, string(dir.deleting()))
 	}
 
 	restartAfter(func() error { return os.MkdirAll(dir.staged().database(), 0o700) })
 	a.record("half-staged")
 	restartAfter(func() error { return dir.move(dir.current(), dir.staged()) })
 	a.record("fully-staged")
-	restartAfter(func() error { return dir.move(dir.current(), dir.doomed()) })
+	restartAfter(func() error { return dir.move(dir.current(), dir.deleting()) })
 	assert.False(t, a.isMember())
 	assert.FileExists(t, notes)
 }

@@ -15,7 +15,7 @@ func TestAClientThatDiesAmidALongAnswerFreesTheWriteLock(t *testing.T) {
 	a := newCluster(t, "a")[0]
 	s := a.current.Load()
 	var conn net.Conn
-	d, err := driver.New(roster{s}, driver.WithDialFunc(func(ctx context.Context, _ string) (_ net.Conn, err error) {
+	d, err := driver.New(nodeStore{s}, driver.WithDialFunc(func(ctx context.Context, _ string) (_ net.Conn, err error) {
 		conn, err = s.replica.dial(ctx)
 		return conn, err
 	}))

@@ -59,7 +59,7 @@ func (c *Cluster) inSession(ctx context.Context, run func(*session) (store.State
 // transact is transactOnOwnSide for a change that must hold for every member. It refuses while the record has diverged.
 func (s *session) transact(ctx context.Context, change operation) (store.State, error) {
 	diverged := func() error {
-		if known := s.copy.load().record; len(known.Rivals) > 0 {
+		if known := s.copy.load().record; len(known.Forks) > 0 {
 			return divergence(known)
 		}
 		return nil
@@ -67,11 +67,11 @@ func (s *session) transact(ctx context.Context, change operation) (store.State, 
 	if err := diverged(); err != nil {
 		return store.State{}, err
 	}
-	var found int64
+	var before int64
 	state, err := s.transactOnOwnSide(ctx, func(ctx context.Context, tx *store.Tx) error {
-		found = tx.Revision
+		before = tx.Revision
 		known := s.copy.load().record
-		if known.Rivals = known.Rivals.with(known.conflicts(tx.State)); len(known.Rivals) > 0 {
+		if known.Forks = known.Forks.with(known.conflicts(tx.State)); len(known.Forks) > 0 {
 			return divergence(known)
 		}
 		return change(ctx, tx)
@@ -79,7 +79,7 @@ func (s *session) transact(ctx context.Context, change operation) (store.State, 
 	switch finding := diverged(); {
 	case err != nil || finding == nil:
 		return state, err
-	case state.Revision > found: // Passing the change on has brought the other side to light.
+	case state.Revision > before: // Passing the change on has brought the other side to light.
 		return store.State{}, fmt.Errorf("%w: %w", ErrOutcomeUnknown, finding)
 	default:
 		return store.State{}, finding
@@ -96,7 +96,7 @@ func (s *session) transactOnOwnSide(ctx context.Context, change operation) (stor
 			return state, err
 		}
 		s.compareCopies(0)
-		_ = s.settle(ctx) // The next attempt shows whether it helped.
+		_ = s.requestArrange(ctx) // The next attempt shows whether it helped.
 		if !notify.Sleep(ctx, catchUpPause) {
 			return store.State{}, err
 		}
@@ -118,8 +118,8 @@ func (s *session) commit(ctx context.Context, change operation) (store.State, er
 	state, err := s.store.Transact(bounded, s.state(), func(tx *store.Tx) error {
 		known := s.copy.load().record
 		conflicts = known.conflicts(tx.State)
-		if _, rival := conflicts[fromDatabase]; rival {
-			known.Rivals = known.Rivals.with(conflicts)
+		if _, conflicting := conflicts[fromDatabase]; conflicting {
+			known.Forks = known.Forks.with(conflicts)
 			return divergence(known)
 		}
 		if tx.Compare(known.State) == store.Older {
@@ -127,7 +127,7 @@ func (s *session) commit(ctx context.Context, change operation) (store.State, er
 		}
 		return change(bounded, tx)
 	})
-	if _, rival := conflicts[fromDatabase]; rival || errors.Is(err, errBehind) {
+	if _, conflicting := conflicts[fromDatabase]; conflicting || errors.Is(err, errBehind) {
 		s.store.Reconnect() // It may be one of two.
 	}
 	if state.Revision > 0 {

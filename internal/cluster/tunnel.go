@@ -55,7 +55,7 @@ func (s *session) serveTunnel(w http.ResponseWriter, r *http.Request) {
 // checkTunnel keeps apart the databases, and the logs, that may not be one and the same.
 func (s *session) checkTunnel(p *peer, route string) error {
 	switch {
-	case p.rival:
+	case p.diverged:
 		return errors.New("the records of the two members have diverged")
 	case route == routeRaft:
 		return s.replica.checkRaft()
@@ -114,7 +114,7 @@ func (s *session) dialSQL(ctx context.Context, address string) (conn net.Conn, e
 		err = errors.New("this member holds the database alone") // If another does too, its own must be found out.
 	default:
 		conn, _, err = s.openTunnel(ctx, address, routeSQL)
-		// Only the database settles a claim, and its leader may have joined since the copy was made.
+		// Only the database settles an unproven state, and its leader may have joined since the copy was made.
 		if m, claimed := s.copy.load().newcomerAt(address); err != nil && claimed {
 			conn, err = s.dialTunnel(ctx, m, routeSQL)
 		}

@@ -58,12 +58,22 @@ func (c *Cluster) Append(ctx context.Context, entries ...intent.HistoryEntry) er
 }
 
 // History returns the latest limit entries, oldest first. Zero means all that are kept.
-func (c *Cluster) History(ctx context.Context, limit int) (history []intent.HistoryEntry, err error) {
-	_, err = c.read(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
+func (c *Cluster) History(ctx context.Context, limit int) ([]intent.HistoryEntry, error) {
+	_, history, err := c.export(ctx, limit)
+	return history, err
+}
+
+// Export returns the intent and the whole history, as the database held them at one moment.
+func (c *Cluster) Export(ctx context.Context) (intent.Intent, []intent.HistoryEntry, error) {
+	return c.export(ctx, 0)
+}
+
+func (c *Cluster) export(ctx context.Context, limit int) (in intent.Intent, history []intent.HistoryEntry, err error) {
+	state, err := c.read(ctx, func(ctx context.Context, tx *store.Tx) (err error) {
 		history, err = tx.History(ctx, limit)
 		return err
 	})
-	return history, err
+	return state.Intent, history, err
 }
 
 func entries(now time.Time, who string, changes ...intent.Change) []intent.HistoryEntry {

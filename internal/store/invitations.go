@@ -60,7 +60,7 @@ func (tx *Tx) UseInvitations(m Member) {
 }
 
 // Invited reports whether the secret is known. It takes no lock and writes
-// nothing, so that strangers who guess cannot keep the database busy.
+// nothing, so that callers who guess tokens cannot keep the database busy.
 func (s *Store) Invited(ctx context.Context, secret trust.Fingerprint) (bool, error) {
 	var count int
 	err := s.readRow(ctx, statement{`SELECT count(*) FROM invitations WHERE secret = ?`, []any{string(secret)}}, &count)

@@ -2,8 +2,13 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
 
 // ErrNewerSchema means that a later release has migrated the database.
@@ -53,9 +58,9 @@ func migrations() []string {
 	}
 }
 
-// lineage adds ancestry and removals to the first schema. It leaves the version alone, since the first release
+// ancestrySchema adds ancestry and removals to the first schema. It leaves the version alone, since the first release
 // refuses any other and must go on writing while members are upgraded. The triggers do for it what it does not know of.
-var lineage = fmt.Sprintf(`
+var ancestrySchema = fmt.Sprintf(`
 	CREATE TABLE ancestry (revision INTEGER PRIMARY KEY, id TEXT NOT NULL, author TEXT NOT NULL DEFAULT '');
 	INSERT INTO ancestry (revision, id) SELECT revision, lower(hex(randomblob(8))) FROM cluster;
 	CREATE TRIGGER name_revision AFTER UPDATE OF revision ON cluster BEGIN
@@ -74,9 +79,9 @@ const emptySchema = `CREATE TABLE schema (version INTEGER NOT NULL); INSERT INTO
 // migrate brings the schema up to date. It runs under the write lock, so of the
 // members that upgrade, only the first finds anything to do.
 func (tx *Tx) migrate(ctx context.Context, steps []string) error {
-	var version, hasLineage int
+	var version, hasAncestry int
 	err := tx.conn.QueryRowContext(ctx, `SELECT version, (SELECT count(*) FROM sqlite_master WHERE name = 'ancestry') FROM schema`).
-		Scan(&version, &hasLineage)
+		Scan(&version, &hasAncestry)
 	if err != nil {
 		return err
 	}
@@ -88,8 +93,39 @@ func (tx *Tx) migrate(ctx context.Context, steps []string) error {
 			return fmt.Errorf("cannot migrate the database to version %d: %w", version+1, err)
 		}
 	}
-	if hasLineage == 0 {
-		return tx.run(ctx, statement{query: lineage})
+	if hasAncestry == 0 {
+		return tx.run(ctx, statement{query: ancestrySchema})
 	}
 	return nil
+}
+
+// Create fills an empty database that nobody else uses yet. The state needs an ancestry, which State.Next gives it.
+func (s *Store) Create(ctx context.Context, state State, authority trust.Authority, history []intent.HistoryEntry) error {
+	return s.retry(ctx, func(conn *sql.Conn) error {
+		tx := &Tx{conn: conn}
+		if err := tx.run(ctx, statement{query: `BEGIN IMMEDIATE`}); err != nil {
+			return err
+		}
+		var tables int
+		if err := conn.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_master`).Scan(&tables); err != nil {
+			return err
+		}
+		if tables > 0 { // An earlier attempt did commit.
+			discard(conn)
+			return nil
+		}
+		if err := tx.run(ctx, statement{query: emptySchema}); err != nil {
+			return err
+		}
+		if err := tx.migrate(ctx, s.migrations); err != nil {
+			return err
+		}
+		tx.Record(history...)
+		tx.queue(`COMMIT`)
+		first := statement{
+			`INSERT INTO cluster (id, epoch, generation, revision, authority, authority_key) VALUES (?, 0, 0, 0, ?, ?)`,
+			[]any{state.Intent.Cluster, authority.Certificate, []byte(authority.Key)},
+		}
+		return tx.run(ctx, slices.Concat([]statement{first}, stateWrites(State{}, state), tx.queued)...)
+	})
 }

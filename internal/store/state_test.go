@@ -83,7 +83,7 @@ func TestCatchUpLeavesTheDatabaseLikeTheCopy(t *testing.T) {
 	assert.Len(t, got.Ancestry, MaxAncestry)
 }
 
-func TestTriggersKeepTheLineageOfTheFirstReleasesWrites(t *testing.T) {
+func TestTriggersKeepTheAncestryOfTheFirstReleasesWrites(t *testing.T) {
 	s := newDatabase(t).open("a")
 	before, err := s.Transact(t.Context(), State{}, func(tx *Tx) error {
 		tx.Members = []Member{{Name: "b", Address: "1", ID: 2, Key: "key-of-b"}}

@@ -32,7 +32,7 @@ type Store struct {
 	migrations []string
 	// turn admits one transaction at a time, so that one receipt for each writer is enough.
 	turn *semaphore.Weighted
-	// reads limits the reads outside transactions, which strangers can cause.
+	// reads limits the reads outside transactions, which unauthenticated callers can cause.
 	reads *semaphore.Weighted
 }
 

@@ -10,30 +10,30 @@ import (
 	"sync"
 )
 
-// maxStrangers bounds the connections that have yet to show a member's key or a join token.
-const maxStrangers = 128
+// maxUnauthenticated bounds the connections that have yet to show a member's key or a join token.
+const maxUnauthenticated = 128
 
-// strangers holds those connections, oldest first. Refusing new ones at the bound would let
+// unauthenticated holds those connections, oldest first. Refusing new ones at the bound would let
 // idle connections keep members out, so the oldest from the address that has most makes way.
-type strangers struct {
+type unauthenticated struct {
 	mu    sync.Mutex
 	conns []net.Conn
 }
 
-type welcomeKey struct{}
+type authenticatedKey struct{}
 
-// welcome takes the request's connection out of the bound.
-func welcome(r *http.Request) {
-	if release, ok := r.Context().Value(welcomeKey{}).(func()); ok {
+// markAuthenticated takes the request's connection out of the bound.
+func markAuthenticated(r *http.Request) {
+	if release, ok := r.Context().Value(authenticatedKey{}).(func()); ok {
 		release()
 	}
 }
 
-// arrive is the server's ConnContext.
-func (s *strangers) arrive(ctx context.Context, conn net.Conn) context.Context {
+// add is the server's ConnContext.
+func (s *unauthenticated) add(ctx context.Context, conn net.Conn) context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conns = append(s.conns, conn); len(s.conns) > maxStrangers {
+	if s.conns = append(s.conns, conn); len(s.conns) > maxUnauthenticated {
 		counts, most := map[netip.Addr]int{}, 0
 		for _, c := range s.conns {
 			counts[sourceOf(c)]++
@@ -43,17 +43,17 @@ func (s *strangers) arrive(ctx context.Context, conn net.Conn) context.Context {
 		hangUp(s.conns[at])
 		s.conns = slices.Delete(s.conns, at, at+1)
 	}
-	return context.WithValue(ctx, welcomeKey{}, sync.OnceFunc(func() { s.release(conn) }))
+	return context.WithValue(ctx, authenticatedKey{}, sync.OnceFunc(func() { s.release(conn) }))
 }
 
 // track is the server's ConnState.
-func (s *strangers) track(conn net.Conn, state http.ConnState) {
+func (s *unauthenticated) track(conn net.Conn, state http.ConnState) {
 	if state == http.StateClosed {
 		s.release(conn)
 	}
 }
 
-func (s *strangers) release(conn net.Conn) {
+func (s *unauthenticated) release(conn net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conns = slices.DeleteFunc(s.conns, func(c net.Conn) bool { return c == conn })
@@ -64,7 +64,7 @@ func sourceOf(conn net.Conn) netip.Addr {
 	return address.AddrPort().Addr()
 }
 
-// hangUp closes a connection without TLS's farewell, which could wait on the other side.
+// hangUp closes a connection without TLS's close_notify, which could wait on the other side.
 func hangUp(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()

@@ -27,22 +27,22 @@ func (c *fakeConn) Close() error {
 }
 
 func TestTheBusiestAddressMakesWayForOthers(t *testing.T) {
-	var s strangers
+	var s unauthenticated
 	quiet, member := &fakeConn{from: "127.0.0.2"}, &fakeConn{from: "127.0.0.3"}
-	s.arrive(context.Background(), quiet)
-	welcome(new(http.Request).WithContext(s.arrive(context.Background(), member)))
+	s.add(context.Background(), quiet)
+	markAuthenticated(new(http.Request).WithContext(s.add(context.Background(), member)))
 	var idle []*fakeConn
 	for range 1000 {
 		idle = append(idle, &fakeConn{from: member.from})
-		s.arrive(context.Background(), idle[len(idle)-1])
+		s.add(context.Background(), idle[len(idle)-1])
 	}
 
-	require.Len(t, s.conns, maxStrangers)
+	require.Len(t, s.conns, maxUnauthenticated)
 	assert.False(t, quiet.closed.Load())
 	assert.False(t, member.closed.Load())
 	for i, conn := range idle {
-		assert.Equal(t, i <= len(idle)-maxStrangers, conn.closed.Load(), i)
+		assert.Equal(t, i <= len(idle)-maxUnauthenticated, conn.closed.Load(), i)
 	}
 	s.track(quiet, http.StateClosed)
-	assert.Len(t, s.conns, maxStrangers-1)
+	assert.Len(t, s.conns, maxUnauthenticated-1)
 }

@@ -35,25 +35,25 @@ func (s *session) inspectReplica(answered bool) {
 	}
 }
 
-// inspectLog condemns the empty log of a voter.
+// inspectLog gives up the empty log of a voter.
 func (s *session) inspectLog() {
 	if s.replica.blank.Load() && slices.Contains(s.state().Votes.Voters, s.self.ID) {
-		s.replica.condemn(errEmptied)
+		s.replica.markUnusable(errEmptied)
 	}
 }
 
-// inspectID condemns a log whose id the record has given up.
+// inspectID gives up a log whose id the record has replaced, or lists as stale.
 func (s *session) inspectID() {
 	state := s.state()
 	if recorded, listed := state.Member(s.self.Key); listed && recorded.ID != s.self.ID {
-		s.replica.condemn(errors.New("it was replaced by a later one"))
+		s.replica.markUnusable(errors.New("it was replaced by a later one"))
 	} else if slices.Contains(state.Votes.Stale, s.self.ID) {
-		s.replica.condemn(errors.New("it may hold entries that the database has lost"))
+		s.replica.markUnusable(errors.New("it may hold entries that the database has lost"))
 	}
 }
 
-// tend looks after this member's part in the database, at each heartbeat and when it is woken.
-func (s *session) tend() {
+// maintain looks after this member's part in the database, at each heartbeat and when it is woken.
+func (s *session) maintain() {
 	watch := leaderWatch{session: s, since: time.Now()}
 	for s.pause(s.wake) {
 		ctx, cancel := s.bound(s.ctx, arrangeTimeout)
@@ -68,14 +68,14 @@ func (s *session) tend() {
 		}
 		cancel()
 		watch.observe(own)
-		if err = errors.Join(err, s.mend()); err != nil {
+		if err = errors.Join(err, s.repairReplica()); err != nil {
 			s.log.Debug("cannot look after the database", "error", err)
 		}
 	}
 }
 
-// mend gets a replica that does not run going again, if that can be done.
-func (s *session) mend() error {
+// repairReplica gets a replica that does not run going again, if that can be done.
+func (s *session) repairReplica() error {
 	switch {
 	case s.replica.fault() == nil:
 		s.replica.forgetAborts()
@@ -100,7 +100,7 @@ func (s *session) mend() error {
 func (s *session) renewID() (uint64, error) {
 	ctx, cancel := s.bound(s.ctx, removeTimeout)
 	defer cancel()
-	if _, quorum := s.survey(ctx).leader(); !quorum {
+	if _, quorum := s.pollViews(ctx).leader(); !quorum {
 		return 0, ErrNoQuorum
 	}
 	id := newNodeID()
@@ -118,10 +118,10 @@ func (s *session) renewID() (uint64, error) {
 		return 0, err
 	}
 	_, err = backoff.Retry(ctx, func() (store.State, error) {
-		if err := s.settle(ctx); err != nil {
+		if err := s.requestArrange(ctx); err != nil {
 			return store.State{}, err
 		}
-		views := s.survey(ctx)
+		views := s.pollViews(ctx)
 		leader, quorum := views.leader()
 		if !quorum || !slices.ContainsFunc(views[leader].Nodes, func(n client.NodeInfo) bool { return n.ID == id }) {
 			return store.State{}, errNotLeader
@@ -134,3 +134,49 @@ func (s *session) renewID() (uint64, error) {
 
 // automatic is who made a change that nobody asked for, as the history shows it.
 func (s *session) automatic() string { return "daemon on " + s.self.Name }
+
+// maxLeaderless is how long a voter may be left out, before and again after its node is restarted.
+const maxLeaderless = 3 * heartbeat
+
+// leaderWatch notices a voter whose node runs and takes no part. dqlite stops
+// a node that cannot write, or whose entries conflict with the leader's, and tells nobody.
+type leaderWatch struct {
+	*session
+	// since is when the node last had a leader, or a reason to have none.
+	since              time.Time
+	wasFull, restarted bool
+}
+
+func (w *leaderWatch) observe(own view) {
+	votes := slices.Contains(w.state().Votes.Voters, w.self.ID)
+	switch {
+	case own.Full:
+		w.wasFull = true
+	case own.Leader != 0 || !votes:
+		w.wasFull, w.restarted = false, false
+	case own.Fault != "":
+	case w.wasFull:
+		w.wasFull = false
+		w.replica.halt(errors.New("dqlite is being restarted, now that the disk has room"))
+	case !w.isLeftOut():
+	case time.Since(w.since) < maxLeaderless:
+		return
+	case !w.restarted:
+		w.restarted = true
+		w.replica.halt(errors.New("dqlite is being restarted, since it follows no leader"))
+	case own.Fit: // That a node does not answer says nothing of its log. The machine may be short of memory.
+		w.replica.markUnusable(errors.New("it neither leads nor follows, as after a rollback"))
+	}
+	w.since = time.Now()
+}
+
+// isLeftOut reports whether the node ought to have a leader: one at work counts on its vote and gets through to it, or it is the only voter.
+func (w *leaderWatch) isLeftOut() bool {
+	state, views := w.state(), w.pollViews(w.ctx)
+	if leader, quorum := views.leader(); quorum {
+		reached := func(p *peer) bool { return p.ID == leader && p.reached.Load() == w.replica.node.Load() }
+		return slices.ContainsFunc(w.others(), reached) &&
+			slices.Contains(views[leader].Nodes, client.NodeInfo{ID: w.self.ID, Address: w.self.Address, Role: client.Voter})
+	}
+	return len(state.Votes.Voters) == 1 && len(views) == len(state.Members)
+}

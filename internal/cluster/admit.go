@@ -48,8 +48,8 @@ type offer struct {
 	Authority   []byte   `json:"authority"`
 	Certificate []byte   `json:"certificate"`
 	Members     []Member `json:"members"`
-	// Sponsor is the address of the member that answered.
-	Sponsor string `json:"sponsor"`
+	// Contact is the address of the member that answered.
+	Contact string `json:"sponsor"`
 }
 
 // Invite returns a token with which the named machine can join once. Earlier tokens for it stay good until one is used.
@@ -102,7 +102,7 @@ func (s *session) serveApplication(r *http.Request, app application) (offer, err
 		return offer{}, err
 	}
 	certificate, err := authority.Issue(app.Name, app.Key)
-	return offer{Authority: authority.Certificate, Certificate: certificate, Members: state.Members, Sponsor: s.self.Address}, err
+	return offer{Authority: authority.Certificate, Certificate: certificate, Members: state.Members, Contact: s.self.Address}, err
 }
 
 func (s *session) serveAdmission(r *http.Request, app application) (store.State, error) {
@@ -147,7 +147,7 @@ func (s *session) screen(r *http.Request, app application) error {
 	} else if !invited {
 		return errUnknownToken(app.Name)
 	}
-	welcome(r)
+	markAuthenticated(r)
 	if app.Format < format {
 		return refuse("the cluster runs a newer dnsfloor; upgrade this machine first")
 	}

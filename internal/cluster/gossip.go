@@ -21,9 +21,9 @@ const (
 	fanOut = 3
 )
 
-// news is what two members tell each other: the name of the sender's state, and the state if the other may lack it.
+// gossip is what two members tell each other: the name of the sender's state, and the state if the other may lack it.
 // A state that holds nothing but a revision says that the receiver was removed.
-type news struct {
+type gossip struct {
 	Format int `json:"format"`
 	store.Head
 	State *store.State `json:"state,omitempty"`
@@ -34,7 +34,7 @@ type news struct {
 // change wherever it is run, and a recovery finds it on whoever survives.
 func (s *session) publish(state store.State, conflicts states) {
 	if state.HasRemoved(s.self.Key) {
-		s.hearOfRemoval()
+		s.checkRemoval()
 		return
 	}
 	if !s.copy.update(func(r record) record { return r.confirm(state, conflicts) }) {
@@ -101,25 +101,25 @@ func (s *session) compareCopies(round int) bool {
 // told to enclose the state at once, it does so only if the answer calls for it.
 func (s *session) exchange(ctx context.Context, p *peer, enclose bool) bool {
 	state, timeout := s.state(), exchangeTimeout
-	told := news{Format: format, Head: state.Head()}
+	told := gossip{Format: format, Head: state.Head()}
 	if enclose {
 		told.State = &state
 	} else if p.has.Load() == nil || p.silent.Load() {
-		timeout = surveyTimeout // A frozen member must not slow the start or the heartbeat.
+		timeout = pollTimeout // A frozen member must not slow the start or the heartbeat.
 	}
 	bounded, cancel := s.bound(ctx, timeout)
 	defer cancel()
-	answer, err := call[news](bounded, s.transport, http.MethodPost, p.Address, routeNews, told)
+	answer, err := call[gossip](bounded, s.transport, http.MethodPost, p.Address, routeGossip, told)
 	p.silent.Store(err != nil)
 
 	var lacksIt bool
 	switch refusal, _ := errors.AsType[*remoteError](err); {
 	case err == nil:
-		s.hear(p, answer)
+		s.receive(p, answer)
 		lacksIt = !sameState(answer.Head, s.state().Head())
 	case refusal == nil || refusal.NotMemberAt == 0:
 	case refusal.Removed:
-		s.hearOfRemoval()
+		s.checkRemoval()
 	case !s.joined() && s.joinOverdue():
 		s.log.Info("forgetting a join that was never finished")
 		s.markRemoved()
@@ -137,7 +137,7 @@ func sameState(a, b store.Head) bool {
 	return a.Revision == b.Revision && (a.ID == b.ID || a.ID == "" || b.ID == "")
 }
 
-func (s *session) hear(p *peer, n news) {
+func (s *session) receive(p *peer, n gossip) {
 	p.has.Store(&n.Head)
 	switch {
 	case n.Format > format:
@@ -145,7 +145,7 @@ func (s *session) hear(p *peer, n news) {
 			s.log, "holding the floor from the private copy")
 	case n.State == nil:
 	case len(n.State.Members) == 0 || n.State.HasRemoved(s.self.Key):
-		s.hearOfRemoval()
+		s.checkRemoval()
 	default:
 		s.learn(p.Key, *n.State)
 	}
@@ -155,13 +155,13 @@ func (s *session) hear(p *peer, n news) {
 func (s *session) learn(from trust.Fingerprint, state store.State) {
 	_, listed := state.Member(s.self.Key)
 	changed := s.copy.update(func(r record) record {
-		if next := r.hear(from, state); listed || next.Head() == r.Head() {
+		if next := r.merge(from, state); listed || next.Head() == r.Head() {
 			return next
 		}
 		return r // Being left out of a list is no removal.
 	})
 	s.copy.save()
-	if len(s.copy.load().claims) > 0 || changed && s.replica.alone.Load() {
+	if len(s.copy.load().unproven) > 0 || changed && s.replica.alone.Load() {
 		select {
 		case s.wake <- struct{}{}: // The database may be behind.
 		default:
@@ -169,45 +169,45 @@ func (s *session) learn(from trust.Fingerprint, state store.State) {
 	}
 }
 
-func (s *session) serveNews(r *http.Request, n news) (news, error) {
+func (s *session) serveGossip(r *http.Request, n gossip) (gossip, error) {
 	caller := callerOf(r)
 	caller.silent.Store(false)
-	s.hear(caller, n)
+	s.receive(caller, n)
 	return s.answer(n), nil
 }
 
 // serveNewcomer answers a caller whom the copy does not list, if its state shows that the copy is out of date.
-func (s *session) serveNewcomer(r *http.Request, n news) (news, error) {
+func (s *session) serveNewcomer(r *http.Request, n gossip) (gossip, error) {
 	key, _ := trust.PeerKey(r.TLS)
-	if n.Format > format || n.State == nil || !s.copy.load().vouches(key, *n.State) {
-		return news{}, s.errNotListed(key)
+	if n.Format > format || n.State == nil || !s.copy.load().provesMembership(key, *n.State) {
+		return gossip{}, s.errNotListed(key)
 	}
-	s.hear(&peer{Member: Member{Key: key}}, n)
+	s.receive(&peer{Member: Member{Key: key}}, n)
 	return s.answer(n), nil
 }
 
 // answer encloses the state unless the caller has it, or is ahead and has yet to show its own.
-func (s *session) answer(n news) news {
+func (s *session) answer(n gossip) gossip {
 	state := s.state()
-	answer := news{Format: format, Head: state.Head()}
+	answer := gossip{Format: format, Head: state.Head()}
 	if s.joined() && !sameState(n.Head, answer.Head) && (n.Revision <= state.Revision || n.State != nil) {
 		answer.State = &state
 	}
 	return answer
 }
 
-// dismiss tells a member that it was removed. Its heartbeat would find out too.
-func (s *session) dismiss(ctx context.Context, m Member, revision int64) {
-	ctx, cancel := s.bound(ctx, surveyTimeout)
+// notifyRemoved tells a member that it was removed. Its heartbeat would find out too.
+func (s *session) notifyRemoved(ctx context.Context, m Member, revision int64) {
+	ctx, cancel := s.bound(ctx, pollTimeout)
 	defer cancel()
-	_, _ = call[news](ctx, oneOff(s.tls.Client(m.Key)), http.MethodPost, m.Address, routeNews,
-		news{Format: format, Head: store.Head{Revision: revision}, State: &store.State{Revision: revision}})
+	_, _ = call[gossip](ctx, oneOff(s.tls.Client(m.Key)), http.MethodPost, m.Address, routeGossip,
+		gossip{Format: format, Head: store.Head{Revision: revision}, State: &store.State{Revision: revision}})
 }
 
-// hearOfRemoval believes the news, unless the member is still let in by a quorum that is more than itself.
-// The teller's record has then diverged from the database's.
-func (s *session) hearOfRemoval() {
-	views := s.survey(s.ctx)
+// checkRemoval believes that the member was removed, unless the member is still let in by a quorum that is more than itself.
+// The sender's record has then diverged from the database's.
+func (s *session) checkRemoval() {
+	views := s.pollViews(s.ctx)
 	leader, quorum := views.leader()
 	if s.ctx.Err() == nil && (!quorum || soleVoter(views[leader].Nodes, s.self.ID)) {
 		s.markRemoved()
