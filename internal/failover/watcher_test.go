@@ -156,7 +156,7 @@ func BenchmarkRest(b *testing.B) {
 	}
 	before := used()
 	for b.Loop() {
-		time.Sleep(20 * time.Second)
+		time.Sleep(20 * time.Second) // This is the length of the measurement.
 	}
 	b.ReportMetric(100*float64(used()-before)/float64(b.Elapsed()), "%core")
 }

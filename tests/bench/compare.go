@@ -17,7 +17,7 @@ type comparison struct {
 	// spare holds the HPA that takes the bare patches.
 	ours, theirs, spare *harness.Site
 	members             []member
-	acting              member
+	acting              *harness.Daemon
 	nodes               int
 	statuses            atomic.Int64
 }

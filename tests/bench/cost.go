@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	// quietFor outlasts the plan that follows once new pods have settled.
-	quietFor   = 12 * time.Second
+	// warmUp outlasts the plan that follows once new pods have settled. It has a fixed
+	// length, since waiting for the plans to stop would hide those that are to be counted.
+	warmUp = 12 * time.Second
+	// restFor is the length of the measurement.
 	restFor    = 45 * time.Second
 	costEvents = 2500
-	// costPace keeps events apart, so that each has a plan of its own.
+	// costPace keeps events apart, so that each has a plan of its own. A ticker would not, after a slow request.
 	costPace = 5 * time.Millisecond
 )
 
@@ -26,8 +28,8 @@ type rest struct {
 }
 
 func (c *comparison) measureRest(ctx context.Context) (rest, error) {
-	time.Sleep(quietFor)
-	plansBefore, err := c.acting.metric(ctx, "dnsfloor_plans_total")
+	time.Sleep(warmUp)
+	plansBefore, err := c.acting.Metric(ctx, "dnsfloor_plans_total")
 	if err != nil {
 		return rest{}, err
 	}
@@ -51,7 +53,7 @@ func (c *comparison) measureRest(ctx context.Context) (rest, error) {
 	for _, request := range others {
 		progress("a request at rest: %s", request)
 	}
-	plans, err := c.acting.metric(ctx, "dnsfloor_plans_total")
+	plans, err := c.acting.Metric(ctx, "dnsfloor_plans_total")
 	r.other, r.plans = len(others), plans-plansBefore
 	return r, err
 }
@@ -87,6 +89,7 @@ func (c *comparison) cpuDuring(work func() error) (time.Duration, error) {
 // restart starts every member again, so that its peak memory is that of this size,
 // and returns how long the last took to have its whole view of Kubernetes.
 func (c *comparison) restart(ctx context.Context) (took time.Duration, err error) {
+	var restarted []*harness.Daemon
 	for _, m := range c.members {
 		if err := m.Stop(ctx); err != nil {
 			return 0, err
@@ -98,8 +101,8 @@ func (c *comparison) restart(ctx context.Context) (took time.Duration, err error
 		if _, err := m.api.Rollout(ctx, ""); err != nil {
 			return 0, err
 		}
-		took = time.Since(start)
+		took, restarted = time.Since(start), append(restarted, m.Daemon)
 	}
-	c.acting, err = actingMember(ctx, c.members)
+	c.acting, err = harness.AwaitActing(ctx, restarted)
 	return took, err
 }

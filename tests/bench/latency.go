@@ -16,7 +16,7 @@ import (
 
 const (
 	rounds = 15
-	// breather lets the pods of one sample settle before the next.
+	// breather paces the samples, so that each starts on an idle machine.
 	breather     = 400 * time.Millisecond
 	bigNode      = "big"
 	bigNodeCores = 1024

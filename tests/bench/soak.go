@@ -34,11 +34,11 @@ func soak(ctx context.Context, sandbox *harness.Sandbox, events int, verdict *ta
 		if err != nil {
 			return err
 		}
-		goroutines, err := m.metric(ctx, "go_goroutines")
+		goroutines, err := m.Metric(ctx, "go_goroutines")
 		if err != nil {
 			return err
 		}
-		plans, err := m.metric(ctx, "dnsfloor_plans_total")
+		plans, err := m.Metric(ctx, "dnsfloor_plans_total")
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,7 @@ func timeToWrite(ctx context.Context, open watchFunc, at time.Time, want int, pr
 	defer events.Stop()
 	last := countOf(<-events.ResultChan())
 
-	time.Sleep(time.Until(at))
+	time.Sleep(time.Until(at)) // The caller paces its samples.
 	start := time.Now()
 	provoked := make(chan error, 1)
 	go func() { provoked <- provoke() }()

@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,22 +32,18 @@ func TestADeadOrSilentAPIServerIsLeftForAnother(t *testing.T) {
 	}))
 	d.OK(t, "node", "set", "b", "--role", "control")
 	d.OK(t, "resize")
-	restart := func() {
-		d.Kill()
-		require.NoError(t, d.Start(ctx))
-	}
 
 	failing.Freeze()
 	requireRepair(t, site)
-	restart()
+	restartAll(t, d)
 	requireRepair(t, site)
 
 	failing.Thaw()
-	restart()
+	restartAll(t, d)
 	requireRepair(t, site)
 	failing.Kill()
 	requireRepair(t, site)
-	restart()
+	restartAll(t, d)
 	requireRepair(t, site)
 
 	log, err := d.Log()
@@ -86,32 +79,6 @@ func requireRepair(t *testing.T, site *harness.Site) {
 	t.Helper()
 	kubectl(t, site, "patch", "hpa", harness.HPAName, "--patch", `{"spec": {"minReplicas": 1}}`)
 	awaitSize(t, site, harness.Settled(3))
-}
-
-// actingAmong waits until the members agree that one of them acts.
-func actingAmong(t *testing.T, members []*harness.Daemon) (acting *harness.Daemon) {
-	t.Helper()
-	harness.Eventually(t, func(ctx context.Context) error {
-		var named []string
-		for _, d := range members {
-			var status api.Status
-			if err := d.JSON(ctx, &status, "status"); err != nil {
-				return err
-			}
-			named = append(named, status.ActingMember)
-		}
-		at := slices.IndexFunc(members, func(d *harness.Daemon) bool { return d.Name == named[0] })
-		if at < 0 || slices.Min(named) != slices.Max(named) {
-			return fmt.Errorf("the members say that %q act", named)
-		}
-		acting = members[at]
-		return nil
-	})
-	return acting
-}
-
-func without(members []*harness.Daemon, gone *harness.Daemon) []*harness.Daemon {
-	return slices.DeleteFunc(slices.Clone(members), func(d *harness.Daemon) bool { return d == gone })
 }
 
 // daemonAPI returns a client of the daemon's socket, and its cluster's id.

@@ -52,7 +52,7 @@ func TestABackupCarriesTheRecordAndNoSecret(t *testing.T) {
 	assert.Equal(t, []string{"a", "b", "c", "x"}, recordedNames(t, c))
 	assert.Equal(t, a.OK(t, "manifest", "show").Stdout, c.OK(t, "manifest", "show").Stdout)
 	assert.Equal(t, history, harness.Get[[]api.HistoryEntry](t, c, "history")[:len(history)])
-	awaitHeldBy(t, c, finding.NotConnected)
+	awaitFinding(t, c, finding.NotConnected)
 
 	d := newMachine(t, a, "d")
 	require.NoError(t, d.Join(t.Context(), c))

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,7 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -98,19 +95,10 @@ func TestASavedHPAAppliedInALoopIsAFight(t *testing.T) {
 	saved.ResourceVersion, saved.ManagedFields = "", nil
 	deploy(t, d, site, threeControlNodes)
 
-	since := time.Now()
-	const applies = 100
-	for range applies {
+	f, repairs := fight(t, d, site, func() error {
 		_, err := site.Client.AutoscalingV2().HorizontalPodAutoscalers(site.Namespace).Update(t.Context(), saved, metav1.UpdateOptions{FieldManager: "cron"})
-		require.NoError(t, err)
-		time.Sleep(50 * time.Millisecond)
-	}
-	assert.Contains(t, awaitFinding(t, d, finding.FightingWriter).Message, "cron")
-	awaitSize(t, site, harness.Settled(3))
-	writes, err := site.Writes(since)
-	require.NoError(t, err)
-	repairs := slices.DeleteFunc(writes, func(w harness.Request) bool {
-		return !strings.Contains(string(w.Body), `"minReplicas":3`) || w.Response.Code != 200
+		return err
 	})
-	assert.Less(t, len(repairs), 12, "repairs after %d applies", applies)
+	assert.Contains(t, f.Message, "cron")
+	assert.Positive(t, repairs)
 }

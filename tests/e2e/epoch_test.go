@@ -30,7 +30,7 @@ func recoverWithout(t *testing.T, site *harness.Site) (current, old *harness.Dae
 	current.OK(t, "cluster", "recover")
 	deploy(t, current, site, "policy: {min: 6}")
 	require.NoError(t, old.Start(t.Context()))
-	awaitHeldBy(t, old, finding.MemberBehind)
+	awaitFinding(t, old, finding.MemberBehind)
 	return current, old
 }
 
@@ -103,7 +103,7 @@ func TestAnOldMemberGetsBackOnTopOnlyThroughAnAdministrator(t *testing.T) {
 	assert.Equal(t, before.Version.Epoch+1, epochOf(t, old))
 	assert.Equal(t, before.Version.Epoch+1, memoryOf(t, site).Version.Epoch)
 	assert.Equal(t, harness.Settled(6), readDNS(t, site).Size(), "it lowers nothing that it did not write")
-	awaitHeldBy(t, current, finding.KubernetesUnreachable)
+	awaitFinding(t, current, finding.KubernetesUnreachable)
 
 	since := time.Now()
 	old.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
@@ -124,7 +124,7 @@ func TestATakeOverOutranksAnyEpoch(t *testing.T) {
 		memory := memoryOf(t, site)
 		memory.Version.Epoch = epoch
 		annotate(memory.Annotation())
-		awaitHeldBy(t, d, finding.MemberBehind)
+		awaitFinding(t, d, finding.MemberBehind)
 		d.OK(t, "deploy", "--take-over", "--kubeconfig", site.Kubeconfig)
 		assert.EqualValues(t, 1<<40+1, epochOf(t, d))
 		assert.EqualValues(t, 1<<40+1, memoryOf(t, site).Version.Epoch)
@@ -154,7 +154,7 @@ func TestARestoredBackupTakesOverOnceTheOldMembersHaveStopped(t *testing.T) {
 	restored.Exits(t, 0, restoreCommand(restored, backup))
 
 	assert.Contains(t, restored.Fails(t, "connect", "--kubeconfig", site.Kubeconfig).Stderr, "still renews its Lease")
-	awaitHeldBy(t, restored, finding.HeldByOtherCluster)
+	awaitFinding(t, restored, finding.HeldByOtherCluster)
 	assert.Equal(t, before, memoryOf(t, site))
 	old.OK(t, "resize")
 
@@ -163,7 +163,7 @@ func TestARestoredBackupTakesOverOnceTheOldMembersHaveStopped(t *testing.T) {
 	after := memoryOf(t, site)
 	assert.NotEqual(t, before.Cluster, after.Cluster)
 	assert.Equal(t, before.Version.Epoch+1, after.Version.Epoch)
-	awaitHeldBy(t, restored, finding.HigherFloor)
+	awaitFinding(t, restored, finding.HigherFloor)
 	restored.OK(t, "resize")
 	assert.Equal(t, harness.Settled(6), readDNS(t, site).Size(), "the backup's floor is 3, and it did not write the 6")
 
@@ -203,7 +203,7 @@ func TestAMemberThatMissedAReleaseIsReleasedOnceItLearns(t *testing.T) {
 
 	require.NoError(t, voter.Start(t.Context()))
 	awaitMarks(false)
-	awaitHeldBy(t, stale, finding.NotManaged)
+	awaitFinding(t, stale, finding.NotManaged)
 	assert.Equal(t, harness.Settled(3), readDNS(t, site).Size(), "no count is lowered")
 	awaitMarks(false)
 }

@@ -100,25 +100,33 @@ func TestAFightWithGitOpsIsBoundedAndNamed(t *testing.T) {
 	d := harness.TestDaemon(t, "seed")
 	deploy(t, d, site, threeControlNodes)
 
-	since := time.Now()
-	const reverts = 100
-	for range reverts {
-		require.NoError(t, setMin(t.Context(), site, "argocd-controller", 1))
-		time.Sleep(50 * time.Millisecond)
-	}
-	f := awaitFinding(t, d, finding.FightingWriter)
+	f, repairs := fight(t, d, site, func() error { return setMin(t.Context(), site, "argocd-controller", 1) })
 	assert.Contains(t, f.Message, "argocd-controller")
 	assert.Contains(t, f.Remedy, "ignoreDifferences: [{group: autoscaling, kind: HorizontalPodAutoscaler, name: "+harness.HPAName)
+	assert.GreaterOrEqual(t, repairs, 3)
+}
+
+// fight undoes the floor of 3 twenty times a second, and checks that the daemon backs off and
+// wins in the end. It returns the finding about that, and how often the daemon repaired the floor.
+func fight(t *testing.T, d *harness.Daemon, site *harness.Site, undo func() error) (reported, int) {
+	t.Helper()
+	const reverts = 100
+	since, pace := time.Now(), time.Tick(50*time.Millisecond)
+	for range reverts {
+		require.NoError(t, undo())
+		<-pace
+	}
+	f := awaitFinding(t, d, finding.FightingWriter)
 	awaitSize(t, site, harness.Settled(3))
 
 	writes, err := site.Writes(since)
 	require.NoError(t, err)
-	repairs := slices.DeleteFunc(writes, func(w harness.Request) bool {
+	repairs := len(slices.DeleteFunc(writes, func(w harness.Request) bool {
 		return !strings.Contains(string(w.Body), `"minReplicas":3`) || w.Response.Code != 200
-	})
+	}))
 	// Five at once and then 2 s, 4 s, 8 s … apart: a dozen would take four minutes.
-	assert.Less(t, len(repairs), 12, "repairs of %d reverts", reverts)
-	assert.GreaterOrEqual(t, len(repairs), 3)
+	assert.Less(t, repairs, 12, "repairs of %d reverts", reverts)
+	return f, repairs
 }
 
 func TestPauseStopsEveryWrite(t *testing.T) {
@@ -165,12 +173,7 @@ func TestAnErrorIsNeverReadAsNoNodes(t *testing.T) {
 
 	since := time.Now()
 	require.NoError(t, d.Start(t.Context()))
-	harness.Eventually(t, func(context.Context) error {
-		if message := awaitFinding(t, d, finding.KubernetesUnreachable).Message; !strings.Contains(message, "cannot watch Nodes") {
-			return fmt.Errorf("the finding says %q", message)
-		}
-		return nil
-	})
+	awaitMessage(t, d, finding.KubernetesUnreachable, "cannot watch Nodes")
 	assert.Contains(t, d.Fails(t, "resize").Stderr, "forbidden")
 	assert.Equal(t, 4, harness.Get[api.Status](t, d, "status").Floor)
 	assertNoWrites(t, site, since)
@@ -192,20 +195,6 @@ func hasMin(ctx context.Context, site *harness.Site, want int32) error {
 		return fmt.Errorf("minReplicas is %d, not %d", dns.Size().Min, want)
 	}
 	return err
-}
-
-func awaitFinding(t *testing.T, d *harness.Daemon, code finding.Code) (f finding.Finding) {
-	t.Helper()
-	harness.Eventually(t, func(context.Context) error {
-		findings := harness.Get[api.Status](t, d, "status").Findings
-		at := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Code == code })
-		if at < 0 {
-			return fmt.Errorf("no %s among %v", code, findings)
-		}
-		f = findings[at]
-		return nil
-	})
-	return f
 }
 
 // awaitEvents waits until the Deployment has an Event of each kind.

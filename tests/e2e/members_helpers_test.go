@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -70,18 +69,28 @@ func awaitMembers(t *testing.T, members ...*harness.Daemon) {
 // databaseLeader returns the member that leads dqlite, and the others.
 func databaseLeader(t *testing.T, members []*harness.Daemon) (leader *harness.Daemon, others []*harness.Daemon) {
 	t.Helper()
-	harness.Eventually(t, func(ctx context.Context) error {
-		var listed []api.Member
-		err := members[0].JSON(ctx, &listed, "cluster", "list")
-		for _, d := range members {
-			if slices.Contains(listed, api.Member{Name: d.Name, Address: d.Address, Status: "online", Role: "leader"}) {
-				leader = d
-				return nil
-			}
-		}
-		return errors.Join(err, fmt.Errorf("no leader among %v", listed))
-	})
-	return leader, slices.DeleteFunc(slices.Clone(members), func(d *harness.Daemon) bool { return d == leader })
+	leader, err := harness.AwaitLeader(t.Context(), members)
+	require.NoError(t, err)
+	return leader, without(members, leader)
+}
+
+// actingAmong waits until the members agree that one of them acts.
+func actingAmong(t *testing.T, members []*harness.Daemon) *harness.Daemon {
+	t.Helper()
+	acting, err := harness.AwaitActing(t.Context(), members)
+	require.NoError(t, err)
+	return acting
+}
+
+func without(members []*harness.Daemon, gone *harness.Daemon) []*harness.Daemon {
+	return slices.DeleteFunc(slices.Clone(members), func(d *harness.Daemon) bool { return d == gone })
+}
+
+func startAll(t *testing.T, members ...*harness.Daemon) {
+	t.Helper()
+	for _, d := range members {
+		require.NoError(t, d.Start(t.Context()))
+	}
 }
 
 func restartAll(t *testing.T, members ...*harness.Daemon) {
@@ -89,7 +98,5 @@ func restartAll(t *testing.T, members ...*harness.Daemon) {
 	for _, d := range members {
 		d.Kill()
 	}
-	for _, d := range members {
-		require.NoError(t, d.Start(t.Context()))
-	}
+	startAll(t, members...)
 }

@@ -87,8 +87,10 @@ func TestAJoinerKilledAtAnyPointCanTryAgain(t *testing.T) {
 			defer end()
 			_, _ = joiner.Exec(t.Context(), join) // It may fail or not, by when the kill lands.
 		}()
+		// The steps of a join are closer together than the pauses of harness.Until.
+		poll := time.Tick(100 * time.Microsecond)
 		for _, err := os.Stat(mark); err != nil && ended.Err() == nil; _, err = os.Stat(mark) {
-			time.Sleep(100 * time.Microsecond)
+			<-poll
 		}
 		joiner.Kill()
 		<-ended.Done()

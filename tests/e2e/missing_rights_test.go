@@ -3,9 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -37,19 +34,6 @@ func revoke(t *testing.T, site *harness.Site, resource string, verbs ...string) 
 	role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return len(rule.Verbs) == 0 })
 	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
 	require.NoError(t, err)
-}
-
-// awaitMessage waits for a finding whose message says something.
-func awaitMessage(t *testing.T, d *harness.Daemon, code finding.Code, says string) (status api.Status) {
-	t.Helper()
-	harness.Eventually(t, func(context.Context) error {
-		status = harness.Get[api.Status](t, d, "status")
-		if !slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code && strings.Contains(f.Message, says) }) {
-			return fmt.Errorf("no %s that says %q among %v", code, says, status.Findings)
-		}
-		return nil
-	})
-	return status
 }
 
 func TestEveryMemberSaysThatTheRoleIsGone(t *testing.T) {

@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"net/netip"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -29,26 +26,12 @@ var metricName = regexp.MustCompile(`\bdnsfloor_[a-z_]+`)
 
 func TestMetricsHealthAndAQuietLog(t *testing.T) {
 	t.Parallel()
-	site := siteWithDNS(t)
-	sandbox := harness.TestSandbox(t)
-	address := netip.AddrPortFrom(sandbox.NewAddress(), 9453).String()
-	d := sandbox.NewDaemon("seed")
-	d.Flags = []string{"--metrics-address", address}
-	require.NoError(t, d.Start(t.Context()))
-	get := func(path string) (int, string) {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, nil)
-		require.NoError(t, err)
-		response, err := new(http.Transport).RoundTrip(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		return response.StatusCode, string(body)
-	}
+	site, d := siteWithDNS(t), daemonWithMetrics(t, "seed")
 	await := func(path string, code int, lines ...string) (body string) {
 		harness.Eventually(t, func(context.Context) error {
-			var got int
-			got, body = get(path)
+			got, text, err := d.Scrape(t.Context(), path)
+			require.NoError(t, err)
+			body = text
 			if got != code || slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(body, line) }) {
 				return fmt.Errorf("%s gave %d, where %d with %q was wanted:\n%s", path, got, code, lines, body)
 			}
@@ -66,28 +49,27 @@ func TestMetricsHealthAndAQuietLog(t *testing.T) {
 	await("/readyz", http.StatusOK)
 	metrics := await("/metrics", http.StatusOK, "dnsfloor_floor 3\n", "dnsfloor_ready_replicas 3\n", "dnsfloor_acting 1\n", "dnsfloor_at_risk 0\n",
 		`dnsfloor_actions_total{kind="FloorRaised"} 1`, `dnsfloor_finding{code="single-host",severity="info"} 1`)
-	promtool(t, sandbox, metrics, "check", "metrics")
+	promtool(t, d.Sandbox, metrics, "check", "metrics")
 
 	served := namesIn(metrics)
 	assert.Equal(t, served, namesIn(readDoc(t, "reference/metrics.md")), "the reference lists every metric, and no other")
 	assert.Subset(t, served, namesIn(readDoc(t, "monitoring/alerts.yaml")+readDoc(t, "monitoring/dashboard.json")))
 
 	// Once the pods have settled, heartbeats cause no plan and no line in the log.
-	time.Sleep(pastSettling)
-	plans := regexp.MustCompile(`(?m)^dnsfloor_plans_total .*$`)
+	awaitSettledPlan(t, d, site)
 	node, err := site.Client.CoreV1().Nodes().Get(t.Context(), site.NodeName("node1"), metav1.GetOptions{})
 	require.NoError(t, err)
 	before, err := d.Log()
 	require.NoError(t, err)
 	harness.Eventually(t, func(ctx context.Context) error {
-		_, metrics := get("/metrics")
+		plans, pace := plansOf(t, d), time.Tick(100*time.Millisecond)
 		for range 20 {
 			require.NoError(t, site.SetNodeReady(ctx, "node1", corev1.ConditionTrue, node.Status.Conditions[0].LastTransitionTime.Time))
-			time.Sleep(100 * time.Millisecond)
+			<-pace
 		}
 		// The HPA controller's first report may still fall in here.
-		if _, after := get("/metrics"); plans.FindString(after) != plans.FindString(metrics) {
-			return fmt.Errorf("%s became %s", plans.FindString(metrics), plans.FindString(after))
+		if after := plansOf(t, d); after != plans {
+			return fmt.Errorf("%d plans became %d", plans, after)
 		}
 		return nil
 	})
@@ -156,7 +138,5 @@ func docPath(t *testing.T, name string) string {
 
 func readDoc(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(docPath(t, name))
-	require.NoError(t, err)
-	return string(text)
+	return textOfFile(t, docPath(t, name))
 }

@@ -21,9 +21,6 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-// pastSettling is longer than pods and Nodes must be ready for before a pod is moved.
-const pastSettling = 13 * time.Second
-
 func unusable(node *corev1.Node) {
 	node.Spec.Taints = []corev1.Taint{{Key: "reserved", Effect: corev1.TaintEffectNoSchedule}}
 }
@@ -35,17 +32,17 @@ func TestPodsSpreadAsNodesCanTakeThem(t *testing.T) {
 	for _, host := range []string{"node2", "node3"} {
 		require.NoError(t, site.AddNode(t.Context(), host, unusable))
 	}
-	d := harness.TestDaemon(t, "seed")
+	d := daemonWithMetrics(t, "seed")
 	since := time.Now()
 	deploy(t, d, site, threeControlNodes)
 
-	time.Sleep(pastSettling)
+	awaitSettledPlan(t, d, site)
 	assert.Zero(t, evictions(t, site, since), "no other Node can take a pod")
 	assert.False(t, harness.Get[api.Status](t, d, "status").SurvivesNodeLoss)
 
 	kubectl(t, site, "taint", "node", site.NodeName("node2"), "reserved-")
 	awaitSpread(t, d, map[string]int{"node1": 2, "node2": 1})
-	time.Sleep(pastSettling)
+	awaitSettledPlan(t, d, site)
 	assert.Equal(t, 1, evictions(t, site, since), "two and one is balanced")
 
 	kubectl(t, site, "taint", "node", site.NodeName("node3"), "reserved-")

@@ -36,13 +36,6 @@ func snapshotDisk(t *testing.T, d *harness.Daemon) (rollBack func()) {
 	}
 }
 
-func startAll(t *testing.T, members ...*harness.Daemon) {
-	t.Helper()
-	for _, d := range members {
-		require.NoError(t, d.Start(t.Context()))
-	}
-}
-
 func setNodes(t *testing.T, d *harness.Daemon, names ...string) {
 	t.Helper()
 	for _, name := range names {

@@ -66,16 +66,11 @@ func TestTheFloorIsHeldWhenTheVoterOfTwoDies(t *testing.T) {
 	voter, others := databaseLeader(t, harness.TestCluster(t, "a", "b"))
 	spare := others[0]
 	deploy(t, spare, site, "policy: {shrink-delay: 0s}")
-	lowerAndAwaitRepair := func() {
-		t.Helper()
-		kubectl(t, site, "patch", "hpa", harness.HPAName, "--namespace", site.Namespace, "--patch", `{"spec": {"minReplicas": 1}}`)
-		awaitSize(t, site, harness.Settled(3))
-	}
 
 	voter.Kill()
-	lowerAndAwaitRepair()
+	requireRepair(t, site)
 	restartAll(t, spare)
-	lowerAndAwaitRepair()
+	requireRepair(t, site)
 	status := harness.Get[api.Status](t, spare, "status")
 	assert.False(t, status.Quorum)
 	assert.Equal(t, 2, status.ControlNodes)
@@ -83,7 +78,7 @@ func TestTheFloorIsHeldWhenTheVoterOfTwoDies(t *testing.T) {
 
 	// The spare never held the database.
 	spare.OK(t, "cluster", "recover")
-	lowerAndAwaitRepair()
+	requireRepair(t, site)
 	spare.OK(t, "node", "remove", voter.Name)
 	spare.OK(t, "resize")
 	assert.Equal(t, harness.Settled(1), readDNS(t, site).Size())

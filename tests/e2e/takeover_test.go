@@ -1,9 +1,6 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,18 +40,6 @@ func addProportional(t *testing.T, site *harness.Site, flags ...string) {
 	require.NoError(t, err)
 }
 
-func awaitHeldBy(t *testing.T, d *harness.Daemon, code finding.Code) {
-	t.Helper()
-	harness.Eventually(t, func(ctx context.Context) error {
-		var status api.Status
-		err := d.JSON(ctx, &status, "status")
-		if err == nil && !slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code }) {
-			return fmt.Errorf("no %s among %v", code, status.Findings)
-		}
-		return err
-	})
-}
-
 // The autoscaler wants 4 and an idle HPA wants 1, so the two fight.
 func TestMigratingFromTheProportionalAutoscaler(t *testing.T) {
 	t.Parallel()
@@ -86,7 +71,7 @@ func TestMigratingFromTheProportionalAutoscaler(t *testing.T) {
 	assert.Contains(t, refusal, "--take-over")
 
 	deploy(t, d, site, live.Stdout, "--take-over")
-	awaitHeldBy(t, d, finding.HeldByAutoscaler)
+	awaitFinding(t, d, finding.HeldByAutoscaler)
 	assert.Equal(t, 4, harness.Get[api.Explanation](t, d, "explain").Floor)
 	assert.EqualValues(t, 1, readDNS(t, site).Size().Min, "dnsfloor must stand by")
 
@@ -94,7 +79,7 @@ func TestMigratingFromTheProportionalAutoscaler(t *testing.T) {
 	awaitSize(t, site, harness.Settled(4))
 
 	kubectl(t, site, "scale", "deployment", proportionalName, "--replicas=1")
-	awaitHeldBy(t, d, finding.HeldByAutoscaler)
+	awaitFinding(t, d, finding.HeldByAutoscaler)
 }
 
 func TestTakingOverFromAnotherCluster(t *testing.T) {
@@ -111,7 +96,7 @@ func TestTakingOverFromAnotherCluster(t *testing.T) {
 	require.NoError(t, second.Bootstrap(t.Context()))
 	second.OK(t, "connect", "--kubeconfig", site.Kubeconfig, "--namespace", site.Namespace)
 	deployConnected(t, second, site, "policy: {min: 2}", "--take-over")
-	awaitHeldBy(t, first, finding.HeldByOtherCluster)
+	awaitFinding(t, first, finding.HeldByOtherCluster)
 	assert.Contains(t, first.Fails(t, "resize").Stderr, "another dnsfloor cluster")
 	assert.Equal(t, harness.Settled(3), readDNS(t, site).Size(), "a take-over lowers nothing")
 	second.OK(t, "resize", "--allow-shrink")

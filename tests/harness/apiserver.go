@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path/filepath"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -32,21 +33,10 @@ func (cp *ControlPlane) addAPIServer(etcd netip.Addr, flags []string) {
 		plane:     cp,
 		name:      name,
 		auditPath: auditPath,
-		flags: append([]string{
-			"--etcd-servers=http://" + netip.AddrPortFrom(etcd, etcdPort).String(),
-			"--bind-address=" + address.String(),
+		flags: slices.Concat(APIServerFlags(address.String(), etcdURL(etcd), "127.11.0.0/16"), []string{
 			fmt.Sprintf("--secure-port=%d", apiServerPort),
 			// Kubernetes refuses to list a loopback address as an endpoint.
-			"--advertise-address=" + address.String(),
 			"--endpoint-reconciler-type=none",
-			"--service-cluster-ip-range=127.11.0.0/16",
-			"--tls-cert-file=apiserver.crt",
-			"--tls-private-key-file=apiserver.key",
-			"--client-ca-file=ca.crt",
-			"--authorization-mode=RBAC",
-			"--service-account-issuer=https://kubernetes.default.svc",
-			"--service-account-key-file=service-account.key",
-			"--service-account-signing-key-file=service-account.key",
 			// Each of these would wait for a controller that does not run here.
 			"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 			"--audit-policy-file=audit-policy.yaml",
@@ -55,7 +45,7 @@ func (cp *ControlPlane) addAPIServer(etcd netip.Addr, flags []string) {
 			"--enable-priority-and-fairness=false",
 			// Without this, open watches hold up a clean stop for a minute.
 			"--shutdown-send-retry-after",
-		}, flags...),
+		}, flags),
 	})
 }
 

@@ -99,7 +99,7 @@ func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOpt
 		flags  []string
 	}{
 		{options.Controllers || options.OnlyControllers != nil, "kube-controller-manager", slices.Concat(controllerManagerFlags(options.OnlyControllers), options.ControllerManagerFlags)},
-		{options.Scheduler, "kube-scheduler", []string{"--leader-elect=false", "--secure-port=0"}},
+		{options.Scheduler, "kube-scheduler", SchedulerFlags()},
 		{options.Kubelets, "kwok", kwokFlags(s.podRange())},
 	} {
 		if !client.wanted {
@@ -157,35 +157,26 @@ func (cp *ControlPlane) start(ctx context.Context, name, tool string, flags []st
 	return cp.Sandbox.Start(name, env, append([]string{path}, flags...)...)
 }
 
+func etcdURL(address netip.Addr) string {
+	return "http://" + netip.AddrPortFrom(address, etcdPort).String()
+}
+
 func etcdFlags(address netip.Addr) []string {
-	client := "http://" + netip.AddrPortFrom(address, etcdPort).String()
 	peer := "http://" + netip.AddrPortFrom(address, etcdPeerPort).String()
-	return []string{
-		"--data-dir=etcd",
-		"--unsafe-no-fsync",
-		"--log-level=error",
-		"--listen-client-urls=" + client,
-		"--advertise-client-urls=" + client,
-		"--listen-peer-urls=" + peer,
-		"--initial-advertise-peer-urls=" + peer,
-		"--initial-cluster=default=" + peer,
-	}
+	return append(EtcdFlags("etcd", etcdURL(address), peer), "--initial-cluster=default="+peer, "--unsafe-no-fsync")
 }
 
 func controllerManagerFlags(controllers []string) []string {
 	if controllers == nil {
 		controllers = []string{"deployment", "replicaset", "horizontalpodautoscaling", "disruption", "garbagecollector", "serviceaccount-token"}
 	}
-	return []string{
-		"--controllers=" + strings.Join(controllers, ","),
+	return append(ControllerManagerFlags(),
+		"--controllers="+strings.Join(controllers, ","),
 		"--horizontal-pod-autoscaler-sync-period=5s",
-		"--service-account-private-key-file=service-account.key",
-		"--root-ca-file=ca.crt",
 		"--kube-api-qps=200",
 		"--kube-api-burst=400",
 		"--leader-elect=false",
-		"--secure-port=0",
-	}
+	)
 }
 
 func kwokFlags(podRange string) []string {

@@ -24,6 +24,8 @@ type Daemon struct {
 	Flags    []string // for `dnsfloor daemon`
 	Env      []string // for the daemon and its commands
 	Launcher []string // a program that becomes `dnsfloor daemon`, such as nsenter
+
+	metricsAddress string
 }
 
 // NewDaemon prepares a daemon with a state folder and an address of its own.
