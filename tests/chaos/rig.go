@@ -93,9 +93,8 @@ func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) err
 		return err
 	}
 	plane, err := sandbox.StartControlPlane(ctx, harness.ControlPlaneOptions{
-		Controllers:            true,
-		ControllerManagerFlags: []string{"--controllers=horizontalpodautoscaling,serviceaccount-token"},
-		APIServerFlags:         []string{"--audit-policy-file=" + policy},
+		OnlyControllers: []string{"horizontalpodautoscaling", "serviceaccount-token"},
+		APIServerFlags:  []string{"--audit-policy-file=" + policy},
 	})
 	if err != nil {
 		return err
@@ -122,10 +121,10 @@ func (r *rig) addMachine(ctx context.Context, name string) (err error) {
 func (r *rig) duties(ctx context.Context) (leader, acting *member, err error) {
 	status, err := r.members[0].client.Status(ctx)
 	for _, m := range r.members {
-		if slices.ContainsFunc(status.Members, func(s api.Member) bool { return s.Name == m.Name && s.Role == "leader" }) {
+		if m.Leads(status) {
 			leader = m
 		}
-		if m.Name == status.ActingMember {
+		if m.Acts(status) {
 			acting = m
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
@@ -46,7 +45,7 @@ func (l *Lab) StartMembers(ctx context.Context) error {
 		if _, err := n.Member.Run(ctx, "deploy", "--no-wait", "--kubeconfig", n.plane.kubeconfig); err != nil {
 			return err
 		}
-		if err := n.AwaitStatus(ctx, "acting", func(s api.Status) bool { return s.ActingMember == n.Name }); err != nil {
+		if err := n.AwaitStatus(ctx, "acting", n.Member.Acts); err != nil {
 			return err
 		}
 	}
@@ -115,8 +114,6 @@ func (l *Lab) AwaitArmed(ctx context.Context) error {
 
 // Leads reports whether the node's member leads the database, and whether it holds the Lease.
 func (n *Node) Leads(ctx context.Context) (database, lease bool, err error) {
-	var status api.Status
-	err = n.Member.JSON(ctx, &status, "status")
-	database = slices.ContainsFunc(status.Members, func(m api.Member) bool { return m.Name == n.Name && m.Role == "leader" })
-	return database, status.ActingMember == n.Name, err
+	status, err := n.Member.Status(ctx)
+	return n.Member.Leads(status), n.Member.Acts(status), err
 }

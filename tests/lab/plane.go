@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/kubernetes"
@@ -36,7 +37,7 @@ func (l *Lab) startPlanes(ctx context.Context) error {
 	}
 	// The scheduler has no part in a failover, so one will do.
 	last := l.Planes[len(l.Planes)-1]
-	if _, err := last.start("kube-scheduler", "--kubeconfig="+last.kubeconfig, "--leader-elect=false", "--secure-port=0"); err != nil {
+	if _, err := last.start("kube-scheduler", harness.SchedulerFlags(), "--kubeconfig="+last.kubeconfig); err != nil {
 		return err
 	}
 	leader := l.Planes[l.options.Leader]
@@ -57,11 +58,12 @@ func (l *Lab) startPlanes(ctx context.Context) error {
 	return nil
 }
 
-func (p *Plane) start(argv ...string) (*harness.Process, error) {
+func (p *Plane) start(program string, common []string, flags ...string) (*harness.Process, error) {
+	argv := slices.Concat([]string{program}, common, flags)
 	if p.node != nil {
 		return p.node.start(argv...)
 	}
-	return p.lab.Sandbox.Start(argv[0], nil, argv...)
+	return p.lab.Sandbox.Start(program, nil, argv...)
 }
 
 func (p *Plane) etcdURL() string { return "http://" + p.ip + ":2379" }
@@ -72,14 +74,8 @@ func (p *Plane) startEtcd() error {
 	for _, peer := range p.lab.Planes {
 		peers = append(peers, peer.name+"="+peerURL(peer))
 	}
-	_, err := p.start("etcd",
+	_, err := p.start("etcd", harness.EtcdFlags("etcd-"+p.name, p.etcdURL(), peerURL(p)),
 		"--name="+p.name,
-		"--data-dir=etcd-"+p.name,
-		"--log-level=error",
-		"--listen-client-urls="+p.etcdURL(),
-		"--advertise-client-urls="+p.etcdURL(),
-		"--listen-peer-urls="+peerURL(p),
-		"--initial-advertise-peer-urls="+peerURL(p),
 		"--initial-cluster="+strings.Join(peers, ","),
 	)
 	return err
@@ -87,18 +83,7 @@ func (p *Plane) startEtcd() error {
 
 // StartAPIServer runs the API server, again if it was killed, and waits until it is ready.
 func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
-	p.APIServer, err = p.start("kube-apiserver",
-		"--etcd-servers="+p.etcdURL(),
-		"--advertise-address="+p.ip,
-		"--bind-address="+p.ip,
-		"--service-cluster-ip-range="+serviceRange,
-		"--tls-cert-file=apiserver.crt",
-		"--tls-private-key-file=apiserver.key",
-		"--client-ca-file=ca.crt",
-		"--authorization-mode=RBAC",
-		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=service-account.key",
-		"--service-account-signing-key-file=service-account.key",
+	p.APIServer, err = p.start("kube-apiserver", harness.APIServerFlags(p.ip, p.etcdURL(), serviceRange),
 		"--kubelet-preferred-address-types=InternalIP",
 	)
 	if err != nil {
@@ -110,14 +95,10 @@ func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
 }
 
 func (p *Plane) startControllers() error {
-	_, err := p.start(append([]string{
-		controllerManager,
+	_, err := p.start(controllerManager, harness.ControllerManagerFlags(), append([]string{
 		"--kubeconfig=" + p.kubeconfig,
-		"--service-account-private-key-file=service-account.key",
-		"--root-ca-file=ca.crt",
 		"--flex-volume-plugin-dir=/run/volume-plugins",
 		fmt.Sprint("--leader-elect=", p.lab.options.Stacked),
-		"--secure-port=0",
 	}, p.lab.options.ControllerFlags...)...)
 	return err
 }
