@@ -37,6 +37,7 @@ var (
 	zero          = difference{"Zero replicas", "never goes below 1"}
 	secondReplica = difference{"The second replica", "one that can host DNS"}
 	maxOfOne      = difference{"A max of 1", "in spite of its max"}
+	ceiling       = difference{"No max", "stops a rise"}
 	onePerNode    = difference{"One pod a node", "only one DNS pod fits"}
 	fractions     = difference{"Fractional ratios", "fractional ratio"}
 )
@@ -65,7 +66,7 @@ func TestImportAgreesWithTheAutoscaler(t *testing.T) {
 	t.Logf("%d of %d cases are identical", identical, cases)
 	text, err := os.ReadFile(guide)
 	require.NoError(t, err)
-	for _, d := range []difference{counting, zero, secondReplica, maxOfOne, onePerNode, fractions} {
+	for _, d := range []difference{counting, zero, secondReplica, maxOfOne, ceiling, onePerNode, fractions} {
 		t.Logf("%5d differ by: %s", met[d], d.row)
 		assert.Positive(t, met[d], d.row)
 		assert.Contains(t, string(text), "\n| "+d.row+" |")
@@ -116,6 +117,11 @@ func expectation(t *testing.T, c config, cl cluster) (replicas int, differences 
 		nodes, cores := counted.TotalNodes*10, counted.TotalCores*10
 		tenfold := k8sclient.ClusterStatus{TotalNodes: nodes, SchedulableNodes: nodes, TotalCores: cores, SchedulableCores: cores}
 		move(fractions, max(c.autoscale(t, tenfold), least))
+	}
+	if most, _ := c.params["max"].(int); most == 0 {
+		hosts, _ := cl.count(node.hosting)
+		least, _ := c.params["min"].(int)
+		move(ceiling, min(replicas, max(10*int(hosts), 3, least)))
 	}
 	if fit, _ := cl.count(node.untainted); cl.onePerNode {
 		move(onePerNode, min(replicas, max(int(fit), 1)))

@@ -53,6 +53,7 @@ func TestASlowSoleServerIsKept(t *testing.T) {
 	awaitUp(t, l, only)
 	changed, watch, before := l.Changed(), get(t, l, "/pods?watch"), only.checks.Load()
 
+	// The sleep is the fault: every answer is slow.
 	only.answerChecks(func(http.ResponseWriter, *http.Request) { time.Sleep(2 * l.timing.slowAfter) })
 	require.Eventually(t, func() bool { return only.checks.Load() >= before+2 }, deadline, 10*time.Millisecond)
 	select {

@@ -79,6 +79,9 @@ func convert(data map[string]string) (Import, error) {
 		return Import{}, err
 	}
 	im.note("The autoscaler shrinks DNS at once. dnsfloor first waits for policy.shrink-delay.")
+	if im.Manifest.Policy.Max == 0 {
+		im.note("With no max, dnsfloor stops a rise before DNS would crowd other pods off the nodes. Set policy.max to go further.")
+	}
 	im.note("Where only one DNS pod fits a node, dnsfloor asks for no more than fit. The autoscaler leaves the rest Pending.")
 	im.note("policy.control is off, as the autoscaler has no such term. Remove that line for 3 replicas with several control nodes.")
 	return im, nil
