@@ -28,7 +28,7 @@ func TestInvitationsEndWhenCancelledOrWithTheirIssuer(t *testing.T) {
 
 func TestATokenStaysExposedUntilItIsReplaced(t *testing.T) {
 	t.Parallel()
-	ms := newCluster(t, "a", "b", "c")
+	ms := newCluster(t, "a", "b", "c", "d")
 	connect := func(secret string) {
 		_, err := ms[0].Update(t.Context(), operator, "connect", func(in intent.Intent) (intent.Intent, error) {
 			in.Credential = &intent.Credential{Connection: intent.Connection{Secret: secret}, Token: secret}
@@ -37,8 +37,13 @@ func TestATokenStaysExposedUntilItIsReplaced(t *testing.T) {
 		require.NoError(t, err)
 	}
 	connect("first")
+	require.NoError(t, ms[3].remove("d", false))
+	_, err := ms[0].Confirm(t.Context())
+	require.NoError(t, err)
+	assert.False(t, ms[0].finds(finding.CredentialExposed), "a member that removes itself deletes its data")
 	require.NoError(t, ms[0].remove("c", false))
-	assert.False(t, ms[0].finds(finding.CredentialExposed))
+	assert.True(t, ms[0].finds(finding.CredentialExposed), "one that another removes keeps it as a backup")
+	connect("next")
 
 	ms[1].crash()
 	removed, err := ms[0].Remove(t.Context(), operator, "b", true)

@@ -22,6 +22,8 @@ type removal struct {
 	Member Member `json:"member"`
 	Who    string `json:"who"`
 	Force  bool   `json:"force"`
+	// OfSelf is set when the member itself asks, and then deletes its data. Any other keeps the Kubernetes token on its disk.
+	OfSelf bool `json:"of_self,omitempty"`
 }
 
 // Removed says what Remove did.
@@ -29,7 +31,7 @@ type Removed struct {
 	Name string
 	// Invitation is set if the name was only invited, and its tokens were cancelled.
 	Invitation bool
-	// Exposed is set if the member was removed by force, and holds the current Kubernetes token.
+	// Exposed is set if the member's disk still holds the current Kubernetes token.
 	Exposed bool
 }
 
@@ -51,7 +53,7 @@ func (c *Cluster) Remove(ctx context.Context, who, name string, force bool) (Rem
 		}
 		return err
 	})
-	switch r := (removal{Member: m, Who: who, Force: force}); {
+	switch r := (removal{Member: m, Who: who, Force: force, OfSelf: m.Key == s.self.Key}); {
 	case err != nil:
 	case invited:
 		return Removed{Name: strings.ToLower(name), Invitation: true}, nil
@@ -60,7 +62,7 @@ func (c *Cluster) Remove(ctx context.Context, who, name string, force bool) (Rem
 	default:
 		err = c.removeSelf(ctx, s, r, len(state.Members) == 1)
 	}
-	return Removed{Name: m.Name, Exposed: force && state.Intent.Credential != nil && len(state.Members) > 1}, err
+	return Removed{Name: m.Name, Exposed: m.Key != s.self.Key && state.Intent.Credential != nil}, err
 }
 
 func (c *Cluster) removeSelf(ctx context.Context, s *session, r removal, last bool) error {
@@ -153,7 +155,7 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 func (s *session) recordRemoval(tx *store.Tx, r removal) {
 	const why = "cluster remove"
 	gone := store.Removal{Key: r.Member.Key, Name: r.Member.Name}
-	if r.Force && tx.Intent.Credential != nil {
+	if !r.OfSelf && tx.Intent.Credential != nil {
 		gone.Secret = tx.Intent.Credential.Secret
 	}
 	known := s.copy.load()

@@ -145,6 +145,9 @@ func checkSpace[Path ~string](dir Path) error {
 	if unix.Statfs(string(dir), &disk) != nil || disk.Blocks == 0 { // Some file systems do not count.
 		return nil //nolint:nilerr // Nothing is known to be wrong.
 	}
+	if os.Geteuid() == 0 {
+		disk.Bavail = disk.Bfree // Root may use the reserved blocks too.
+	}
 	if free := disk.Bavail * uint64(disk.Bsize); free < minFreeSpace {
 		return fmt.Errorf("the disk that holds %s has only %d MiB free, and the database stops when it is full; make room", dir, free>>20)
 	}

@@ -23,7 +23,7 @@ type Removal struct {
 	Key      trust.Fingerprint `json:"key"`
 	Name     string            `json:"name"`
 	Revision int64             `json:"revision"`
-	// Secret names the Secret of the Kubernetes token that the member held, if it was removed by force.
+	// Secret names the Secret of the Kubernetes token that the member held, unless it removed itself and deleted that.
 	Secret string `json:"secret,omitempty"`
 }
 

@@ -90,7 +90,7 @@ func (d *demo) loseTwo(ctx context.Context) error {
 		if err := d.site.SetNodeReady(ctx, member.Name, corev1.ConditionUnknown, time.Now()); err != nil {
 			return err
 		}
-		if err := d.dnsfloor(ctx, first, "cluster remove "+member.Name); err != nil {
+		if err := d.dnsfloor(ctx, member, "cluster remove "+member.Name); err != nil {
 			return err
 		}
 	}
