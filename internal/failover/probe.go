@@ -7,14 +7,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
-)
 
-// query asks for "localhost." in EDNS version 1. No such version exists, so a
-// server must answer BADVERS by itself (RFC 6891, 6.1.3). CoreDNS does so before
-// any plugin runs: the query is not forwarded, cached, logged or counted.
-const query = "\xdf\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x01" + // header: one question, one additional record
-	"\x09localhost\x00\x00\x01\x00\x01" + // type A, class IN
-	"\x00\x00\x29\x02\x00\x00\x01\x00\x00\x00\x00" // OPT: 512 bytes, version 1
+	"github.com/dnsfloor/dnsfloor/internal/observer"
+)
 
 // sendProbes sends all probes at once, and fills in what came of them by the deadline.
 func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
@@ -38,7 +33,7 @@ func probeDNS(ctx context.Context, address string, deadline time.Time) outcome {
 	if err := conn.SetDeadline(deadline); err != nil {
 		return untried
 	}
-	if _, err := conn.Write([]byte(query)); err != nil {
+	if _, err := conn.Write([]byte(observer.Ping)); err != nil {
 		return outcomeOf(err)
 	}
 	var header [12]byte

@@ -8,16 +8,14 @@
 package failover
 
 import (
-	"cmp"
 	"net"
 	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/types"
-)
 
-// maxObservers bounds the probes that a pod receives, however many members there are.
-const maxObservers = 5
+	"github.com/dnsfloor/dnsfloor/internal/observer"
+)
 
 // Pod is a DNS pod.
 type Pod struct {
@@ -33,8 +31,8 @@ type Pod struct {
 
 func (p Pod) address() string { return net.JoinHostPort(p.IP, strconv.Itoa(p.Port)) }
 
-// Member is a dnsfloor member, and the host:port on which its peers reach it.
-type Member struct{ Name, Address string }
+// Member is a dnsfloor member.
+type Member = observer.Member
 
 // View is what the daemon knows of the members and of DNS.
 type View struct {
@@ -56,15 +54,11 @@ type Marking struct {
 	UID            types.UID
 }
 
-// observers returns the members that probe. Every member picks the same ones.
-func (v View) observers() []Member {
-	members := slices.SortedFunc(slices.Values(v.Members), func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
-	return members[:min(len(members), maxObservers)]
-}
+func (v View) observers() []Member { return observer.Choose(v.Members) }
 
 // observing reports whether this member has probes to send.
 func (v View) observing() bool {
-	return v.obstacle() == "" && slices.ContainsFunc(v.observers(), func(m Member) bool { return m.Name == v.Self })
+	return v.obstacle() == "" && observer.Index(v.observers(), v.Self) >= 0
 }
 
 // obstacle says why no probe could lead to a marking, if that is so.

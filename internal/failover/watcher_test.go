@@ -16,11 +16,13 @@ import (
 	"github.com/miekg/dns"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
 func TestQueryIsOneThatNoServerPassesOn(t *testing.T) {
 	var message dns.Msg
-	require.NoError(t, message.Unpack([]byte(query)))
+	require.NoError(t, message.Unpack([]byte(observer.Ping)))
 	assert.Equal(t, []dns.Question{{Name: "localhost.", Qtype: dns.TypeA, Qclass: dns.ClassINET}}, message.Question)
 	assert.EqualValues(t, 1, message.IsEdns0().Version())
 	assert.False(t, message.RecursionDesired)

@@ -1,0 +1,191 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/observer"
+)
+
+const (
+	// An observer has lost a pod after lostMisses in a row. A pod is silent after silentMisses between all who have lost it.
+	lostMisses   = 4
+	silentMisses = 8
+	// restartTime is how long a port may be closed, which leaves a kubelet the time to notice a crash.
+	restartTime = 10 * time.Second
+
+	// These are counts in a row, over all observers. A timeout may be a lost packet, so it takes more of those.
+	clusterErrors = 3
+	outsideErrors = 2
+	manyFailures  = 8
+)
+
+// evidence is the reports of the observers that could be reached, by name, all on one clock.
+type evidence struct {
+	view    View
+	reports map[string]report
+	now     instant
+
+	observers []observer.Member
+	// pods is in the order of view.Pods.
+	pods []pooled
+	// hears holds, for each observer, the Nodes on which a pod replies to it.
+	hears           map[string]map[string]bool
+	domain          string
+	upstream, flaky bool
+}
+
+// pooled is what all observers know of one pod.
+type pooled struct {
+	Result
+	cluster, outside, newest series
+	serials                  []reading
+	// voters are the observers that find it silent, out of electors.
+	voters, electors []string
+}
+
+// judge gives every pod its verdict, and names the outliers.
+func judge(view View, reports map[string]report, now instant) Judgement {
+	e := pool(view, reports, now)
+	for i := range e.pods {
+		e.pods[i].Verdict, e.pods[i].Detail = e.verdict(&e.pods[i])
+	}
+	e.findOutliers()
+	j := Judgement{Domain: e.domain, Upstream: e.upstream, Observers: slices.Sorted(maps.Keys(reports))}
+	for _, pod := range e.pods {
+		j.Results = append(j.Results, pod.Result)
+	}
+	return j
+}
+
+func pool(view View, reports map[string]report, now instant) *evidence {
+	e := &evidence{
+		view: view, reports: reports, now: now, observers: view.observers(),
+		pods: make([]pooled, len(view.Pods)), hears: map[string]map[string]bool{},
+	}
+	for i, pod := range view.Pods {
+		e.pods[i].Pod = pod
+	}
+	for _, member := range e.observers {
+		r, nodes := reports[member.Name], map[string]bool{}
+		e.hears[member.Name] = nodes
+		e.domain, e.upstream, e.flaky = cmp.Or(e.domain, r.Domain), e.upstream || r.Upstream, e.flaky || r.Flaky
+		for i := range e.pods {
+			pod := &e.pods[i]
+			o := r.Pods[pod.UID]
+			pod.cluster, pod.outside, pod.newest = pod.cluster.merge(o.Cluster), pod.outside.merge(o.Outside), pod.newest.merge(o.Newest)
+			pod.serials = mergeReadings(pod.serials, o.Serials)
+			if o.hears() {
+				nodes[pod.Node], pod.Latency = true, max(pod.Latency, o.Latency)
+			}
+		}
+	}
+	return e
+}
+
+func (o observation) hears() bool { return o.Heard != 0 && o.Misses < lostMisses }
+
+func (o observation) lost(now instant) bool {
+	return o.Misses >= lostMisses && (!o.Rejected || now.since(o.Missed) >= restartTime)
+}
+
+func (e *evidence) verdict(pod *pooled) (Verdict, string) {
+	if verdict, detail := e.reachability(pod); verdict != OK {
+		pod.Latency = 0
+		return verdict, detail
+	}
+	switch {
+	case len(pod.cluster.Errors) >= clusterErrors, pod.cluster.failures() >= manyFailures:
+		name := strings.TrimSuffix(serviceName(apiService, cmp.Or(e.domain, usualDomain)), ".")
+		return Failing, fmt.Sprintf("gives %s for %s", cmp.Or(pod.cluster.Detail, "no answer"), name)
+	case pod.cluster.Good == 0 && e.domain == "":
+		return Unverified, "the cluster domain was not found"
+	case e.upstream && (len(pod.outside.Errors) >= outsideErrors || pod.outside.failures() >= manyFailures):
+		return NoUpstream, fmt.Sprintf("gives %s for names outside the cluster", cmp.Or(pod.outside.Detail, "no answer"))
+	case pod.cluster.Good == 0, e.upstream && pod.outside.Good == 0:
+		return Unverified, "has yet to answer every question"
+	}
+	if detail := e.staleness(pod); detail != "" {
+		return Stale, detail
+	}
+	return OK, ""
+}
+
+// reachability is OK if the pod replies to those who stand where most of its clients do: on other Nodes.
+func (e *evidence) reachability(pod *pooled) (Verdict, string) {
+	var local []string
+	for _, member := range e.observers {
+		if e.view.NodeOf[member.Name] == pod.Node {
+			local = append(local, member.Name)
+		} else {
+			pod.electors = append(pod.electors, member.Name)
+		}
+	}
+	reporting := slices.DeleteFunc(slices.Clone(pod.electors), func(name string) bool { return e.reports[name].Pods == nil })
+	if len(pod.electors) == 0 {
+		pod.electors = local
+	}
+	if len(reporting) == 0 {
+		reporting = local
+	}
+
+	// No network policy keeps a pod from its own Node.
+	lostAtHome := slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).lost(e.now) && e.seen(name, pod).NodeReached })
+	misses, heard, reachedOnce := 0, false, false
+	for _, name := range reporting {
+		o := e.seen(name, pod)
+		heard, reachedOnce = heard || o.hears(), reachedOnce || o.NodeReached
+		if o.lost(e.now) && (lostAtHome || e.reachesOthers(name, pod.Node) || (o.NodeReached && e.allSilent())) {
+			pod.voters, misses = append(pod.voters, name), misses+o.Misses
+		}
+	}
+	switch {
+	case 2*len(pod.voters) > len(reporting) && misses >= silentMisses:
+		return Silent, "does not answer " + strings.Join(pod.voters, ", ") + e.atHome(local, pod)
+	case heard:
+		return OK, ""
+	case !slices.ContainsFunc(reporting, func(name string) bool { return e.seen(name, pod).Misses > 0 }):
+		return Unverified, "has not been asked yet"
+	case reachedOnce:
+		return Unverified, "has stopped answering " + strings.Join(reporting, ", ") + e.atHome(local, pod)
+	default:
+		return Unverified, "has never answered " + strings.Join(reporting, ", ") + e.atHome(local, pod)
+	}
+}
+
+func (e *evidence) seen(observer string, pod *pooled) observation {
+	return e.reports[observer].Pods[pod.UID]
+}
+
+func (e *evidence) atHome(local []string, pod *pooled) string {
+	if slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).hears() }) {
+		return ", though it answers on its own node"
+	}
+	return ""
+}
+
+// reachesOthers reports whether an observer hears a pod that is neither on its own machine nor on the given Node.
+func (e *evidence) reachesOthers(observer, node string) bool {
+	own, located := e.view.NodeOf[observer]
+	others := len(e.hears[observer])
+	if e.hears[observer][node] {
+		others--
+	}
+	if !located || (own != node && e.hears[observer][own]) {
+		others-- // If its Node is not known, it may be any one of them.
+	}
+	return others > 0
+}
+
+func (e *evidence) allSilent() bool {
+	for _, nodes := range e.hears {
+		if len(nodes) > 0 {
+			return false
+		}
+	}
+	return true
+}

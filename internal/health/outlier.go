@@ -1,0 +1,167 @@
+package health
+
+import (
+	"slices"
+	"time"
+)
+
+// A wrong removal is worse than a missed one. So a bad verdict is not enough: the other pods must have done
+// well at the very time that this one failed, and where anything else fails now and then, it must fail for longer.
+
+const (
+	// noisyLoss and heavyLoss are misses among a pod's last 32 questions from one observer.
+	// The first calls for more evidence against any pod, and the second makes this one no witness.
+	noisyLoss = 2
+	heavyLoss = 8
+	// noisyTime is how long a pod must fail in noise, and on a Node that no observer has ever reached.
+	noisyTime = 30 * time.Second
+	// overlap is how long after a pod's first failure the others must still have done well.
+	overlap = 2 * time.Second
+	// lastingTime is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
+	lastingTime = 14 * time.Second
+)
+
+// findOutliers marks the bad pods whose fault most others do not share.
+func (e *evidence) findOutliers() {
+	bad := 0
+	for _, pod := range e.pods {
+		if pod.Verdict.Bad() {
+			bad++
+		}
+	}
+	if 2*bad > len(e.pods) {
+		return
+	}
+	for i := range e.pods {
+		if pod := &e.pods[i]; pod.Verdict.Bad() {
+			first, last := e.failedFrom(pod)
+			first = max(first, e.othersFailed(pod)) // Pods do not all recover at once from a fault that they shared.
+			pod.Outlier = e.isOutlier(pod, first, last, bad)
+			pod.Lasting = pod.Outlier && (last.since(first) >= lastingTime || (pod.Verdict == Silent && last.since(first) >= lastingTime/2))
+		}
+	}
+}
+
+func (e *evidence) isOutlier(pod *pooled, first, last instant, bad int) bool {
+	suspect := slices.Contains(e.view.SuspectNodes, pod.Node)
+	switch {
+	case pod.Verdict == Silent && 2*len(pod.voters) <= len(pod.electors): // An observer that is down agrees to nothing.
+		return false
+	case pod.Verdict == Stale && e.view.Reconnecting:
+		return false
+	case !suspect && last.since(first) < overlap:
+		return false
+	case !suspect && last.since(first) < noisyTime && (e.noisy(pod) || first.since(e.othersFailed(pod)) < noisyTime):
+		return false
+	}
+	if !suspect {
+		first += instant(overlap.Milliseconds())
+	}
+	others, witnesses := 0, 0
+	for i := range e.pods {
+		other := &e.pods[i]
+		if other == pod || (other.Node == pod.Node && other.Verdict != OK) {
+			continue // A Node's fault is one fault, however many pods it has.
+		}
+		if others++; e.witnesses(other, pod, first) {
+			witnesses++
+		}
+	}
+	return 2*witnesses > others && witnesses >= bad
+}
+
+// failedFrom returns when a bad pod's run of failures began, and the last of them.
+func (e *evidence) failedFrom(pod *pooled) (first, last instant) {
+	switch pod.Verdict {
+	case Silent:
+		for _, voter := range pod.voters {
+			first = max(first, e.seen(voter, pod).Missed)
+		}
+		return first, e.now
+	case Failing:
+		return pod.cluster.span()
+	case NoUpstream:
+		return pod.outside.span()
+	default:
+		if first, last = pod.newest.span(); first != 0 {
+			return first, last
+		}
+		return e.firstMissedChange(pod), latest(pod.serials).Last
+	}
+}
+
+// about returns the series on which a verdict other than Silent rests.
+func (p *pooled) about(verdict Verdict) series {
+	switch verdict {
+	case Failing:
+		return p.cluster
+	case NoUpstream:
+		return p.outside
+	case Stale:
+		return p.newest
+	default:
+		return series{}
+	}
+}
+
+// othersFailed returns when a pod on another Node, that is now ok, last failed as this one does.
+func (e *evidence) othersFailed(pod *pooled) (last instant) {
+	for i := range e.pods {
+		// Any pod may deny a Service that has just come or gone.
+		if other := &e.pods[i]; other.Verdict == OK && other.Node != pod.Node && pod.Verdict != Stale {
+			last = max(last, other.about(pod.Verdict).Failed)
+		}
+	}
+	return last
+}
+
+func (e *evidence) firstMissedChange(pod *pooled) instant {
+	first := e.now
+	for _, other := range e.pods {
+		for i, r := range other.serials {
+			if movesSince(pod.serials, other.serials[i:i+1]) > 0 {
+				first = min(first, r.First)
+			}
+		}
+	}
+	return first
+}
+
+// witnesses reports whether another pod is in service, steady, and did well after the bad one had begun to fail.
+func (e *evidence) witnesses(other, pod *pooled, after instant) bool {
+	if other.Verdict != OK || other.Marked || len(other.cluster.Errors) > 0 || (e.upstream && len(other.outside.Errors) > 0) {
+		return false
+	}
+	if pod.Verdict == Silent {
+		return !slices.ContainsFunc(pod.voters, func(voter string) bool {
+			o := e.seen(voter, other)
+			return o.Heard < after || o.Lost >= heavyLoss
+		})
+	}
+	for _, r := range e.reports {
+		if o := r.Pods[other.UID]; o.Lost-o.Misses >= heavyLoss {
+			return false
+		}
+	}
+	s := other.about(pod.Verdict)
+	return s.Good >= after && s.failures() == 0
+}
+
+// noisy reports whether failures like this pod's could well be chance.
+func (e *evidence) noisy(pod *pooled) bool {
+	if pod.Verdict == NoUpstream && e.flaky {
+		return true
+	}
+	if pod.Verdict == Silent && !slices.ContainsFunc(pod.voters, func(voter string) bool { return e.seen(voter, pod).NodeReached }) {
+		return true
+	}
+	for _, r := range e.reports {
+		for i := range e.pods {
+			// Misses that still go on are a fault of their own, and not noise.
+			if o := r.Pods[e.pods[i].UID]; e.pods[i].Node != pod.Node && o.Lost-o.Misses >= noisyLoss {
+				return true
+			}
+		}
+	}
+	return false
+}
