@@ -82,6 +82,14 @@ actions:
         default: false
         description: Claim DNS from another dnsfloor cluster, or stand by until cluster-proportional-autoscaler stops.
     additionalProperties: false
+  check:
+    description: Ask every DNS pod, and the Service, real questions now, and say which fails and what to do.
+    params:
+      names:
+        type: string
+        default: ""
+        description: More names to look up, with spaces between them.
+    additionalProperties: false
   status:
     description: Show the floor, the replicas and the findings.
     additionalProperties: false

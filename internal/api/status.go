@@ -19,12 +19,16 @@ type Status struct {
 
 	Floor int `json:"floor"`
 	// Reason says which term decided the floor.
-	Reason       string `json:"reason"`
-	Replicas     int    `json:"replicas"`
-	Ready        int    `json:"ready"`
-	ControlNodes int    `json:"control_nodes"`
+	Reason   string `json:"reason"`
+	Replicas int    `json:"replicas"`
+	Ready    int    `json:"ready"`
+	// Serving counts the pods that are ready and ok.
+	Serving      int `json:"serving"`
+	ControlNodes int `json:"control_nodes"`
 	// SurvivesNodeLoss is set when ready pods are on at least two Nodes.
 	SurvivesNodeLoss bool `json:"survives_node_loss"`
+	// ServiceFault says why no query can reach the pods, if none can.
+	ServiceFault string `json:"service_fault,omitempty"`
 	// AtRisk is set when any finding is critical.
 	AtRisk bool  `json:"at_risk"`
 	Pods   []Pod `json:"pods"`
@@ -46,11 +50,16 @@ type Pod struct {
 	Ready bool   `json:"ready"`
 	// Reason says why the pod is not ready.
 	Reason string `json:"reason,omitempty"`
+	// Verdict says how it answers. Unless that is ok, Detail says what was seen, and for a bad one Cause says where the fault lies.
+	Verdict   string  `json:"verdict"`
+	Detail    string  `json:"detail,omitempty"`
+	Cause     string  `json:"cause,omitempty"`
+	LatencyMS float64 `json:"latency_ms,omitempty"`
 }
 
 // Failover says whether the pods of a dead node would be taken out of service early.
 type Failover struct {
 	Armed bool `json:"armed"`
-	// Reason says why failover is not armed.
+	// Reason says why failover is not armed, or names a node that it does not cover.
 	Reason string `json:"reason,omitempty"`
 }

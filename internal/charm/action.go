@@ -52,6 +52,8 @@ func (u *unit) runAction(ctx context.Context) (map[string]string, error) {
 	switch u.hook.Name {
 	case "status":
 		return status.results(), nil
+	case "check":
+		return check(ctx)
 	case "create-backup":
 		return createBackup(ctx)
 	case "restore-backup":

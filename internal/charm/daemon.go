@@ -97,6 +97,9 @@ const (
 	installLimit = 15 * time.Minute
 )
 
+// exitFault is how "dnsfloor check" ends when it has printed a fault.
+const exitFault = 3
+
 // execute runs a program on the machine. Secrets go in stdin, never in args.
 func execute(ctx context.Context, limit time.Duration, stdin, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -107,7 +110,7 @@ func execute(ctx context.Context, limit time.Duration, stdin, program string, ar
 
 	stdout, err := cmd.Output()
 	switch {
-	case err == nil:
+	case err == nil, cmd.ProcessState != nil && cmd.ProcessState.ExitCode() == exitFault && json.Valid(stdout):
 		return strings.TrimSpace(string(stdout)), nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("%q did not finish in %s", cmd.Args, limit)

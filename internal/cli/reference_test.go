@@ -28,7 +28,7 @@ YAML has the same keys as JSON. Colour is for terminals only, and ` + "`NO_COLOR
 | 0 | Success |
 | 1 | Failure, an interrupt included |
 | 2 | Wrong usage |
-| 3 | DNS is at risk (` + "`status --check`" + ` only) |
+| 3 | DNS is at risk (` + "`status --check`" + `), or has a fault (` + "`check`" + `) |
 
 Every command takes ` + "`--state-dir`" + `, and ` + "`dnsfloor --version`" + ` prints the version.
 `

@@ -47,7 +47,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 		}
 	}
 	section("Size DNS", a.deployCommand(), a.resizeCommand(), a.pauseCommand(), a.resumeCommand(), a.releaseCommand())
-	section("Look", a.statusCommand(), a.explainCommand(), a.historyCommand(), a.manifestCommand())
+	section("Look", a.statusCommand(), a.checkCommand(), a.explainCommand(), a.historyCommand(), a.manifestCommand())
 	section("Set up", a.daemonCommand(), a.waitreadyCommand(), a.clusterCommand(), a.nodeCommand(),
 		a.connectCommand(), a.disconnectCommand(), a.backupCommand())
 

@@ -13,9 +13,9 @@ func (a *app) statusCommand() *cobra.Command {
 	var check bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show whether DNS would survive the loss of a node",
-		Long: `Show whether DNS would survive the loss of any one node, with the floor, the
-replicas, where the pods are, the members, and findings with their remedies.
+		Short: "Show whether DNS answers, and would survive the loss of a node",
+		Long: `Show whether DNS answers and would survive the loss of any one node, with the
+floor, the replicas, each pod's verdict, the members, and findings with remedies.
 It answers without quorum too. DNS is at risk while any finding is critical.`,
 		Example: `  dnsfloor status
   dnsfloor status --check --format json   # for monitoring`,

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/failover"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
@@ -38,6 +40,12 @@ type connection struct {
 	failover *failover.Watcher
 	account  *accountReview
 	events   chan kube.Event
+	services *kube.Services
+	health   *health.Monitor
+	// linkTroubled is when an API server last failed or came back, if ever.
+	linkTroubled atomic.Pointer[time.Time]
+	// takenOut is when each pod was last marked for its answers. Only the loop uses it.
+	takenOut map[string]time.Time
 }
 
 // apiServer implements kubernetes with a mirror and the link that it watches through.
@@ -109,6 +117,9 @@ func (c *Controller) newConnection(key connectionKey, credential intent.Credenti
 		kubernetes: apiServer{conn.mirror, l, conn.account}, store: c.Store, clock: c.Clock, log: c.Log,
 		commands: &c.commands, counters: c.counters, who: "daemon on " + key.member, report: conn.reportAction,
 	}
+	conn.services, conn.takenOut = kube.NewServices(kubernetes, credential.Target.Namespace), map[string]time.Time{}
+	conn.health = health.New(health.Config{View: conn.healthView, Peers: c.Peers.PeerClient, Clock: c.Clock})
+	conn.judge = conn.health
 	conn.failover = failover.New(failover.Config{
 		View: conn.failoverView, Pods: kubernetes.Pods(credential.Target.Namespace), Peers: c.Peers.PeerClient, Marked: conn.marked, Log: c.Log,
 	})
@@ -122,6 +133,7 @@ func (conn *connection) run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	for _, task := range []func(context.Context){
 		conn.link.Run, conn.mirror.Run, conn.verify, conn.failover.Run, conn.sendEvents, conn.campaign, standIn, conn.holdWithoutLease, conn.releaseAgain, conn.reviewAccount,
+		conn.services.Run, conn.health.Run, conn.noteLinkTrouble,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/dnsfloor/dnsfloor/internal/failover"
+	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -86,10 +87,13 @@ func (c *Controller) Run(ctx context.Context) {
 
 // ServeHTTP answers the peers.
 func (c *Controller) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if conn := c.connection.Load(); conn != nil {
-		conn.failover.Handler().ServeHTTP(w, r)
-	} else {
+	switch conn := c.connection.Load(); {
+	case conn == nil:
 		http.Error(w, "not connected to Kubernetes", http.StatusServiceUnavailable)
+	case strings.HasPrefix(r.URL.Path, health.Prefix):
+		conn.health.Handler().ServeHTTP(w, r)
+	default:
+		conn.failover.Handler().ServeHTTP(w, r)
 	}
 }
 

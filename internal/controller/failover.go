@@ -13,7 +13,7 @@ import (
 // failoverView is made from memory alone, so that it holds when a control node has just died.
 func (conn *connection) failoverView() failover.View {
 	in, _ := conn.store.Intent()
-	view := failover.View{Self: conn.key.member, Members: conn.peers.Members(), NodeOf: map[string]string{}}
+	view := failover.View{Self: conn.key.member, Members: conn.peers.Members()}
 	err := conn.view(func(seen plan.Snapshot) {
 		if view.Off = plan.FailoverOff(in, seen); view.Off != "" {
 			return
@@ -27,17 +27,24 @@ func (conn *connection) failoverView() failover.View {
 				})
 			}
 		}
-		for _, member := range view.Members {
-			ip, _, _ := net.SplitHostPort(member.Address)
-			if node, found := seen.Nodes.Locate(member.Name, ip); found {
-				view.NodeOf[member.Name] = node
-			}
-		}
+		view.NodeOf = nodesOf(view.Members, seen)
 	})
 	if err != nil {
 		view.Off = err.Error()
 	}
 	return view
+}
+
+// nodesOf gives the Node that each member runs on, where that is known.
+func nodesOf(members []failover.Member, seen plan.Snapshot) map[string]string {
+	nodes := make(map[string]string, len(members))
+	for _, member := range members {
+		ip, _, _ := net.SplitHostPort(member.Address)
+		if node, found := seen.Nodes.Locate(member.Name, ip); found {
+			nodes[member.Name] = node
+		}
+	}
+	return nodes
 }
 
 func (conn *connection) marked(m failover.Marking) {

@@ -18,6 +18,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/dnsfloor/dnsfloor/internal/failover"
+	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/nodecache"
@@ -158,7 +159,7 @@ func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 			api:   &fakeKubernetes{nodes: nodecache.New(), deployment: &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: new(int32(1))}}},
 		}
 		f.reconciler = &reconciler{
-			kubernetes: f.api, store: f.store, clock: f.clock, log: slog.New(slog.DiscardHandler),
+			kubernetes: f.api, judge: quietJudge{}, store: f.store, clock: f.clock, log: slog.New(slog.DiscardHandler),
 			commands: &commandQueue{clock: f.clock}, counters: newCounters(), report: func(string, plan.Action) {},
 		}
 		f.addNode("n1", nil)
@@ -228,3 +229,9 @@ func (f *fixture) replicas() int {
 	defer f.api.mu.Unlock()
 	return int(*f.api.deployment.Spec.Replicas)
 }
+
+// quietJudge doubts no pod.
+type quietJudge struct{}
+
+func (quietJudge) Current() health.Judgement { return health.Judgement{} }
+func (quietJudge) Changed() <-chan struct{}  { return nil }

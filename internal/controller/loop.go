@@ -50,6 +50,7 @@ func (r *reconciler) hold(ctx context.Context, leased bool) {
 
 	for ctx.Err() == nil {
 		intentChanged, kubeChanged, linkChanged := r.store.Changed(), r.kubernetes.Changed(), r.kubernetes.Reconnected()
+		judged := r.judge.Changed()
 		last, err := l.pass(ctx)
 
 		var wake <-chan time.Time
@@ -78,6 +79,7 @@ func (r *reconciler) hold(ctx context.Context, leased bool) {
 		case <-intentChanged:
 		case <-kubeChanged:
 		case <-linkChanged:
+		case <-judged:
 		case <-wake:
 		}
 	}
@@ -95,7 +97,7 @@ func (l *loop) pass(ctx context.Context) (plan.Plan, error) {
 func (l *loop) nextPlan(ctx context.Context) (plan.Plan, error) {
 	l.commands.yield(ctx)
 	l.counters.plans.Inc()
-	p, err := l.decide(l.heldIntent(), plan.Request{})
+	p, err := l.decide(l.heldIntent(), plan.Request{Answers: l.answers()})
 	if err != nil || !p.NeedsConfirming {
 		return p, err
 	}
@@ -103,7 +105,15 @@ func (l *loop) nextPlan(ctx context.Context) (plan.Plan, error) {
 		_, err := l.store.Confirm(ctx)
 		return err
 	})
-	return l.decide(l.heldIntent(), plan.Request{Confirmed: confirmed && l.leased && l.kubernetes.Live()})
+	return l.decide(l.heldIntent(), plan.Request{Confirmed: confirmed && l.leased && l.kubernetes.Live(), Answers: l.answers()})
+}
+
+// answers are acted on by one member only, and only while it sees the pods as they are.
+func (l *loop) answers() plan.Answers {
+	if !l.leased || !l.kubernetes.Live() {
+		return nil
+	}
+	return answersOf(l.judge.Current())
 }
 
 // amendIntent stores what the intent should note of Kubernetes, and reports whether nothing is left to store.

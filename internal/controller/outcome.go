@@ -10,12 +10,13 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// outcome describes the plan as if every action were taken, after any steps that were skipped.
-func (d commandPlan) outcome(skipped ...api.Step) api.Outcome {
-	steps := slices.Concat(d.recording, skipped, actionSteps(d.plan.Actions))
+// outcome describes the plan as if every action were taken, after those that another writer came before.
+func (d commandPlan) outcome(overtaken ...api.Step) api.Outcome {
+	steps := slices.Concat(d.recording, overtaken, actionSteps(d.plan.Actions))
 	if d.plan.Standby {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: d.plan.Refusal.Message})
-	} else if !slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
+	} else if !slices.ContainsFunc(overtaken, func(s api.Step) bool { return s.Status == api.StepDone }) &&
+		!slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
 	}
 	findings := finding.Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
@@ -57,17 +58,22 @@ func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err 
 	return outcome
 }
 
-// skippedSteps are the planned changes that another writer made first, usually the acting member, or that were forbidden.
-func skippedSteps(prepared, taken []plan.Action, findings []finding.Finding) []api.Step {
+// overtakenSteps are the prepared changes that another writer came before, usually the acting member, or that were forbidden.
+// Where the last plan finds the prepared floor in force, they have been made all the same.
+func overtakenSteps(prepared, last plan.Plan, taken []plan.Action) []api.Step {
+	finds := func(code finding.Code) bool {
+		return slices.ContainsFunc(last.Findings, func(f finding.Finding) bool { return f.Code == code })
+	}
 	var steps []api.Step
-	for _, action := range prepared {
-		if action.Kind != plan.Bookkeeping && !slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
-			detail := "the acting member or another writer changed it first"
-			if action.Kind == plan.BudgetChanged && slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == finding.AccountOutdated }) {
-				detail = "dnsfloor's account lacks a right"
-			}
-			steps = append(steps, api.Step{Name: action.Summary, Status: api.StepSkipped, Detail: detail})
+	for _, action := range prepared.Actions {
+		if action.Kind == plan.Bookkeeping || slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
+			continue
 		}
+		made, whyNot := last.InForce == prepared.InForce && !finds(finding.HigherFloor), "another writer changed it first"
+		if action.Kind == plan.BudgetChanged && finds(finding.AccountOutdated) {
+			made, whyNot = false, "dnsfloor's account lacks a right"
+		}
+		steps = append(steps, step(action.Summary, made, action.Why, whyNot))
 	}
 	return steps
 }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -39,9 +40,16 @@ type kubernetes interface {
 	Reconnected() <-chan struct{}
 }
 
+// judge knows how the pods answer, while any is in doubt.
+type judge interface {
+	Current() health.Judgement
+	Changed() <-chan struct{}
+}
+
 // reconciler makes plans and carries them out, for the loop and for commands alike.
 type reconciler struct {
 	kubernetes kubernetes
+	judge      judge
 	store      Store
 	clock      clock.Clock
 	log        *slog.Logger

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -94,16 +95,27 @@ func (q *historyQueue) flush(ctx context.Context) bool {
 // reportAction tells the log, the metrics, the history and Kubernetes' Events of an action. It does not block.
 func (conn *connection) reportAction(who string, action plan.Action) {
 	now := conn.clock.Now()
+	if action.Kind == plan.PodTakenOut && conn.markedAgain(action.What, now) {
+		return
+	}
 	conn.log.Info(action.Summary, "why", action.Why, "by", who)
 	conn.counters.taken.WithLabelValues(string(action.Kind)).Inc()
 	conn.history.add(intent.HistoryEntry{Time: now, Who: who, Change: action.Change})
 	select {
 	case conn.events <- kube.Event{
 		Time: now, Member: conn.key.member, Reason: string(action.Kind), Message: action.Summary + ": " + action.Why,
-		Warning: action.Kind == plan.FloorRestored || action.Kind == plan.PodMarkedNotReady,
+		Warning: action.Kind == plan.FloorRestored || action.Kind == plan.PodMarkedNotReady || action.Kind == plan.PodTakenOut,
 	}:
 	default:
 	}
+}
+
+// markedAgain reports whether a marking only repeats one that the pod's kubelet has undone, as it does every ten seconds.
+func (conn *connection) markedAgain(pod string, now time.Time) bool {
+	maps.DeleteFunc(conn.takenOut, func(_ string, at time.Time) bool { return now.Sub(at) > time.Minute })
+	_, again := conn.takenOut[pod]
+	conn.takenOut[pod] = now
+	return again
 }
 
 // sendEvents sends the Events. One that fails is still in the history and the log.

@@ -71,10 +71,10 @@ func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error)
 	if err != nil {
 		return failed(prepared.outcome(), prepared.recording, taken, err), nil
 	}
-	skipped := skippedSteps(prepared.plan.Actions, taken, last.Findings)
+	overtaken := overtakenSteps(prepared.plan, last, taken)
 	last.Actions, last.Advice = taken, prepared.plan.Advice
 	prepared.plan = last
-	return prepared.outcome(skipped...), nil
+	return prepared.outcome(overtaken...), nil
 }
 
 // carryOut converges on a command's plans, each made from the database's intent.

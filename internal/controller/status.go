@@ -3,11 +3,12 @@ package controller
 import (
 	"context"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/policy"
@@ -16,25 +17,40 @@ import (
 // statusTimeout is how long status waits for a connection that is only just starting.
 const statusTimeout = 1500 * time.Millisecond
 
-// Failover asks the observers whether failover is armed.
-func (c *Controller) Failover(ctx context.Context) api.Failover {
+// observing returns the connection, after a short wait for its view of Kubernetes.
+func (c *Controller) observing(ctx context.Context) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	conn, _ := c.currentConnection(ctx)
-	if conn == nil {
-		return api.Failover{Reason: errNotConnected.Message}
+	conn, err := c.currentConnection(ctx)
+	if err == nil {
+		_ = conn.mirror.Await(ctx) // What is still missing becomes a finding.
 	}
-	_ = conn.mirror.Await(ctx) // What is still missing becomes a finding.
-	armed, reason := conn.failover.State()
-	return api.Failover{Armed: armed, Reason: reason}
+	return conn, err
 }
 
-// Status returns what this member knows of DNS. It asks nobody.
-func (c *Controller) Status() api.Status {
+// Status returns the state of DNS. It asks the observers, which takes a second if one of them is down.
+func (c *Controller) Status(ctx context.Context) api.Status {
+	failover, j := api.Failover{Reason: errNotConnected.Message}, health.Judgement{}
+	if conn, err := c.observing(ctx); err == nil {
+		var asking sync.WaitGroup
+		asking.Go(func() { failover.Armed, failover.Reason = conn.failover.State() })
+		j = conn.health.Judge(ctx)
+		asking.Wait()
+		if conn.link.Err() != nil {
+			failover = api.Failover{Reason: "no API server answers, so no pod could be marked"}
+		}
+	}
+	return c.status(j, failover)
+}
+
+// OwnStatus returns what this member knows without asking anyone, which leaves out the verdicts and failover.
+func (c *Controller) OwnStatus() api.Status { return c.status(health.Judgement{}, api.Failover{}) }
+
+func (c *Controller) status(j health.Judgement, failover api.Failover) api.Status {
 	in, _ := c.Store.Intent()
 	status := api.Status{
 		Member: c.Peers.Name(), Version: in.Version, Managed: in.Sizing != nil, Follow: in.Settings().Follow,
-		ControlNodes: in.ControlNodes(), Pods: []api.Pod{},
+		ControlNodes: in.ControlNodes(), Pods: []api.Pod{}, Failover: failover,
 	}
 	// The best that can be said without Kubernetes.
 	result := in.Settings().Policy.Floor(policy.Counts{Control: status.ControlNodes})
@@ -44,24 +60,29 @@ func (c *Controller) Status() api.Status {
 	}
 
 	if conn := c.connection.Load(); conn != nil {
-		conn.observe(conn.heldIntent(), &status)
+		conn.observe(conn.heldIntent(), j, &status)
 	} else {
 		status.Findings = []finding.Finding{errNotConnected}
 	}
 	return status
 }
 
-func (conn *connection) observe(in intent.Intent, status *api.Status) {
+func (conn *connection) observe(in intent.Intent, j health.Judgement, status *api.Status) {
 	status.Target = new(conn.mirror.Target())
 	trouble := conn.kubernetes.Err()
 	err := conn.view(func(seen plan.Snapshot) {
-		p := plan.Decide(in, seen, plan.Request{Now: conn.clock.Now()})
+		p := plan.Decide(in, seen, plan.Request{Now: conn.clock.Now(), Answers: answersOf(j)})
 		if seen.Deployment != nil {
 			status.Floor, status.Reason, status.ControlNodes = p.Floor, p.Reason, p.Counts.Control
 		}
 		if trouble == nil {
-			status.Findings = slices.Concat(p.Findings, plan.Health(in, seen, p))
-			describePods(seen, status)
+			describePods(seen, j, status)
+			status.Findings, status.ServiceFault = conn.answerFindings(seen, j)
+			status.Findings = slices.Concat(status.Findings, p.Findings, plan.Health(in, seen, p, conn.clock.Now()))
+			if !status.Failover.Armed && status.SurvivesNodeLoss && plan.FailoverOff(in, seen) == "" {
+				status.Findings = append(status.Findings, finding.FailoverUnarmed.New("failover is not armed: "+status.Failover.Reason,
+					"bring back any member that is down, and let the members reach the pods and the kubelets; until then a dead node costs queries for most of a minute"))
+			}
 		}
 	})
 	if trouble == nil {
@@ -91,14 +112,16 @@ func noActingMember(cause error) finding.Finding {
 		`check the API server; if the account's rights are gone, run "dnsfloor connect"`)
 }
 
-func describePods(seen plan.Snapshot, status *api.Status) {
+func describePods(seen plan.Snapshot, j health.Judgement, status *api.Status) {
 	status.Observed, status.Paused = seen.May(plan.WatchPods), seen.Paused()
 	status.Replicas, status.Ready, status.SurvivesNodeLoss = seen.Replicas(), seen.Ready(), seen.SurvivesNodeLoss()
 	if hpa := seen.HPA(); hpa != nil {
 		status.HPA = hpa.Name
 	}
-	for _, pod := range seen.Pods {
-		status.Pods = append(status.Pods, api.Pod{Name: pod.Name, Node: pod.Node, Ready: pod.Ready, Reason: pod.Reason})
+	status.Pods = judgedPods(seen, j)
+	for _, pod := range status.Pods {
+		if pod.Ready && pod.Verdict == api.VerdictOK {
+			status.Serving++
+		}
 	}
-	slices.SortStableFunc(status.Pods, func(a, b api.Pod) int { return strings.Compare(a.Node, b.Node) })
 }

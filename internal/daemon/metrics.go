@@ -13,6 +13,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/health"
 )
 
 // maxScrapes bounds the load on the other members, whom every scrape asks for their health.
@@ -38,7 +39,7 @@ func (d *daemon) checkHealth(w http.ResponseWriter, _ *http.Request) {
 	disabling := []finding.Code{
 		finding.NotConnected, finding.KubernetesUnreachable, finding.TargetMissing, finding.SeveralHPAs, finding.MemberBehind, finding.MemberTrouble, finding.WriteFailed,
 	}
-	for _, f := range d.localStatus().Findings {
+	for _, f := range d.withOwnFindings(d.controller.OwnStatus()).Findings {
 		if slices.Contains(disabling, f.Code) {
 			http.Error(w, string(f.Code), http.StatusServiceUnavailable)
 			return
@@ -78,6 +79,8 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		gauge("ready_replicas", "Ready DNS pods.", status.Ready, nil)
 		gauge("survives_node_loss", "Whether ready DNS pods are on at least two Nodes.", one(status.SurvivesNodeLoss), nil)
 		gauge("paused", "Whether writes are paused.", one(status.Paused), nil)
+		gauge("serving_replicas", "DNS pods that are ready and give right answers.", status.Serving, nil)
+		collectVerdicts(status.Pods, out)
 	}
 
 	members := map[string]int{api.Online: 0, api.Unreachable: 0, api.NoDatabase: 0}
@@ -90,6 +93,22 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	for code, severity := range finding.Severities() {
 		present := slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code })
 		gauge("finding", "Whether a finding is present.", one(present), prometheus.Labels{"code": string(code), "severity": string(severity)})
+	}
+}
+
+func collectVerdicts(pods []api.Pod, out chan<- prometheus.Metric) {
+	counts, slowest := map[string]int{}, 0.0
+	for _, pod := range pods {
+		counts[pod.Verdict]++
+		slowest = max(slowest, pod.LatencyMS)
+	}
+	verdicts := prometheus.NewDesc("dnsfloor_pods", "DNS pods, by the verdict on their answers.", []string{"verdict"}, nil)
+	for _, verdict := range health.Verdicts() {
+		out <- prometheus.MustNewConstMetric(verdicts, prometheus.GaugeValue, float64(counts[string(verdict)]), string(verdict))
+	}
+	if slowest > 0 {
+		latency := prometheus.NewDesc("dnsfloor_probe_latency_seconds", "The slowest pod's last round trip for a name in the cluster.", nil, nil)
+		out <- prometheus.MustNewConstMetric(latency, prometheus.GaugeValue, slowest/1000)
 	}
 }
 

@@ -54,6 +54,7 @@ func (d *daemon) routes() http.Handler {
 	mux.Handle("GET /1.0/rollout", endpoint(d.rollout))
 	mux.Handle("PUT /1.0/pause", endpoint(withContext(d.controller.Pause)))
 	mux.Handle("GET /1.0/status", endpoint(d.showStatus))
+	mux.Handle("POST /1.0/check", endpoint(d.check))
 	mux.Handle("POST /1.0/explain", endpoint(withContext(d.controller.Explain)))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, nil, lxd.StatusErrorf(http.StatusNotFound, "no such route as %s %q", r.Method, r.URL.Path))

@@ -27,18 +27,23 @@ func (d *daemon) status(ctx context.Context) (api.Status, error) {
 		quorum bool
 	)
 	asking.Go(func() { health, quorum = d.cluster.Health(ctx) })
-	failover := d.controller.Failover(ctx)
+	status := d.withOwnFindings(d.controller.Status(ctx))
 	asking.Wait()
 
-	status := d.localStatus()
-	status.Members, status.Quorum, status.Failover = membersOf(health), quorum, failover
+	status.Members, status.Quorum = membersOf(health), quorum
 	status.Findings = finding.Sorted(append(status.Findings, memberFindings(status)...))
 	return status, nil
 }
 
-// localStatus is the part of the status that needs no network.
-func (d *daemon) localStatus() api.Status {
-	status := d.controller.Status()
+func (d *daemon) check(r *http.Request, asked api.CheckRequest) (api.Check, error) {
+	if _, member := d.cluster.Self(); !member {
+		return api.Check{}, cluster.ErrNotMember
+	}
+	return d.controller.Check(r.Context(), asked)
+}
+
+// withOwnFindings adds what is wrong with this member, which takes no network.
+func (d *daemon) withOwnFindings(status api.Status) api.Status {
 	if err := d.cluster.Trouble(); err != nil {
 		status.Findings = append(status.Findings, finding.MemberTrouble.New(err.Error(), "fix that on "+status.Member+", and restart its daemon"))
 	}

@@ -2,7 +2,6 @@ package failover
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -10,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 )
 
 // Reason is the reason in the Ready condition of a pod that was marked.
@@ -90,18 +91,6 @@ func (w *Watcher) readPods(ctx context.Context, view View) (map[types.UID]livePo
 
 // mark sets Ready to False, unless the pod has changed since that version.
 func (w *Watcher) mark(ctx context.Context, marking Marking, version string) error {
-	var unready struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   corev1.PodStatus  `json:"status"`
-	}
-	unready.Metadata.ResourceVersion = version
-	unready.Status.Conditions = []corev1.PodCondition{{
-		Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: Reason, Message: marking.Why, LastTransitionTime: metav1.Now(),
-	}}
-	patch, err := json.Marshal(unready)
-	if err != nil {
-		return err
-	}
-	_, err = w.config.Pods.Patch(ctx, marking.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err := client.MarkNotReady(ctx, w.config.Pods, metav1.ObjectMeta{Name: marking.Pod, ResourceVersion: version}, Reason, marking.Why)
 	return err
 }

@@ -41,6 +41,7 @@ var (
 	SeveralHPAs           = Critical.code("several-hpas")
 	RecordDiverged        = Critical.code("record-diverged")
 	AccountUnconfined     = Critical.code("account-unconfined")
+	DNSFailing            = Critical.code("dns-failing")
 
 	NotManaged           = Warning.code("not-managed")
 	Paused               = Warning.code("paused")
@@ -67,6 +68,12 @@ var (
 	InstallerResets      = Warning.code("installer-resets")
 	AccountOutdated      = Warning.code("account-outdated")
 	CredentialExposed    = Warning.code("credential-exposed")
+	DNSUnverified        = Warning.code("dns-unverified")
+	FailoverUnarmed      = Warning.code("failover-unarmed")
+	FaultyNode           = Warning.code("faulty-node")
+	ReplaceBlocked       = Warning.code("replace-blocked")
+	HPAAtMaximum         = Warning.code("hpa-at-maximum")
+	OutOfMemory          = Warning.code("out-of-memory")
 
 	HigherFloor   = Info.code("higher-floor")
 	ShrinkPending = Info.code("shrink-pending")

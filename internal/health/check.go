@@ -3,6 +3,8 @@ package health
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +23,8 @@ const (
 	// checkWidth bounds the sockets of one check.
 	checkWidth = 256
 	// lookupTries keeps a lost packet from passing for a fault.
-	lookupTries = 3
+	lookupTries            = 3
+	mostNames, longestName = 8, 253
 )
 
 // Check has every observer ask every pod now, and judges by that. It takes a moment if all is well, and some seconds if not.
@@ -97,6 +100,21 @@ type Lookup struct {
 
 // APIServerName is the name that every cluster has.
 func APIServerName(domain string) string { return serviceName(apiService, cmp.Or(domain, usualDomain)) }
+
+// ValidNames says why names cannot be looked up, if they cannot.
+func ValidNames(names []string) error {
+	if len(names) > mostNames {
+		return fmt.Errorf("cannot look up %d names; give at most %d", len(names), mostNames)
+	}
+	for _, name := range names {
+		if !hostName.MatchString(name) || len(name) > longestName {
+			return fmt.Errorf("cannot look up %.80q: it is no DNS name; give one such as web.shop or example.com", name)
+		}
+	}
+	return nil
+}
+
+var hostName = regexp.MustCompile(`^[\w-]{1,63}(\.[\w-]{1,63})*\.?$`)
 
 // LookUp asks each server for each name, from this machine. The result has a row for each name.
 func LookUp(ctx context.Context, servers, names []string, domain string) [][]Lookup {

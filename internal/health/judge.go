@@ -24,6 +24,13 @@ const (
 	manyFailures  = 8
 )
 
+// These are the details of an unverified pod that the network is not to blame for.
+const (
+	notAsked    = "has not been asked yet"
+	notAnswered = "has yet to answer every question"
+	noDomain    = "answers, but not for a cluster domain that dnsfloor could find"
+)
+
 // evidence is the reports of the observers that could be reached, by name, all on one clock.
 type evidence struct {
 	view    View
@@ -103,11 +110,11 @@ func (e *evidence) verdict(pod *pooled) (Verdict, string) {
 		name := strings.TrimSuffix(serviceName(apiService, cmp.Or(e.domain, usualDomain)), ".")
 		return Failing, fmt.Sprintf("gives %s for %s", cmp.Or(pod.cluster.Detail, "no answer"), name)
 	case pod.cluster.Good == 0 && e.domain == "":
-		return Unverified, "the cluster domain was not found"
+		return Unverified, noDomain
 	case e.upstream && (len(pod.outside.Errors) >= outsideErrors || pod.outside.failures() >= manyFailures):
 		return NoUpstream, fmt.Sprintf("gives %s for names outside the cluster", cmp.Or(pod.outside.Detail, "no answer"))
 	case pod.cluster.Good == 0, e.upstream && pod.outside.Good == 0:
-		return Unverified, "has yet to answer every question"
+		return Unverified, notAnswered
 	}
 	if detail := e.staleness(pod); detail != "" {
 		return Stale, detail
@@ -133,6 +140,7 @@ func (e *evidence) reachability(pod *pooled) (Verdict, string) {
 		reporting = local
 	}
 
+	pod.AnswersAtHome = slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).hears() })
 	// No network policy keeps a pod from its own Node.
 	lostAtHome := slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).lost(e.now) && e.seen(name, pod).NodeReached })
 	misses, heard, reachedOnce := 0, false, false
@@ -145,15 +153,15 @@ func (e *evidence) reachability(pod *pooled) (Verdict, string) {
 	}
 	switch {
 	case 2*len(pod.voters) > len(reporting) && misses >= silentMisses:
-		return Silent, "does not answer " + strings.Join(pod.voters, ", ") + e.atHome(local, pod)
+		return Silent, "does not answer " + strings.Join(pod.voters, ", ") + pod.atHome()
 	case heard:
 		return OK, ""
 	case !slices.ContainsFunc(reporting, func(name string) bool { return e.seen(name, pod).Misses > 0 }):
-		return Unverified, "has not been asked yet"
+		return Unverified, notAsked
 	case reachedOnce:
-		return Unverified, "has stopped answering " + strings.Join(reporting, ", ") + e.atHome(local, pod)
+		return Unverified, "has stopped answering " + strings.Join(reporting, ", ") + pod.atHome()
 	default:
-		return Unverified, "has never answered " + strings.Join(reporting, ", ") + e.atHome(local, pod)
+		return Unverified, "has never answered " + strings.Join(reporting, ", ") + pod.atHome()
 	}
 }
 
@@ -161,8 +169,8 @@ func (e *evidence) seen(observer string, pod *pooled) observation {
 	return e.reports[observer].Pods[pod.UID]
 }
 
-func (e *evidence) atHome(local []string, pod *pooled) string {
-	if slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).hears() }) {
+func (p *pooled) atHome() string {
+	if p.AnswersAtHome {
 		return ", though it answers on its own node"
 	}
 	return ""

@@ -28,7 +28,7 @@ type Config struct {
 	View func() View
 	// Peers returns a client that reaches https://<Address>/1.0/peer/ as this member.
 	Peers func() *http.Client
-	Clock clock.WithTicker
+	Clock clock.Clock
 }
 
 // Monitor is one member's part in judging DNS.
@@ -62,8 +62,6 @@ func (m *Monitor) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { m.judgeWhenAlerted(ctx) })
-	ticker := m.config.Clock.NewTicker(tick)
-	defer ticker.Stop()
 	for {
 		view, probes, suspects := m.nextProbes()
 		for _, sent := range probes {
@@ -75,7 +73,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C():
+		case <-m.config.Clock.After(tick):
 		}
 	}
 }

@@ -81,6 +81,8 @@ type Result struct {
 	Detail string
 	// Latency is the slowest observer's last round trip for a name in the cluster, or zero.
 	Latency time.Duration
+	// AnswersAtHome is set if it answers an observer on its own Node.
+	AnswersAtHome bool
 	// Outlier is set for a bad pod that may be taken out of service.
 	Outlier bool
 	// Lasting is set for an outlier that has stayed bad for long enough to be replaced.

@@ -10,13 +10,11 @@ import (
 	"strconv"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
-	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
@@ -103,6 +101,8 @@ func (m *Mirror) send(ctx context.Context, write plan.Write) error {
 	case plan.DeleteBudget:
 		return remove(ctx, m.budgets, budgets.Delete, m.target.OwnName(), w.UID)
 
+	case plan.Mark:
+		return m.mark(ctx, metav1.ObjectMeta{Name: w.Pod, UID: w.UID}, plan.MarkedReason, "it "+w.Why)
 	case plan.Evict:
 		return m.evict(ctx, w)
 	default:
@@ -153,29 +153,6 @@ func remove[Object object](
 		return err
 	}
 	return f.refresh(ctx)
-}
-
-// withdrawAfter comes after the status that a kubelet writes when it starts to
-// stop a pod, and well before the end of CoreDNS's usual lameduck of 5 s.
-const withdrawAfter = time.Second
-
-// evict evicts a pod, and then marks it not ready. While a terminating pod is
-// ready, kube-proxy keeps its UDP flows, and a query from a source port that was
-// used before would still go to it after CoreDNS has exited.
-func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
-	err := m.client.Evict(ctx, &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
-		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
-	})
-	if err != nil {
-		return err
-	}
-	if notify.Sleep(ctx, withdrawAfter) {
-		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"status":{"conditions":[{"type":"Ready","status":"False","reason":"DNSFloorEvicted"}]}}`, w.UID)
-		// The pod may well be gone. Whatever comes of this, it has been evicted.
-		_, _ = m.client.Pods(m.target.Namespace).Patch(ctx, w.Pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: intent.Manager}, "status")
-	}
-	return nil
 }
 
 // retryForbiddenAfter is how long plans do without a write that was forbidden.

@@ -35,6 +35,8 @@ type DNS struct {
 	// Deployment is found by its label when empty.
 	Deployment string `json:"deployment"`
 	Via        Via    `json:"via"`
+	// Domain is the cluster domain. It is found when empty.
+	Domain string `json:"domain,omitempty"`
 }
 
 // Via says what to do about a Deployment that has no HorizontalPodAutoscaler.
@@ -53,11 +55,12 @@ type Policy struct {
 	ShrinkDelay  metav1.Duration `json:"shrink-delay"`
 }
 
-// Availability switches the measures that keep DNS answering when a node is lost.
+// Availability switches the measures that keep DNS answering when a node is lost, or a pod goes wrong.
 type Availability struct {
 	DisruptionBudget bool `json:"disruption-budget"`
 	Rebalance        bool `json:"rebalance"`
 	Failover         bool `json:"failover"`
+	Replace          bool `json:"replace"`
 }
 
 // Default returns the manifest that sets no key.
@@ -70,6 +73,6 @@ func Default() Manifest {
 			NodeSelector: "type!=virtual-kubelet",
 			ShrinkDelay:  metav1.Duration{Duration: 5 * time.Minute},
 		},
-		Availability: Availability{DisruptionBudget: true, Rebalance: true, Failover: true},
+		Availability: Availability{DisruptionBudget: true, Rebalance: true, Failover: true, Replace: true},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -31,12 +32,14 @@ func Parse(r io.Reader) (Manifest, error) {
 			"namespace":  into(&m.DNS.Namespace, parsed(parseNamespace)),
 			"deployment": into(&m.DNS.Deployment, readDeployment),
 			"via":        into(&m.DNS.Via, parsed(parseVia)),
+			"domain":     into(&m.DNS.Domain, readDomain),
 		}),
 		"policy": into(&m.Policy, readPolicy),
 		"availability": section(readers{
 			"disruption-budget": into(&m.Availability.DisruptionBudget, value.boolean),
 			"rebalance":         into(&m.Availability.Rebalance, value.boolean),
 			"failover":          into(&m.Availability.Failover, value.boolean),
+			"replace":           into(&m.Availability.Replace, value.boolean),
 		}),
 	})
 	if err != nil {
@@ -66,6 +69,24 @@ func parseDeployment(text string) (string, error) {
 		return "", errors.New(quote(text) + " cannot be a Deployment's name; give the name alone, as in coredns")
 	}
 	return name, nil
+}
+
+func readDomain(v value) (string, error) {
+	if isNull(v.Node) {
+		return "", nil
+	}
+	return parsed(parseDomain)(v)
+}
+
+func parseDomain(text string) (string, error) {
+	// A DNS name has 253 characters, and a Service's name and namespace may take 132 of them.
+	const longest, longestLabel = 121, 63
+	domain := strings.TrimSuffix(strings.ToLower(text), ".")
+	if text != "" && (len(validation.IsDNS1123Subdomain(domain)) > 0 || len(domain) > longest ||
+		slices.ContainsFunc(strings.Split(domain, "."), func(label string) bool { return len(label) > longestLabel })) {
+		return "", errors.New(quote(text) + " cannot be a cluster domain; give the kubelets' clusterDomain, as in cluster.local")
+	}
+	return domain, nil
 }
 
 func parseVia(text string) (Via, error) {

@@ -44,6 +44,7 @@ func (m Manifest) YAML() []byte {
 	line("  namespace: %s", textYAML(m.DNS.Namespace))
 	line("  deployment: %s", textYAML(m.DNS.Deployment))
 	line("  via: %s", m.DNS.Via)
+	line("  domain: %s", textYAML(m.DNS.Domain))
 	line("policy:")
 	line("  control: %s", ruleYAML(m.Policy.Control))
 	line("  nodes: %s", ruleYAML(m.Policy.Nodes))
@@ -57,6 +58,7 @@ func (m Manifest) YAML() []byte {
 	line("  disruption-budget: %t", m.Availability.DisruptionBudget)
 	line("  rebalance: %t", m.Availability.Rebalance)
 	line("  failover: %t", m.Availability.Failover)
+	line("  replace: %t", m.Availability.Replace)
 	return out.Bytes()
 }
 

@@ -31,6 +31,8 @@ const (
 	HPAChanged    Kind = "HPAChanged"
 	BudgetChanged Kind = "BudgetChanged"
 	PodEvicted    Kind = "PodEvicted"
+	// PodTakenOut is a marking for wrong answers.
+	PodTakenOut Kind = "PodTakenOut"
 	// PodMarkedNotReady is failover's, which decides apart from any plan.
 	PodMarkedNotReady Kind = "PodMarkedNotReady"
 	// Bookkeeping changes nothing that DNS or its operator would notice.
@@ -39,7 +41,7 @@ const (
 
 // Kinds returns every kind but Bookkeeping.
 func Kinds() []Kind {
-	return []Kind{FloorRaised, FloorRestored, FloorLowered, ReplicasSet, HPAChanged, BudgetChanged, PodEvicted, PodMarkedNotReady}
+	return []Kind{FloorRaised, FloorRestored, FloorLowered, ReplicasSet, HPAChanged, BudgetChanged, PodEvicted, PodTakenOut, PodMarkedNotReady}
 }
 
 // Write is a request to Kubernetes. One that changes a count carries the version
@@ -89,7 +91,13 @@ type PatchBudget struct{ ResourceVersion string }
 // DeleteBudget deletes dnsfloor's own PodDisruptionBudget.
 type DeleteBudget struct{ UID types.UID }
 
-// Evict evicts a pod through the Eviction API.
+// Mark sets a pod not ready, with MarkedReason.
+type Mark struct {
+	Pod, Why string
+	UID      types.UID
+}
+
+// Evict takes a pod out of service, and evicts it through the Eviction API.
 type Evict struct {
 	Pod string
 	UID types.UID
@@ -106,4 +114,5 @@ func (DeleteHPA) write()        {}
 func (CreateBudget) write()     {}
 func (PatchBudget) write()      {}
 func (DeleteBudget) write()     {}
+func (Mark) write()             {}
 func (Evict) write()            {}

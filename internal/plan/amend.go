@@ -36,7 +36,7 @@ func (p *facts) amendSizing(decided Plan) (intent.Sizing, intent.Version) {
 		sizing = *p.in.Sizing
 	}
 	if sizing.Standby = p.standsBy(); p.Command {
-		sizing.Floor = decided.InForce // Under follow: false, a fall that was held must not come about later.
+		sizing.Floor = max(1, decided.InForce-decided.Spare) // Under follow: false, a fall that was held must not come about later.
 	}
 	if decided.Refusal != nil {
 		return sizing, version

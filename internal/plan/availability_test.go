@@ -189,7 +189,7 @@ func TestHealth(t *testing.T) {
 		w := crowded(t)
 		c.arrange(w)
 		p := w.decide(plan.Request{})
-		assert.Equal(t, c.want, codes(plan.Health(w.intent, w.seen, p)), name)
+		assert.Equal(t, c.want, codes(plan.Health(w.intent, w.seen, p, w.now)), name)
 	}
 }
 

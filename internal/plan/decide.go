@@ -26,6 +26,8 @@ type Request struct {
 	AllowShrink bool
 	// TakeOver claims a target from a rival or from a later generation, or stands by for an autoscaler.
 	TakeOver bool
+	// Answers are given by the member that holds the Lease, and for status.
+	Answers Answers
 }
 
 // Plan is what should be done, and what the operator should know.
@@ -63,11 +65,12 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	s := size.size()
 	p.InForce, p.Advice = size.inForce(s), size.installerResets(s)
 	budget := all.budget(p.InForce, s.moves())
-	var evictions []Action
-	if !s.moves() && !s.backingOff && len(budget) == 0 && !request.Command {
-		evictions, s.memory.Evictions = spreader{all}.spread(p.InForce, s.memory.Evictions)
+	mayEvict := !s.moves() && !s.backingOff && len(budget) == 0 && !request.Command
+	removals := replacer{all}.replace(&s.memory, mayEvict)
+	if mayEvict && len(removals) == 0 && !s.memory.Replacing() {
+		removals, s.memory.Evictions = spreader{all}.spread(p.InForce, s.memory.Evictions)
 	}
-	p.Actions = slices.Concat(size.writes(s), budget, evictions)
+	p.Actions = slices.Concat(size.writes(s), budget, removals)
 	return p
 }
 

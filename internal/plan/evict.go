@@ -63,13 +63,16 @@ func (p spreader) evict(e eviction, memory *Evictions) []Action {
 	case p.confirmed():
 		attempts.Count, attempts.Last = attempts.Count+1, intent.InstantOf(p.Now)
 		*memory = attempts
-		pod := e.victim
-		return []Action{{
-			Kind: PodEvicted, Summary: "Evict pod " + pod.Name + " from " + pod.Node, Write: Evict{Pod: pod.Name, UID: pod.UID}, Lowers: true,
-			Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: e.problem + ", and " + e.benefit},
-		}}
+		return []Action{evicting(e.victim, e.problem+", and "+e.benefit)}
 	}
 	return nil
+}
+
+func evicting(pod Pod, why string) Action {
+	return Action{
+		Kind: PodEvicted, Summary: "Evict pod " + pod.Name + " from " + pod.Node, Write: Evict{Pod: pod.Name, UID: pod.UID}, Lowers: true,
+		Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "running", To: "evicted", Why: why},
+	}
 }
 
 // unblockRollout evicts an old pod where only one pod fits a Node, and the floor has left none free for a new one.
@@ -163,7 +166,7 @@ func (p spreader) settled(evictions Evictions) bool {
 func (p spreader) hasRoom(counts map[string]int, most int) bool {
 	var soonest time.Time
 	for node := range p.seen.Nodes.All {
-		if p.seen.Nodes.Schedulable(node.Name) && counts[node.Name] <= most {
+		if p.seen.Nodes.Schedulable(node.Name) && counts[node.Name] <= most && !p.memory.Faulty.has(node.Name) {
 			settles := node.Since.Add(settleTime)
 			if !p.Now.Before(settles) {
 				return true

@@ -108,6 +108,9 @@ func (p sizer) fightRemedy(repairs Repairs) string {
 	if repairs.Replicas {
 		c = counts[0]
 	}
+	if hpa := p.seen.HPA(); hpa != nil && ownerOf(hpa) != "" {
+		return fmt.Sprintf("%s owns the HPA, and undoes any change to it; set its minimum to %d or more (for KEDA, spec.minReplicaCount)", ownerOf(hpa), p.Floor)
+	}
 	switch setting := c.setting(repairs.By, p.Floor); {
 	case strings.Contains(repairs.By, "proportional-autoscaler"):
 		return `carry its settings over with "dnsfloor manifest import", and stop it`

@@ -34,6 +34,9 @@ type Memory struct {
 	Shrink    Shrink    `json:"shrink,omitzero"`
 	Repairs   Repairs   `json:"repairs,omitzero"`
 	Evictions Evictions `json:"evictions,omitzero"`
+
+	Replacement Replacement `json:"replacement,omitzero"`
+	Faulty      Faulty      `json:"faulty,omitzero"`
 }
 
 // Original is what dnsfloor first saw, for release --restore. Min and Max are zero where there was no HPA.
@@ -129,6 +132,7 @@ func (m Memory) asOf(now time.Time) Memory {
 	if m.Evictions.Last > present {
 		m.Evictions.Last = 0
 	}
+	m.Replacement.Last, m.Faulty.Last = min(m.Replacement.Last, present), min(m.Faulty.Last, present)
 	return m
 }
 

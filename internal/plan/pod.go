@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // Pod is the little that dnsfloor keeps of a DNS pod.
@@ -26,11 +28,29 @@ type Pod struct {
 	// Reason says why the pod is not ready.
 	Reason        string
 	Unschedulable bool
+	// Marked is set while it is not ready only because of its answers.
+	Marked   bool
+	Created  intent.Instant
+	Restarts int
+	OOM      OOM
+}
+
+// MarkedReason is the reason in the Ready condition of a pod that was taken out of service for its answers.
+const MarkedReason = "DNSFloorWrongAnswers"
+
+// OOM is a container whose last end was for want of memory. It is zero if there is none.
+type OOM struct {
+	Container, Limit string
+	At               time.Time
 }
 
 // PodOf reduces a pod, and reports whether it is a live replica of the named Deployment.
 func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 	reduced := Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, IP: pod.Status.PodIP, Port: dnsPort(pod)}
+	reduced.Created, reduced.OOM = intent.InstantOf(pod.CreationTimestamp.Time), oomOf(pod)
+	for _, status := range pod.Status.ContainerStatuses {
+		reduced.Restarts += int(status.RestartCount)
+	}
 	if owner := metav1.GetControllerOf(pod); owner != nil {
 		reduced.ReplicaSet = owner.Name
 	}
@@ -38,6 +58,7 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 		switch {
 		case condition.Type == corev1.PodReady:
 			reduced.Ready, reduced.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
+			reduced.Marked = !reduced.Ready && condition.Reason == MarkedReason
 			reduced.Reason = cmp.Or(reduced.Reason, sentence(condition.Reason, condition.Message))
 		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
 			reduced.Unschedulable, reduced.Reason = true, sentence(condition.Reason, condition.Message)
@@ -46,12 +67,32 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 	}
 	if !reduced.Ready {
 		reduced.Reason = cmp.Or(containerTrouble(pod), reduced.Reason, string(pod.Status.Phase))
+		if reduced.OOM.Container != "" && containerTrouble(pod) != "" {
+			reduced.Reason = "killed for memory; " + reduced.Reason
+		}
 	}
 
 	// Two Deployments can share their labels, as kube-dns and coredns do during a migration.
 	owned := reduced.ReplicaSet == deployment+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 	return reduced, owned && !ended
+}
+
+func oomOf(pod *corev1.Pod) OOM {
+	for _, status := range pod.Status.ContainerStatuses {
+		ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+		if ended == nil || ended.Reason != "OOMKilled" {
+			continue
+		}
+		oom := OOM{Container: status.Name, At: ended.FinishedAt.Time}
+		for _, container := range pod.Spec.Containers {
+			if limit := container.Resources.Limits.Memory(); container.Name == status.Name && !limit.IsZero() {
+				oom.Limit = limit.String()
+			}
+		}
+		return oom
+	}
+	return OOM{}
 }
 
 func containerTrouble(pod *corev1.Pod) string {

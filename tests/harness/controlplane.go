@@ -66,6 +66,8 @@ type ControlPlane struct {
 	// Config and Client may do anything, unthrottled and unaudited.
 	Config *rest.Config
 	Client kubernetes.Interface
+	// Answers is nil without Kubelets.
+	Answers *Answers
 
 	authority  *Authority
 	kubeconfig string
@@ -108,6 +110,9 @@ func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOpt
 		if _, err := cp.start(ctx, client.tool, client.tool, append(client.flags, "--kubeconfig="+cp.kubeconfig)); err != nil {
 			return nil, err
 		}
+	}
+	if options.Kubelets {
+		cp.startAnswers()
 	}
 	return cp, nil
 }

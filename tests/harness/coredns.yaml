@@ -23,7 +23,7 @@ spec:
         - name: coredns
           image: coredns:1.12.1
           ports:
-            - {name: dns, containerPort: 53, protocol: UDP}
-            - {name: dns-tcp, containerPort: 53, protocol: TCP}
+            - {name: dns, containerPort: 20053, protocol: UDP}
+            - {name: dns-tcp, containerPort: 20053, protocol: TCP}
           resources:
             requests: {cpu: 100m, memory: 70Mi}

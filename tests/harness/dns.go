@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
@@ -54,7 +55,7 @@ func WithReplicas(count int32) DNSOption {
 }
 
 // AddDNS creates a CoreDNS Deployment of one replica that runs on the site's
-// Nodes, and an HPA from 1 to 10 for it. No metrics reach the HPA.
+// Nodes, a Service, and an HPA from 1 to 10 for it. No metrics reach the HPA.
 func (s *Site) AddDNS(ctx context.Context, options ...DNSOption) error {
 	dns := DNS{HPA: NewHPA()}
 	if err := yaml.UnmarshalStrict(corednsYAML, &dns.Deployment); err != nil {
@@ -66,6 +67,16 @@ func (s *Site) AddDNS(ctx context.Context, options ...DNSOption) error {
 	}
 	if _, err := s.Client.AppsV1().Deployments(s.Namespace).Create(ctx, dns.Deployment, metav1.CreateOptions{}); err != nil {
 		return fmt.Errorf("cannot add the DNS Deployment: %w", err)
+	}
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: dns.Deployment.Name},
+		Spec: corev1.ServiceSpec{
+			Selector: dns.Deployment.Spec.Template.Labels,
+			Ports:    []corev1.ServicePort{{Name: "dns", Port: DNSPort, Protocol: corev1.ProtocolUDP}},
+		},
+	}
+	if _, err := s.Client.CoreV1().Services(s.Namespace).Create(ctx, service, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("cannot add the DNS Service: %w", err)
 	}
 	if dns.HPA == nil {
 		return nil

@@ -24,6 +24,7 @@ type Sandbox struct {
 	mu        sync.Mutex
 	addresses int
 	processes []*Process
+	closers   []func()
 }
 
 // NewSandbox makes an empty sandbox, which the caller must close.
@@ -98,10 +99,19 @@ func (s *Sandbox) Logs(lines int) string {
 func (s *Sandbox) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, closer := range s.closers {
+		closer()
+	}
 	for _, process := range slices.Backward(s.processes) {
 		process.Kill()
 	}
 	return errors.Join(os.RemoveAll(s.Dir), s.claim.Close())
+}
+
+func (s *Sandbox) onClose(closer func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closers = append(s.closers, closer)
 }
 
 func tail(path string, count int) string {

@@ -25,13 +25,13 @@ func tier(t *testing.T, path string) int {
 		{"cli", "charm"},
 		{"daemon"},
 		{"controller", "cluster", "backup"},
-		{"api", "kube", "failover", "store", "trust"},
+		{"api", "kube", "failover", "health", "store", "trust"},
 		{"plan"},
 		{"intent", "nodecache"},
 		{"finding"},
 		{"manifest"},
 		{"policy"},
-		{"notify"},
+		{"notify", "observer"},
 	}
 	name, _, _ := strings.Cut(path, "/")
 	index := slices.IndexFunc(tiers, func(names []string) bool { return slices.Contains(names, name) })

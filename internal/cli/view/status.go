@@ -25,7 +25,7 @@ func Status(c *console.Console, s api.Status) {
 		fact("Record", console.Plain.Text(Count(s.ControlNodes, "control node"))),
 		fact("Members", members(s)),
 	)
-	shortTable(c, console.Header("NODE", "POD", "STATE"), podRows(s.Pods))
+	shortTable(c, console.Header("NODE", "POD", "VERDICT", "STATE"), podRows(s.Pods))
 	Findings(c, s.Findings)
 }
 
@@ -35,16 +35,33 @@ func verdict(s api.Status) console.Span {
 		return console.Yellow.Text("The state of DNS is unknown: dnsfloor is not connected to Kubernetes.")
 	case !s.Observed:
 		return console.Red.Text("The state of DNS is unknown: Kubernetes cannot be seen.")
-	case s.Ready == 0:
-		return console.Red.Text("DNS is down: no replica is ready.")
+	case s.ServiceFault != "":
+		return console.Red.Textf("DNS is down: %s.", s.ServiceFault)
+	}
+	if headline, found := podsHeadline(s.Pods); found {
+		return headline
+	}
+	nodes := map[string]bool{}
+	for _, pod := range s.Pods {
+		if serves(pod) {
+			nodes[pod.Node] = true
+		}
+	}
+	switch {
 	case s.AtRisk && s.SurvivesNodeLoss:
-		return console.Red.Text("DNS is at risk, though it would survive the loss of any one node.")
+		return console.Red.Text("DNS is at risk, though it answers now.")
 	case s.AtRisk:
 		return console.Red.Text("DNS is at risk: it would not survive the loss of one node.")
-	case s.SurvivesNodeLoss:
-		return console.Green.Text("DNS is up, and would survive the loss of any one node.")
-	default:
+	case !s.SurvivesNodeLoss:
 		return console.Yellow.Text("DNS is up, but would not survive the loss of the node that it runs on.")
+	case len(nodes) < 2:
+		return console.Yellow.Text("DNS is up, but was seen to answer on one node only.")
+	case !s.Failover.Armed:
+		return console.Yellow.Text("DNS is up, but losing a node would cost queries: failover is not armed.")
+	case s.Failover.Reason != "":
+		return console.Yellow.Text("DNS is up, but failover does not cover every node.")
+	default:
+		return console.Green.Text("DNS is up, and would survive the loss of any one node.")
 	}
 }
 
@@ -100,6 +117,9 @@ func heldByAnother(f finding.Finding) bool {
 }
 
 func failover(f api.Failover) console.Span {
+	if f.Armed && f.Reason != "" {
+		return console.Yellow.Text("armed, but " + f.Reason)
+	}
 	if f.Armed {
 		return console.Green.Text("armed")
 	}
@@ -131,20 +151,13 @@ func members(s api.Status) console.Span {
 	return style.Text(text)
 }
 
-// podRows puts the pods that are not ready first, so that a long list never hides them.
-func podRows(pods []api.Pod) []console.Row {
-	var unready, ready []console.Row
-	for _, pod := range slices.SortedFunc(slices.Values(pods), byNode) {
-		row := console.Cells(cmp.Or(pod.Node, "-"), pod.Name)
-		if pod.Ready {
-			ready = append(ready, append(row, console.Green.Text("ready")))
-		} else {
-			unready = append(unready, append(row, console.Red.Text(strings.TrimSuffix("not ready: "+pod.Reason, ": "))))
+func podRows(pods []api.Pod) (rows []console.Row) {
+	for _, pod := range troubleFirst(pods) {
+		state := console.Green.Text("ready")
+		if !pod.Ready {
+			state = console.Red.Text(strings.TrimSuffix("not ready: "+pod.Reason, ": "))
 		}
+		rows = append(rows, append(console.Cells(cmp.Or(pod.Node, "-"), pod.Name), verdictCell(pod.Verdict), state))
 	}
-	return append(unready, ready...)
-}
-
-func byNode(a, b api.Pod) int {
-	return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Name, b.Name))
+	return rows
 }

@@ -31,7 +31,7 @@ func healthy() api.Status {
 		Observed: true, Managed: true, Follow: true, Quorum: true, SurvivesNodeLoss: true,
 		Floor: 3, Reason: "3 control nodes", Replicas: 3, Ready: 3, ControlNodes: 3, ActingMember: "ctl02",
 		Members:  []api.Member{{Name: "ctl01", Status: api.Online}, {Name: "ctl02", Status: api.Online}},
-		Pods:     []api.Pod{{Name: "dns-a", Node: "ctl02", Ready: true}, {Name: "dns-b", Node: "ctl01", Ready: true}},
+		Pods:     []api.Pod{{Name: "dns-a", Node: "ctl02", Ready: true, Verdict: "ok"}, {Name: "dns-b", Node: "ctl01", Ready: true, Verdict: "ok"}},
 		Failover: api.Failover{Armed: true},
 	}
 }
@@ -40,10 +40,10 @@ func TestStatusInTrouble(t *testing.T) {
 	s := healthy()
 	s.Ready, s.Paused, s.Quorum, s.Members[0].Status = 2, true, false, "unreachable"
 	s.Failover = api.Failover{Reason: "paused"}
-	s.Pods = append(s.Pods, api.Pod{Name: "dns-c", Reason: "Unschedulable"})
+	s.Pods = append(s.Pods, api.Pod{Name: "dns-c", Reason: "Unschedulable", Verdict: "unverified"})
 	s.Findings = []finding.Finding{{Code: "fight", Severity: finding.Warning, Message: "A writer reverts.", Remedy: "Add:\n  ignore: true\n"}}
 	assert.Equal(t, `
-DNS is up, and would survive the loss of any one node.
+DNS is up, but losing a node would cost queries: failover is not armed.
 
 Target    kube-system/coredns, through the HPA dns
 Floor     3 (3 control nodes)
@@ -53,10 +53,10 @@ Failover  not armed: paused
 Record    3 control nodes
 Members   1 of 2 online (unreachable: ctl01), no quorum; ctl02 is acting
 
-NODE   POD    STATE
--      dns-c  not ready: Unschedulable
-ctl01  dns-b  ready
-ctl02  dns-a  ready
+NODE   POD    VERDICT     STATE
+-      dns-c  unverified  not ready: Unschedulable
+ctl01  dns-b  ok          ready
+ctl02  dns-a  ok          ready
 
 warning: A writer reverts. [fight]
   remedy: Add:
@@ -68,8 +68,16 @@ func TestVerdicts(t *testing.T) {
 	for want, change := range map[string]func(*api.Status){
 		"unknown: dnsfloor is not connected":        func(s *api.Status) { s.Target = nil },
 		"unknown: Kubernetes cannot be seen":        func(s *api.Status) { s.Observed = false },
-		"DNS is down":                               func(s *api.Status) { s.Ready = 0 },
-		"DNS is at risk, though it would survive":   func(s *api.Status) { s.AtRisk = true },
+		"DNS is down":                               func(s *api.Status) { s.Pods = nil },
+		"DNS is down: it has no Service":            func(s *api.Status) { s.ServiceFault = "it has no Service" },
+		"DNS is down: no pod in service":            func(s *api.Status) { s.Pods[0].Verdict, s.Pods[1].Verdict = "silent", "failing" },
+		"no pod resolves names outside":             func(s *api.Status) { s.Pods[0].Verdict, s.Pods[1].Verdict = "no-upstream", "no-upstream" },
+		"from 1 of the 2 pods in service":           func(s *api.Status) { s.Pods[0].Verdict = "stale" },
+		"DNS is unverified":                         func(s *api.Status) { s.Pods[0].Verdict, s.Pods[1].Verdict = "unverified", "unverified" },
+		"seen to answer on one node only":           func(s *api.Status) { s.Pods[0].Verdict = "unverified" },
+		"failover does not cover every node":        func(s *api.Status) { s.Failover.Reason = "the loss of ctl01" },
+		"would survive the loss of any one node":    func(*api.Status) {},
+		"DNS is at risk, though it answers":         func(s *api.Status) { s.AtRisk = true },
 		"DNS is at risk: it would not survive":      func(s *api.Status) { s.AtRisk, s.SurvivesNodeLoss = true, false },
 		"DNS is up, but would not survive the loss": func(s *api.Status) { s.SurvivesNodeLoss = false },
 	} {

@@ -46,7 +46,7 @@ func Over(config *rest.Config, connection *http.Client) (*Client, error) {
 
 	for version, kinds := range map[schema.GroupVersion][]runtime.Object{
 		corev1.SchemeGroupVersion: {
-			&corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{},
+			&corev1.Node{}, &corev1.NodeList{}, &corev1.Pod{}, &corev1.PodList{}, &corev1.Service{}, &corev1.ServiceList{},
 			&corev1.Event{}, &corev1.Secret{}, &corev1.ConfigMap{}, &corev1.ServiceAccount{},
 		},
 		appsv1.SchemeGroupVersion:          {&appsv1.Deployment{}, &appsv1.DeploymentList{}},
@@ -112,6 +112,11 @@ func (c *Client) Nodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList]
 // Pods reaches a namespace's Pods.
 func (c *Client) Pods(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
 	return listed[corev1.Pod, corev1.PodList](c, corev1.SchemeGroupVersion, "pods", namespace)
+}
+
+// Services reaches a namespace's Services, or with no namespace all of them.
+func (c *Client) Services(namespace string) *gentype.ClientWithList[*corev1.Service, *corev1.ServiceList] {
+	return listed[corev1.Service, corev1.ServiceList](c, corev1.SchemeGroupVersion, "services", namespace)
 }
 
 // Events reaches a namespace's Events.

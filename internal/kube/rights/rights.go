@@ -76,6 +76,14 @@ func ToSize(c intent.Connection) []Right {
 	return rights
 }
 
+// ToJudge returns the rights to know what DNS should answer, and whether clients can reach it. They only read.
+func ToJudge(target intent.Target) []Right {
+	return []Right{
+		{Verbs: follow(), Resource: "services"},
+		{Verbs: follow(), Group: "discovery.k8s.io", Resource: "endpointslices", Namespace: target.Namespace},
+	}
+}
+
 // ToElect returns the rights to campaign for a Lease.
 func ToElect(namespace, lease string) []Right {
 	return []Right{

@@ -1,0 +1,67 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+)
+
+// The verdicts that are not bad.
+const (
+	VerdictOK         = "ok"
+	VerdictUnverified = "unverified"
+)
+
+// CheckRequest asks for a check of DNS.
+type CheckRequest struct {
+	// Names are looked up besides dnsfloor's own questions.
+	Names []string `json:"names"`
+}
+
+// Check is how DNS answered just now.
+type Check struct {
+	Target intent.Target `json:"target"`
+	// Fault is set if a pod, the Service or one of the names failed.
+	Fault bool `json:"fault"`
+	// Domain is the cluster domain, or empty if it was not found.
+	Domain string `json:"domain"`
+	// Upstream is false where no pod has been seen to resolve an outside name, so that none is expected to.
+	Upstream bool `json:"upstream"`
+	// Observers are the members that asked.
+	Observers []string          `json:"observers"`
+	Pods      []Pod             `json:"pods"`
+	Services  []Service         `json:"services"`
+	Names     []Name            `json:"names"`
+	Findings  []finding.Finding `json:"findings"`
+}
+
+// Service is how DNS answered this member through a Service.
+type Service struct {
+	Name      string  `json:"name"`
+	Address   string  `json:"address"`
+	Verdict   string  `json:"verdict"`
+	Detail    string  `json:"detail,omitempty"`
+	LatencyMS float64 `json:"latency_ms,omitempty"`
+}
+
+// Name is what the pods and the Services said of one name.
+type Name struct {
+	Name    string   `json:"name"`
+	Answers []Answer `json:"answers"`
+}
+
+// Answer has addresses or a failure.
+type Answer struct {
+	// From is "pod/NAME" or "service/NAME".
+	From      string   `json:"from"`
+	Addresses []string `json:"addresses"`
+	Failure   string   `json:"failure,omitempty"`
+	LatencyMS float64  `json:"latency_ms,omitempty"`
+}
+
+// Check asks every DNS pod, and the Service, now.
+func (c *Client) Check(ctx context.Context, r CheckRequest) (Check, error) {
+	return call[Check](ctx, c, http.MethodPost, "/check", r)
+}

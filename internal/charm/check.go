@@ -1,0 +1,60 @@
+package charm
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+// check runs "dnsfloor check". A fault in DNS is a result, and not a failure of the action.
+func check(ctx context.Context) (map[string]string, error) {
+	params, err := juju.Params[struct {
+		Names string `json:"names"`
+	}](ctx)
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := dnsfloor(ctx, "", append([]string{"check", "--format=json", "--"}, strings.Fields(params.Names)...)...)
+	if err != nil {
+		return nil, err
+	}
+	type asked struct{ Name, Node, Verdict, Cause, Detail string }
+	var found struct {
+		Fault          bool
+		Pods, Services []asked
+		Names          []struct {
+			Name    string
+			Answers []struct {
+				From, Failure string
+				Addresses     []string
+			}
+		}
+		Findings []struct{ Severity, Message, Remedy string }
+	}
+	if err := json.Unmarshal([]byte(stdout), &found); err != nil {
+		return nil, fmt.Errorf("cannot read the output of dnsfloor check: %w", err)
+	}
+	results := map[string]string{"fault": strconv.FormatBool(found.Fault)}
+	add := func(key, format string, args ...any) {
+		results[key] += strings.TrimSpace(fmt.Sprintf(format, args...)) + "\n"
+	}
+	for _, pod := range found.Pods {
+		add("pods", "%s on %s: %s %s", pod.Name, pod.Node, pod.Verdict, pod.Detail)
+	}
+	for _, service := range found.Services {
+		add("services", "%s: %s %s", service.Name, service.Verdict, service.Detail)
+	}
+	for _, name := range found.Names {
+		for _, answer := range name.Answers {
+			add("names", "%s from %s: %s%s", name.Name, answer.From, answer.Failure, strings.Join(answer.Addresses, " "))
+		}
+	}
+	for _, f := range found.Findings {
+		add("findings", "%s: %s; %s", f.Severity, f.Message, f.Remedy)
+	}
+	return results, nil
+}

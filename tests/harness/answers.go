@@ -1,0 +1,163 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+)
+
+// DNSPort is where simulated pods answer. It needs no privilege.
+const DNSPort = 20053
+
+// apiServerIP is the first address of the Service range.
+const apiServerIP = "127.11.0.1"
+
+// Fault is what is wrong with a simulated pod's answers.
+type Fault int
+
+// Every fault.
+const (
+	Healthy Fault = iota
+	Frozen
+	ServerFailure
+	NoUpstream
+	Garbled
+	// Stale knows no Service but the API server's.
+	Stale
+)
+
+// Answers has each of kwok's pods that has DNSPort answer queries at its own address, much as CoreDNS would.
+type Answers struct {
+	mu      sync.Mutex
+	servers map[types.UID]net.PacketConn
+	// faults are by the name of a pod or of a Node.
+	faults map[string]Fault
+}
+
+// Strike gives a fault to the named pod, or to every pod that is or will be on the named Node.
+func (a *Answers) Strike(podOrNode string, fault Fault) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.faults[podOrNode] = fault
+}
+
+func (cp *ControlPlane) startAnswers() {
+	a := &Answers{servers: map[types.UID]net.PacketConn{}, faults: map[string]Fault{}}
+	_, pods := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(cp.Client.CoreV1().RESTClient(), "pods", "", fields.Everything()),
+		ObjectType:    &corev1.Pod{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(pod any) { a.start(pod.(*corev1.Pod)) },
+			UpdateFunc: func(_, pod any) { a.start(pod.(*corev1.Pod)) },
+			DeleteFunc: func(pod any) {
+				if last, missed := pod.(cache.DeletedFinalStateUnknown); missed {
+					pod = last.Obj
+				}
+				a.stop(func(uid types.UID, _ net.PacketConn) bool { return uid == pod.(*corev1.Pod).UID })
+			},
+		},
+	})
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		pods.RunWithContext(ctx)
+		a.stop(func(types.UID, net.PacketConn) bool { return true })
+	}()
+	cp.Answers = a
+	cp.Sandbox.onClose(cancel)
+}
+
+func (a *Answers) start(pod *corev1.Pod) {
+	ports, address := pod.Spec.Containers[0].Ports, net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(DNSPort))
+	if !net.ParseIP(pod.Status.PodIP).IsLoopback() || len(ports) == 0 || ports[0].ContainerPort != DNSPort || pod.DeletionTimestamp != nil {
+		return
+	}
+	// kwok may give an address out again before the news that its last pod is gone.
+	a.stop(func(uid types.UID, conn net.PacketConn) bool {
+		return (uid == pod.UID) != (conn.LocalAddr().String() == address)
+	})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.servers[pod.UID] != nil {
+		return
+	}
+	if conn, err := net.ListenPacket("udp", address); err == nil { // Otherwise the pod is unverified, and a test that cares fails.
+		a.servers[pod.UID] = conn
+		go ServeDNS(conn, func() Fault {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			return max(a.faults[pod.Name], a.faults[pod.Spec.NodeName])
+		})
+	}
+}
+
+func (a *Answers) stop(chosen func(types.UID, net.PacketConn) bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for uid, conn := range a.servers {
+		if chosen(uid, conn) {
+			_ = conn.Close()
+			delete(a.servers, uid)
+		}
+	}
+}
+
+// ServeDNS answers queries until conn is closed.
+func ServeDNS(conn net.PacketConn, fault func() Fault) {
+	packet := make([]byte, dns.MinMsgSize)
+	for {
+		size, from, err := conn.ReadFrom(packet)
+		if err != nil {
+			return
+		}
+		var query dns.Msg
+		now := fault()
+		if now == Frozen || query.Unpack(packet[:size]) != nil || len(query.Question) != 1 {
+			continue
+		}
+		if reply, err := answer(&query, now).Pack(); err == nil && now == Garbled {
+			_, _ = conn.WriteTo(reply[:len(reply)-3], from)
+		} else if err == nil {
+			_, _ = conn.WriteTo(reply, from)
+		}
+	}
+}
+
+// answer knows every Service whose name does not start with "missing", and no name outside the cluster.
+func answer(query *dns.Msg, fault Fault) *dns.Msg {
+	const apiServer = "kubernetes.default.svc.cluster.local."
+	q, reply := query.Question[0], new(dns.Msg).SetReply(query)
+	record := func(format string, args ...any) []dns.RR {
+		rr, _ := dns.NewRR(fmt.Sprintf(format, args...)) // Every format below parses.
+		return []dns.RR{rr}
+	}
+	inCluster, serial := strings.HasSuffix(q.Name, ".svc.cluster.local."), 2000
+	if fault == Stale {
+		serial = 1000
+	}
+	exists := inCluster && !strings.HasPrefix(q.Name, "missing") && (fault != Stale || q.Name == apiServer)
+	switch {
+	case fault == ServerFailure, fault == NoUpstream && strings.HasSuffix(q.Name, ".invalid."):
+		reply.Rcode = dns.RcodeServerFailure
+	case q.Qtype == dns.TypePTR:
+		reply.Answer = record("%s PTR %s", q.Name, apiServer)
+	case exists && q.Qtype == dns.TypeA:
+		reply.Answer = record("%s A %s", q.Name, apiServerIP)
+	case inCluster:
+		reply.Ns = record("cluster.local. SOA ns.dns.cluster.local. hostmaster.cluster.local. %d 7200 1800 86400 30", serial)
+		fallthrough
+	default:
+		if !exists {
+			reply.Rcode = dns.RcodeNameError
+		}
+	}
+	return reply
+}
