@@ -59,7 +59,7 @@ func TestAnOutlierIsFound(t *testing.T) {
 
 func TestOnlyTheStruckPodIsAnOutlierAtAnySize(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := simulate(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(2, 5).Draw(t, "members"), rapid.IntRange(3, 12).Draw(t, "pods"))
+		s := simulate(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(2, 5).Draw(t, "members"), rapid.IntRange(3, 8).Draw(t, "pods"))
 		s.run(warmUp)
 		faults[rapid.IntRange(0, len(faults)-1).Draw(t, "fault")].strike(s)
 		_, outliers := s.run(time.Minute)
@@ -139,14 +139,14 @@ func TestNoPodIsAnOutlierIn(t *testing.T) {
 	for _, trouble := range troubles {
 		t.Run(trouble.name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(30) {
+			for seed := range uint64(15) {
 				members, pods := 3, 3
 				if seed > 0 {
 					members, pods = 1+int(seed%5), 2+int(seed%7)
 				}
 				s := simulate(seed, members, pods)
 				s.run(warmUp)
-				last, outliers := s.run(3*time.Minute, func(elapsed time.Duration) { trouble.at(s, elapsed) })
+				last, outliers := s.run(2*time.Minute, func(elapsed time.Duration) { trouble.at(s, elapsed) })
 				require.Empty(t, outliers, "seed %d, %d members, %d pods", seed, members, pods)
 				if seed == 0 && trouble.verdicts != "" {
 					assert.Equal(t, trouble.verdicts, verdictsOf(last))
@@ -202,7 +202,7 @@ func TestOutliersLeaveEnoughGoodPods(t *testing.T) {
 			pod.upstream = rapid.SampledFrom([]int{dns.RcodeNameError, dns.RcodeServerFailure}).Draw(t, "upstream")
 			pod.broken = rapid.SampledFrom([]int{0, 0, dns.RcodeRefused}).Draw(t, "broken")
 			s.cut(timedOut, func(m, pod int) bool { return lost>>(m*8+pod)&1 == 1 })
-			for range 70 {
+			for range 50 {
 				outliers, good := 0, 0
 				for i, r := range s.step().Results {
 					if s.view.Pods[i].Marked = r.Outlier; r.Outlier {

@@ -46,6 +46,7 @@ func (p *prober) schedule(now instant, wall time.Time) []probe {
 			probes = append(probes, p.introduce(t, now)...)
 		case !t.introduced, turn == t.turn:
 			continue
+		case t.turn == 0: // A check or a report has introduced it, which was its turn.
 		case k != outside || p.hasUpstream(now) || now.since(t.outsideAsked) >= upstreamRetry:
 			probes = append(probes, p.probe(t, k, now))
 		}

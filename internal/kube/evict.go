@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
-	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
 const (

@@ -296,6 +296,9 @@ func (w *world) apply(write plan.Write) {
 	case plan.DeleteBudget:
 		own := w.ownBudget()
 		w.seen.Budgets = slices.DeleteFunc(w.seen.Budgets, func(b *policyv1.PodDisruptionBudget) bool { return b == own })
+	case plan.Mark:
+		pod := &w.seen.Pods[slices.IndexFunc(w.seen.Pods, func(pod plan.Pod) bool { return pod.Name == write.Pod })]
+		pod.Ready, pod.Marked, pod.Since = false, true, w.now
 	case plan.Evict:
 		w.seen.Pods = slices.DeleteFunc(w.seen.Pods, func(pod plan.Pod) bool { return pod.Name == write.Pod })
 	}
