@@ -12,8 +12,31 @@ groups:
           summary: No DNS pod is ready.
           description: Run "dnsfloor status" to see why.
 
+      - alert: DNSFailing
+        expr: min by (job) (dnsfloor_finding{code="dns-failing"} and on (job, instance) dnsfloor_kubernetes_up == 1) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: DNS gives wrong answers, or none.
+          description: Run "dnsfloor check" to see which pod, and why.
+
+      - alert: DNSSlow
+        expr: min by (job) (dnsfloor_probe_latency_seconds) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A DNS pod takes over 100 ms for a name in the cluster.
+          description: Run "dnsfloor check" to see which.
+
+      - alert: DNSPodTakenOut
+        expr: sum by (job) (increase(dnsfloor_actions_total{kind="PodTakenOut"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: dnsfloor took a DNS pod out of service for its answers.
+          description: Run "dnsfloor history" to see which, and why.
+
       - alert: DNSAtRisk
-        expr: min by (job, code) (dnsfloor_finding{severity="critical", code!="no-ready-replica"} and on (job, instance) dnsfloor_kubernetes_up == 1) == 1
+        expr: min by (job, code) (dnsfloor_finding{severity="critical", code!~"no-ready-replica|dns-failing"} and on (job, instance) dnsfloor_kubernetes_up == 1) == 1
         for: 5m
         labels: {severity: critical}
         annotations:

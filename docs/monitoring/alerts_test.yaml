@@ -16,6 +16,45 @@ tests:
               summary: 'No DNS pod is ready.'
               description: 'Run "dnsfloor status" to see why.'
 
+  - name: wrong answers page once, unless the pod is soon replaced
+    interval: 1m
+    input_series:
+      - {series: 'dnsfloor_finding{job="dns", instance="a", code="dns-failing", severity="critical"}', values: '0 1 0 1x10'}
+      - {series: 'dnsfloor_kubernetes_up{job="dns", instance="a"}', values: '1x14'}
+      - {series: 'dnsfloor_actions_total{job="dns", instance="a", kind="PodTakenOut"}', values: '0 0 1x12'}
+    alert_rule_test:
+      - {alertname: DNSFailing, eval_time: 2m}
+      - {alertname: DNSAtRisk, eval_time: 12m}
+      - alertname: DNSFailing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {job: dns, severity: critical}
+            exp_annotations:
+              summary: 'DNS gives wrong answers, or none.'
+              description: 'Run "dnsfloor check" to see which pod, and why.'
+      - {alertname: DNSPodTakenOut, eval_time: 1m}
+      - alertname: DNSPodTakenOut
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: dns, severity: warning}
+            exp_annotations:
+              summary: 'dnsfloor took a DNS pod out of service for its answers.'
+              description: 'Run "dnsfloor history" to see which, and why.'
+
+  - name: slow answers, once they last
+    interval: 1m
+    input_series:
+      - {series: 'dnsfloor_probe_latency_seconds{job="dns", instance="a"}', values: '0.5 0.001 0.2x12'}
+    alert_rule_test:
+      - {alertname: DNSSlow, eval_time: 11m}
+      - alertname: DNSSlow
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {job: dns, severity: warning}
+            exp_annotations:
+              summary: 'A DNS pod takes over 100 ms for a name in the cluster.'
+              description: 'Run "dnsfloor check" to see which.'
+
   - name: a blind member neither hides a risk nor makes one
     interval: 1m
     input_series:

@@ -57,11 +57,17 @@ type Policy struct {
 
 // Availability switches the measures that keep DNS answering when a node is lost, or a pod goes wrong.
 type Availability struct {
-	DisruptionBudget bool `json:"disruption-budget"`
-	Rebalance        bool `json:"rebalance"`
-	Failover         bool `json:"failover"`
-	Replace          bool `json:"replace"`
+	DisruptionBudget bool        `json:"disruption-budget"`
+	Rebalance        bool        `json:"rebalance"`
+	Failover         bool        `json:"failover"`
+	Replace          OnByDefault `json:"replace,omitzero"`
 }
+
+// OnByDefault is a switch that is stored only when it is off, so that a manifest from before it existed keeps its bytes and its digest.
+type OnByDefault bool
+
+// IsZero reports whether the switch is at its default.
+func (on OnByDefault) IsZero() bool { return bool(on) }
 
 // Default returns the manifest that sets no key.
 func Default() Manifest {

@@ -39,7 +39,7 @@ func Parse(r io.Reader) (Manifest, error) {
 			"disruption-budget": into(&m.Availability.DisruptionBudget, value.boolean),
 			"rebalance":         into(&m.Availability.Rebalance, value.boolean),
 			"failover":          into(&m.Availability.Failover, value.boolean),
-			"replace":           into(&m.Availability.Replace, value.boolean),
+			"replace":           into((*bool)(&m.Availability.Replace), value.boolean),
 		}),
 	})
 	if err != nil {

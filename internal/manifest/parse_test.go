@@ -25,6 +25,7 @@ dns:
   namespace: dns
   deployment: edge-coredns
   via: hpa
+  domain: k8s.example
 policy:
   control: off
   nodes: {ladder: [[1, 1], [2, 2]]}
@@ -38,6 +39,7 @@ availability:
   disruption-budget: false
   rebalance: false
   failover: false
+  replace: false
 `
 
 func parse(t *testing.T, text string) manifest.Manifest {
@@ -131,7 +133,7 @@ func refusals() map[string]string {
 		"follow:\u00a0true\ndns: {}":       "line 1 has a no-break space",
 		"\npolcy: {}":                      `line 2: unknown key "polcy"; did you mean "policy"?`,
 		"policy:\n  shrinkDelay: 1m":       `line 2: policy: unknown key "shrinkDelay"; did you mean "shrink-delay"?`,
-		"dns: {service: a}":                `unknown key "service"; use deployment, namespace or via`,
+		"dns: {service: a}":                `unknown key "service"; use deployment, domain, namespace or via`,
 		"dns: {replicas: 3}":               `unknown key "replicas"; to ask for at least that many, set min under policy`,
 		"policy:\nmin: 2":                  `line 2: unknown key "min"; indent it under policy`,
 		"failover: false":                  `unknown key "failover"; indent it under availability`,

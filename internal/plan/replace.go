@@ -85,7 +85,7 @@ func (m Memory) Replacing() bool { return m.Replacement.Node != "" || m.Faulty.S
 
 // addSpare raises the floor by a replica for each pod on a faulty Node, as far as every limit allows.
 func (p step) addSpare(d Derivation) Derivation {
-	if !p.ownsMemory || !p.settings.Availability.Replace || d.Result.Winner == policy.TermCeiling {
+	if !p.ownsMemory || !bool(p.settings.Availability.Replace) || d.Result.Winner == policy.TermCeiling {
 		return d
 	}
 	d.Spare = p.memory.Faulty.Spare

@@ -80,7 +80,7 @@ func (w judged) replaceA() {
 }
 
 func TestNothingMoreIsEvictedUntilTheReplacementIsOK(t *testing.T) {
-	w := newJudged(t, "")
+	w := newJudged(t, "{}")
 	w.replaceA()
 	w.add("d", "n1", plan.Answer{})
 	w.answers["c"] = outlier
@@ -91,14 +91,14 @@ func TestNothingMoreIsEvictedUntilTheReplacementIsOK(t *testing.T) {
 }
 
 func TestAnOutlierIsOnlyMarkedUntilItsFaultLasts(t *testing.T) {
-	w := newJudged(t, "")
+	w := newJudged(t, "{}")
 	w.answers["a"] = plan.Answer{Outlier: true}
 	w.expect(0, "mark a")
 	w.expect(time.Minute)
 }
 
 func TestAFaultyNodeGetsASpareReplicaAndIsAvoided(t *testing.T) {
-	w := newJudged(t, "")
+	w := newJudged(t, "{}")
 	w.replaceA()
 	w.add("d", "n0", outlier)
 	assert.Contains(t, w.expect(time.Second, "mark d"), finding.FaultyNode)
@@ -150,7 +150,7 @@ func TestAnOutlierIsLeftAlone(t *testing.T) {
 		"while DNS is released": func(w judged) { w.intent.Sizing = nil },
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newJudged(t, "")
+			w := newJudged(t, "{}")
 			w.answers["a"] = outlier
 			change(w)
 			w.expect(0)
@@ -160,7 +160,7 @@ func TestAnOutlierIsLeftAlone(t *testing.T) {
 }
 
 func TestABudgetKeepsAnOutlierFromEviction(t *testing.T) {
-	w := newJudged(t, "")
+	w := newJudged(t, "{}")
 	theirs := w.ownBudget()
 	theirs.Name, theirs.Spec.UnhealthyPodEvictionPolicy, theirs.Status.DesiredHealthy, theirs.Status.CurrentHealthy = "theirs", nil, 3, 2
 	w.answers["a"] = outlier

@@ -78,6 +78,10 @@ func TestOptionsAndActions(t *testing.T) {
 	status := c.Run(u, "status", nil)
 	assert.Subset(t, status.Results, map[string]string{"floor": "1", "replicas": "1", "control-nodes": "2"})
 	assert.Contains(t, status.Results["findings"], "resize-needed")
+	checked := c.Run(u, "check", map[string]any{"names": "web missing"}).Results
+	assert.Equal(t, "true", checked["fault"], "a fault is a result, and no failure")
+	assert.Contains(t, checked["pods"], ": ok")
+	assert.Regexp(t, `missing from pod/\S+: NXDOMAIN`, checked["names"])
 	assert.Equal(t, "3", c.Run(u, "resize", nil).Results["floor"])
 	require.NoError(t, c.site.AwaitSize(t.Context(), harness.Settled(3)))
 	host.OK(t, "node", "remove", "ctl2")

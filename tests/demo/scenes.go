@@ -41,7 +41,7 @@ func (d *demo) play(ctx context.Context) error {
 	if err := d.dnsfloor(ctx, d.members[2], "status --check"); err != nil {
 		return err
 	}
-	d.note("Failover cannot arm on pods that answer no queries. To see it on real CoreDNS, run: make lab")
+	d.note("These pods and their answers are simulated. To see failover on real CoreDNS, run: make lab")
 	return nil
 }
 

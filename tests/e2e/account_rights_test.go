@@ -41,6 +41,8 @@ const (
 var neededFirst = []attempt{
 	{"list nodes", "GET", "/api/v1/nodes", ""},
 	{"watch the API servers", "GET", slicesPath + "?fieldSelector=metadata.name=kubernetes&watch=1&timeoutSeconds=1", ""},
+	{"list Services", "GET", "/api/v1/services", ""},
+	{"list the EndpointSlices beside DNS", "GET", "/apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices", ""},
 	{"list deployments", "GET", deploymentsPath, ""},
 	{"list deployments beside the autoscaler", "GET", "/apis/apps/v1/namespaces/$ELSEWHERE/deployments", ""},
 	{"list pods", "GET", corePath + "pods", ""},
@@ -126,6 +128,11 @@ var beyondItsJob = []attempt{
 
 	{"delete a pod", "DELETE", corePath + "pods/$POD", ""},
 	{"change a pod's image", "PATCH", corePath + "pods/$POD", "spec: {containers: [{name: coredns, image: other}]}"},
+	{"create a Service", "POST", corePath + "services", "{metadata: {name: other}, spec: {ports: [{port: 53}]}}"},
+	{"redirect the DNS Service", "PATCH", corePath + "services/coredns", "{spec: {selector: {app: web}}}"},
+	{"delete the DNS Service", "DELETE", corePath + "services/coredns", ""},
+	{"list all EndpointSlices", "GET", "/apis/discovery.k8s.io/v1/endpointslices", ""},
+	{"add an EndpointSlice", "POST", "/apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices", "{metadata: {name: other}, addressType: IPv4}"},
 	{"evict another pod", "POST", corePath + "pods/$WEB/eviction", "{apiVersion: policy/v1, kind: Eviction, metadata: {name: $WEB}}"},
 	{"evict it through the old API", "POST", corePath + "pods/$WEB/eviction", "{apiVersion: policy/v1beta1, kind: Eviction, metadata: {name: $WEB}}"},
 	{"mark another pod not ready", "PATCH", corePath + "pods/$WEB/status", "status: {conditions: [{type: Ready, status: 'False'}]}"},

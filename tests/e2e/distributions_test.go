@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -82,6 +83,11 @@ func TestEveryDistributionIsFoundAndSized(t *testing.T) {
 				var status api.Status
 				if err := d.JSON(ctx, &status, "status"); err != nil {
 					return err
+				}
+				if dist.maxReplicas == 2 && finds(finding.HPAAtMaximum, "had a maximum of 2")(status) {
+					status.Findings = status.Findings[1:] // The floor leaves that HPA no room, which is all that status may find.
+				} else if dist.maxReplicas == 2 {
+					return fmt.Errorf("no %s among %v", finding.HPAAtMaximum, status.Findings)
 				}
 				if status.Floor != 3 || status.Ready != 3 || status.ControlNodes != 3 || len(status.Findings) > 0 {
 					return fmt.Errorf("the status is %+v", status)

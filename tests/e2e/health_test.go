@@ -243,6 +243,8 @@ func TestFailoverIsNotArmedWithoutAnAPIServer(t *testing.T) {
 	deploy(t, d, site, floorOfThree)
 	awaitStatus(t, d, func(s api.Status) bool { return s.Failover.Armed })
 	site.APIServers[0].Kill()
-	awaitStatus(t, d, func(s api.Status) bool { return !s.Failover.Armed && strings.Contains(s.Failover.Reason, "no API server") })
+	awaitStatus(t, d, func(s api.Status) bool {
+		return !s.Failover.Armed && strings.Contains(s.Failover.Reason, "no API server")
+	})
 	assert.Contains(t, d.OK(t, "check").Stdout, "every pod gave right answers", "the last known pods are still asked")
 }
