@@ -56,7 +56,7 @@ func TestParseReadsEveryKey(t *testing.T) {
 			{Name: "ctl02.maas", Roles: []manifest.Role{}},
 			{Match: "cmp*", Roles: []manifest.Role{manifest.Compute}},
 		},
-		DNS: manifest.DNS{Namespace: "dns", Deployment: "edge-coredns", Via: manifest.ViaHPA},
+		DNS: manifest.DNS{Namespace: "dns", Deployment: "edge-coredns", Via: manifest.ViaHPA, Domain: "k8s.example"},
 	}
 	want.Policy.Policy = policy.Policy{
 		Nodes: policy.Rule{Ladder: []policy.Rung{{Count: 1, Replicas: 1}, {Count: 2, Replicas: 2}}},
@@ -134,6 +134,7 @@ func refusals() map[string]string {
 		"\npolcy: {}":                      `line 2: unknown key "polcy"; did you mean "policy"?`,
 		"policy:\n  shrinkDelay: 1m":       `line 2: policy: unknown key "shrinkDelay"; did you mean "shrink-delay"?`,
 		"dns: {service: a}":                `unknown key "service"; use deployment, domain, namespace or via`,
+		"dns: {domain: a..b}":              "cannot be a cluster domain",
 		"dns: {replicas: 3}":               `unknown key "replicas"; to ask for at least that many, set min under policy`,
 		"policy:\nmin: 2":                  `line 2: unknown key "min"; indent it under policy`,
 		"failover: false":                  `unknown key "failover"; indent it under availability`,

@@ -55,6 +55,9 @@ func TestAManifestOfTheFirstFormatKeepsItsMeaningAndItsDigest(t *testing.T) {
 	m := load(t, stored)
 	assert.Equal(t, parse(t, stored), m)
 	assert.Equal(t, stored, store(t, m))
+	assert.True(t, bool(m.Availability.Replace), "a key that came later has its default")
+	m.Availability.Replace = false
+	assert.Equal(t, m, load(t, store(t, m)))
 }
 
 func TestAStoredManifestGetsTheDefaultsOfKeysAddedLater(t *testing.T) {
@@ -87,9 +90,9 @@ func TestKeysOfALaterReleaseAreNeverDropped(t *testing.T) {
 	for name, edit := range map[string][2]string{
 		"at the top":      {`"dns":`, `"sizing":false,"dns":`},
 		"a section":       {`"dns":`, `"checks":{"names":["a"],"every":null},"dns":`},
-		"in dns":          {`"via":`, `"domain":"cluster.local","via":`},
+		"in dns":          {`"via":`, `"port":53,"via":`},
 		"in policy":       {`"min":`, `"seed":9007199254740993,"min":`},
-		"in availability": {`"failover":`, `"replace":null,"failover":`},
+		"in availability": {`"failover":`, `"zones":null,"failover":`},
 		"in a node":       {`"match":`, `"zone":"a","match":`},
 		"in a rule":       {`"per-replica":16`, `"per-replica":16,"round":"down"`},
 		"a kind of rule":  {`"per-replica":16`, `"per-zone":2`},

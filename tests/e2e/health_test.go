@@ -4,9 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -183,11 +181,6 @@ func TestCheckNeedsNoDeploy(t *testing.T) {
 	t.Parallel()
 	site, d := answeringSite(t), harness.TestCluster(t, "a")[0]
 	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig, "--namespace", site.Namespace)
-	clusterIP := kubectl(t, site, "get", "service", harness.DNSName, "-o", "jsonpath={.spec.clusterIP}")
-	service, err := net.ListenPacket("udp", net.JoinHostPort(clusterIP, strconv.Itoa(harness.DNSPort)))
-	require.NoError(t, err)
-	defer service.Close()
-	go harness.ServeDNS(service, func() harness.Fault { return harness.Healthy })
 	victim, since := awaitStatus(t, d, func(s api.Status) bool { return s.Serving == 3 }).Pods[1], time.Now()
 
 	screen := d.OK(t, "check", "web.shop").Stdout

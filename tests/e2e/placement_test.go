@@ -44,6 +44,9 @@ func TestPodsSpreadAsNodesCanTakeThem(t *testing.T) {
 	awaitSpread(t, d, map[string]int{"node1": 2, "node2": 1})
 	awaitSettledPlan(t, d, site)
 	assert.Equal(t, 1, evictions(t, site, since), "two and one is balanced")
+	written := podWrites(t, site, since)
+	assert.Equal(t, strings.Replace(written[1], "eviction", "status", 1), written[0], "a pod is out of service before it is evicted")
+	assert.Contains(t, written[1], "eviction")
 
 	kubectl(t, site, "taint", "node", site.NodeName("node3"), "reserved-")
 	awaitSpread(t, d, map[string]int{"node1": 1, "node2": 1, "node3": 1})

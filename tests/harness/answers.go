@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -52,12 +55,16 @@ func (a *Answers) Strike(podOrNode string, fault Fault) {
 
 func (cp *ControlPlane) startAnswers() {
 	a := &Answers{servers: map[types.UID]net.PacketConn{}, faults: map[string]Fault{}}
+	ctx, cancel := context.WithCancel(context.Background())
 	_, pods := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(cp.Client.CoreV1().RESTClient(), "pods", "", fields.Everything()),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(pod any) { a.start(pod.(*corev1.Pod)) },
-			UpdateFunc: func(_, pod any) { a.start(pod.(*corev1.Pod)) },
+			AddFunc: func(pod any) { a.start(pod.(*corev1.Pod)) },
+			UpdateFunc: func(_, pod any) {
+				a.start(pod.(*corev1.Pod))
+				cp.undoMark(ctx, pod.(*corev1.Pod))
+			},
 			DeleteFunc: func(pod any) {
 				if last, missed := pod.(cache.DeletedFinalStateUnknown); missed {
 					pod = last.Obj
@@ -66,13 +73,35 @@ func (cp *ControlPlane) startAnswers() {
 			},
 		},
 	})
-	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
 		pods.RunWithContext(ctx)
 		a.stop(func(types.UID, net.PacketConn) bool { return true })
 	}()
 	cp.Answers = a
 	cp.Sandbox.onClose(cancel)
+}
+
+// undoMark does what a kubelet would for a pod that was taken out of service for an eviction that never came.
+func (cp *ControlPlane) undoMark(ctx context.Context, pod *corev1.Pod) {
+	if pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "DNSFloorEvicted" }) {
+		return
+	}
+	time.AfterFunc(10*time.Second, func() {
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{"conditions":[{"type":"Ready","status":"True","reason":null}]}}`, pod.ResourceVersion)
+		_, _ = cp.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status") // It is usually gone.
+	})
+}
+
+// serveService answers at a Service's address, where kube-proxy would pass queries on.
+func (cp *ControlPlane) serveService(service *corev1.Service) {
+	if cp.Answers == nil || !net.ParseIP(service.Spec.ClusterIP).IsLoopback() {
+		return
+	}
+	// If that fails, another control plane has given out the same address, and answers there.
+	if conn, err := net.ListenPacket("udp", net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(DNSPort))); err == nil {
+		cp.Sandbox.onClose(func() { _ = conn.Close() })
+		go serveDNS(conn, func() Fault { return Healthy })
+	}
 }
 
 func (a *Answers) start(pod *corev1.Pod) {
@@ -91,7 +120,7 @@ func (a *Answers) start(pod *corev1.Pod) {
 	}
 	if conn, err := net.ListenPacket("udp", address); err == nil { // Otherwise the pod is unverified, and a test that cares fails.
 		a.servers[pod.UID] = conn
-		go ServeDNS(conn, func() Fault {
+		go serveDNS(conn, func() Fault {
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			return max(a.faults[pod.Name], a.faults[pod.Spec.NodeName])
@@ -110,8 +139,8 @@ func (a *Answers) stop(chosen func(types.UID, net.PacketConn) bool) {
 	}
 }
 
-// ServeDNS answers queries until conn is closed.
-func ServeDNS(conn net.PacketConn, fault func() Fault) {
+// serveDNS answers queries until conn is closed.
+func serveDNS(conn net.PacketConn, fault func() Fault) {
 	packet := make([]byte, dns.MinMsgSize)
 	for {
 		size, from, err := conn.ReadFrom(packet)

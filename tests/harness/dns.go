@@ -75,7 +75,9 @@ func (s *Site) AddDNS(ctx context.Context, options ...DNSOption) error {
 			Ports:    []corev1.ServicePort{{Name: "dns", Port: DNSPort, Protocol: corev1.ProtocolUDP}},
 		},
 	}
-	if _, err := s.Client.CoreV1().Services(s.Namespace).Create(ctx, service, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if service, err := s.Client.CoreV1().Services(s.Namespace).Create(ctx, service, metav1.CreateOptions{}); err == nil {
+		s.serveService(service)
+	} else if !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("cannot add the DNS Service: %w", err)
 	}
 	if dns.HPA == nil {

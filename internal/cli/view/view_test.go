@@ -96,10 +96,10 @@ func TestStandingByIsNotFollowing(t *testing.T) {
 func TestManyPodsHideNoneThatIsUnready(t *testing.T) {
 	s := healthy()
 	for i := range 300 {
-		s.Pods = append(s.Pods, api.Pod{Name: fmt.Sprint("dns-", i), Node: fmt.Sprint("node", i), Ready: i != 299})
+		s.Pods = append(s.Pods, api.Pod{Name: fmt.Sprint("dns-", i), Node: fmt.Sprint("node", i), Ready: i != 299, Verdict: "ok"})
 	}
 	text := render(Status, s)
-	assert.Contains(t, text, "dns-299  not ready\n")
+	assert.Contains(t, text, "dns-299  ok       not ready\n")
 	assert.Contains(t, text, "and 290 more")
 }
 
