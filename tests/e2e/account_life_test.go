@@ -107,6 +107,8 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 	remedy := awaitFinding(t, d, finding.AccountOutdated).Remedy
 	assert.Contains(t, remedy, `"dnsfloor connect", which adds the right to get validatingadmissionpolicies`)
 	assert.Contains(t, remedy, "this release's ValidatingAdmissionPolicy")
+	assert.Contains(t, remedy, "watch services")
+	awaitStatus(t, d, serving(3))
 	requireRepair(t, site)
 	deploy(t, d, site, "policy: {min: 4}")
 	awaitSize(t, site, harness.Settled(4))

@@ -66,11 +66,12 @@ func (g grant) policies() []object {
 func (g grant) rights() []rights.Right {
 	// The rights do not wait for the mutating policies to be served, so that the daemon can tell when they come to be.
 	g.mutatingVersion = "v1"
-	all := slices.Concat(rights.ToSize(g.Connection), rights.ToJudge(g.Target), rights.ToElect(g.Target.Namespace, intent.LeaseName(g.cluster)))
+	all := slices.Concat(rights.ToSize(g.Connection), rights.ToElect(g.Target.Namespace, intent.LeaseName(g.cluster)))
 	for _, policy := range g.policies() {
 		all = append(all, policy.kind.right(policy.ref().name, "get"))
 	}
-	return append(all, webhooksKind.right("", "list"), mutatingPolicyKind(g.mutatingVersion).right("", "list"))
+	all = append(all, webhooksKind.right("", "list"), mutatingPolicyKind(g.mutatingVersion).right("", "list"))
+	return append(all, rights.ToJudge(g.Target)...)
 }
 
 // access returns the service account, its roles and their bindings.
