@@ -13,6 +13,7 @@ type Cause string
 
 // Every cause.
 const (
+	// CausePod is a fault of one pod alone. It may yet prove to be its Node's.
 	CausePod      Cause = "pod"
 	CauseNode     Cause = "node"
 	CauseUpstream Cause = "upstream"
@@ -36,7 +37,7 @@ func (j Judgement) Cause(r Result, faultyNodes []string) Cause {
 	switch most := 2*alike > len(j.Results); {
 	case !r.Verdict.Bad():
 		return ""
-	case slices.Contains(faultyNodes, r.Node), r.AnswersAtHome && r.Verdict == Silent && !most,
+	case slices.Contains(faultyNodes, r.Node),
 		neighbours > 0 && goodNeighbours == 0 && alike < len(j.Results) && alike <= neighbours+1:
 		return CauseNode
 	case most && r.Verdict == NoUpstream:
@@ -104,6 +105,6 @@ func remedy(r Result, cause Cause, namespace string) string {
 	case cause == CauseShared:
 		return "most pods share the fault, so none is removed; look at the Corefile, dns.domain in the manifest, and " + logs
 	default:
-		return fmt.Sprintf(`read %s; unless dnsfloor replaces the pod within a minute, run "kubectl -n %s delete pod %s"`, logs, namespace, r.Name)
+		return fmt.Sprintf(`read %s; unless dnsfloor replaces the pod within a minute, run "kubectl -n %s delete pod %s"; if the next one on its Node fails too, the Node is at fault`, logs, namespace, r.Name)
 	}
 }

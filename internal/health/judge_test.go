@@ -31,7 +31,7 @@ var faults = []struct {
 	{"lacks a new Service", func(s *simulation) {
 		s.view.NewestService, s.servers[0].lacks = "new.default", "new.default"
 		s.change(0)
-	}, Stale, 11 * time.Second},
+	}, Stale, 9 * time.Second},
 }
 
 func TestAnOutlierIsFound(t *testing.T) {

@@ -156,7 +156,7 @@ func TestFindingsNameTheCause(t *testing.T) {
 		{results(NoUpstream, OK, OK, OK), nil, "delete pod p"},
 		{results(NoUpstream, OK, OK), []string{"n0"}, "cordon n0"},
 		{results(NoUpstream, OK, OK, NoUpstream), nil, "cordon n0"},
-		{cutOff, nil, "cordon n0"},
+		{cutOff, nil, "delete pod p"},
 		{results(NoUpstream, NoUpstream, NoUpstream), nil, "the upstream is at fault"},
 		{results(Failing, Failing, OK), nil, "the Corefile"},
 	} {

@@ -18,7 +18,7 @@ const (
 	// overlap is how long after a pod's first failure the others must still have done well.
 	overlap = 2 * time.Second
 	// lastingTime is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
-	lastingTime = 14 * time.Second
+	lastingTime = 9 * time.Second
 )
 
 // findOutliers marks the bad pods whose fault most others do not share.

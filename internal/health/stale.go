@@ -12,7 +12,7 @@ import (
 const (
 	// A pod is stale once it has denied the newest Service staleDenials times, over staleTime.
 	staleDenials = 3
-	staleTime    = 6 * time.Second
+	staleTime    = 4 * time.Second
 	// It is also stale once two others have each seen staleMoves changes that it has not.
 	staleMoves = 3
 	// sameChange is how far apart two pods' serials may be for one change.

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"net/netip"
 	"slices"
@@ -91,10 +90,10 @@ type DNSService struct {
 	Empty bool
 }
 
-// For returns the Services that send UDP to pods with these labels, the oldest first, and whether that is known.
+// For returns the Services that send UDP to pods with these labels, the oldest first, and whether that is current.
 func (s *Services) For(podLabels map[string]string) (found []DNSService, known bool) {
 	services, known := s.services.in(s.namespace)
-	endpoints, _ := s.slices.in(s.namespace)
+	endpoints, endpointsKnown := s.slices.in(s.namespace)
 	for _, service := range services {
 		udp := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Protocol == corev1.ProtocolUDP })
 		if udp < 0 || !clusterIP(service).IsValid() || len(service.Spec.Selector) == 0 ||
@@ -106,7 +105,7 @@ func (s *Services) For(podLabels map[string]string) (found []DNSService, known b
 		})
 		found = append(found, DNSService{
 			Name: service.Name, Address: netip.AddrPortFrom(clusterIP(service), uint16(service.Spec.Ports[udp].Port)),
-			Empty: len(own) > 0 && !slices.ContainsFunc(own, func(e *discoveryv1.EndpointSlice) bool { return len(e.Endpoints) > 0 }),
+			Empty: known && endpointsKnown && len(own) > 0 && !slices.ContainsFunc(own, func(e *discoveryv1.EndpointSlice) bool { return len(e.Endpoints) > 0 }),
 		})
 	}
 	return found, known
@@ -182,12 +181,12 @@ func (w *watched[Object]) newest(wanted func(Object) bool) Object {
 	return w.last
 }
 
-// in returns a namespace's objects, the oldest first, or nothing if they are not known.
+// in returns a namespace's objects, the oldest first, as they were last seen, and whether that is current.
 func (w *watched[Object]) in(namespace string) (objects []Object, known bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for o := range maps.Values(w.objects) {
-		if w.live && o.GetNamespace() == namespace {
+	for _, o := range w.objects {
+		if o.GetNamespace() == namespace {
 			objects = append(objects, o)
 		}
 	}

@@ -239,5 +239,5 @@ func TestFailoverIsNotArmedWithoutAnAPIServer(t *testing.T) {
 	awaitStatus(t, d, func(s api.Status) bool {
 		return !s.Failover.Armed && strings.Contains(s.Failover.Reason, "no API server")
 	})
-	assert.Contains(t, d.OK(t, "check").Stdout, "every pod gave right answers", "the last known pods are still asked")
+	assert.Regexp(t, `(?s)every pod gave right answers.*Service coredns +ok`, d.OK(t, "check").Stdout, "the last known pods and Service are still asked")
 }
