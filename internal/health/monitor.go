@@ -95,13 +95,12 @@ func (m *Monitor) nextProbes() (view View, probes []probe, suspects []types.UID)
 }
 
 // follow brings the targets up to date.
-func (m *Monitor) follow() View {
+func (m *Monitor) follow() {
 	view := m.config.View()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.prober.follow(view)
 	m.followed = m.now()
-	return view
 }
 
 func (m *Monitor) send(ctx context.Context, sent probe) {

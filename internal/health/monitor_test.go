@@ -85,7 +85,7 @@ func TestAnyDamageToAReplyLeavesAVerdict(t *testing.T) {
 
 func run(t testing.TB, monitors ...*Monitor) {
 	t.Helper()
-	ctx, stop := context.WithCancel(context.Background()) //nolint:usetesting // A benchmark's context ends with its first round.
+	ctx, stop := context.WithCancel(context.Background()) // A benchmark's context ends with its first round.
 	var running sync.WaitGroup
 	for _, m := range monitors {
 		running.Go(func() { m.Run(ctx) })
