@@ -17,10 +17,13 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
+// This has a scheduler to itself. Each Node that another test added would cost the new pod a failed
+// attempt and so a longer backoff, and the evicted pod's replacement would get the free Node first.
 func TestARolloutFinishesWhereTheFloorHasFilledTheNodes(t *testing.T) {
 	t.Parallel()
-	site, d := siteWithDNS(t, harness.WithoutHPA, harness.WithReplicas(2), onePodANode), harness.TestDaemon(t, "a")
-	addNodes(t, site, "node2", "node3")
+	site, d := harness.PrivateSite(t, harness.WithPods()), harness.TestDaemon(t, "a")
+	addNodes(t, site, "node1", "node2", "node3")
+	require.NoError(t, site.AddDNS(t.Context(), harness.WithoutHPA, harness.WithReplicas(2), onePodANode))
 	deploy(t, d, site, threeControlNodes)
 
 	kubectl(t, site, "set", "image", "deployment/"+harness.DNSName, "coredns=coredns:next")
