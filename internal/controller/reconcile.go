@@ -111,6 +111,7 @@ func (r *reconciler) refresh(ctx context.Context) error {
 
 func (r *reconciler) take(ctx context.Context, who string, action plan.Action, decided time.Time) error {
 	if action.Lowers && r.clock.Since(decided) > confirmedFor {
+		r.log.Warn("dropping an action that was decided too long ago", "action", action.Summary)
 		return &actionError{action, fmt.Errorf("%w, or this member is too slow to be sure", kube.ErrStale)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)

@@ -53,7 +53,7 @@ func (p spreader) evict(e eviction, memory *Evictions) []Action {
 
 	switch budgets := p.seen.selectingBudgets(); {
 	case attempts.Count >= maxEvictions:
-		p.report(e.stopped.New(fmt.Sprintf("%s, and %d evictions have not helped", e.problem, attempts.Count), e.advice))
+		p.report(e.stopped.New(fmt.Sprintf("%s, and %d attempts to evict have not helped", e.problem, attempts.Count), e.advice))
 	case allowed.to == ready:
 		p.report(e.blocked.New(fmt.Sprintf("%s, and no pod is evicted because %s", e.problem, allowed.why), "fix that first"))
 	case len(budgets) > 1:

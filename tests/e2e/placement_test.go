@@ -65,7 +65,12 @@ func TestEvictionsStopWhenTheSchedulerDisagrees(t *testing.T) {
 	deploy(t, d, site, threeControlNodes)
 
 	assert.Contains(t, awaitFinding(t, d, finding.RebalanceStopped).Message, "holds 3 of the 3 pods")
-	assert.Equal(t, 3, evictions(t, site, since))
+	// An attempt is counted before it is made, and is dropped if counting it took too long.
+	log, err := d.Log()
+	require.NoError(t, err)
+	made, dropped := evictions(t, site, since), strings.Count(log, `decided too long ago" action="Evict`)
+	assert.Equal(t, 3, made+dropped)
+	assert.Positive(t, made)
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
 }
 
