@@ -61,10 +61,11 @@ func TestMetricsHealthAndAQuietLog(t *testing.T) {
 	require.NoError(t, err)
 	before, err := d.Log()
 	require.NoError(t, err)
-	harness.Eventually(t, func(ctx context.Context) error {
+	harness.Eventually(t, func(context.Context) error {
 		plans, pace := plansOf(t, d), time.Tick(100*time.Millisecond)
 		for range 20 {
-			require.NoError(t, site.SetNodeReady(ctx, "node1", corev1.ConditionTrue, node.Status.Conditions[0].LastTransitionTime.Time))
+			// On a slow machine one round of heartbeats can outlast the wait, and must not be cut short.
+			require.NoError(t, site.SetNodeReady(t.Context(), "node1", corev1.ConditionTrue, node.Status.Conditions[0].LastTransitionTime.Time))
 			<-pace
 		}
 		// The HPA controller's first report may still fall in here.
