@@ -58,7 +58,7 @@ func (m *member) start(ctx context.Context) error {
 // snapshot copies the disk of a daemon that has ended or is frozen, unless it is between two memberships.
 func (m *member) snapshot(ctx context.Context) error {
 	if k, err := m.disk.key(); err != nil || !k.same(m.key) {
-		return nil //nolint:nilerr // It has no key.
+		return nil // It has no key.
 	}
 	to, err := os.MkdirTemp(m.Sandbox.Dir, m.Name+"-snapshot-")
 	if err == nil {
