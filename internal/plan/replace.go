@@ -152,7 +152,7 @@ func (p replacer) followFaults(memory *Memory) {
 		if pod.Node != last.Node || pod.Name == last.Pod || last.Node == "" || slices.Contains(nodes, pod.Node) {
 			continue
 		}
-		neverReady := !pod.Ready && !pod.Marked && pod.Created > last.Newest && p.reached(last.Last.Add(startingTime))
+		neverReady := !pod.Ready && !pod.Marked && pod.Created > last.Newest && p.reached(max(last.Last, pod.Created).Add(startingTime))
 		if p.Answers[pod.UID].Outlier || neverReady {
 			nodes = append(nodes, pod.Node)
 		}
