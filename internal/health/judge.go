@@ -51,6 +51,7 @@ type pooled struct {
 	Result
 	cluster, outside, newest series
 	serials                  []reading
+	resolved                 bool
 	// voters are the observers that find it silent, out of electors.
 	voters, electors []string
 }
@@ -85,7 +86,7 @@ func pool(view View, reports map[string]report, now instant) *evidence {
 			pod := &e.pods[i]
 			o := r.Pods[pod.UID]
 			pod.cluster, pod.outside, pod.newest = pod.cluster.merge(o.Cluster), pod.outside.merge(o.Outside), pod.newest.merge(o.Newest)
-			pod.serials = mergeReadings(pod.serials, o.Serials)
+			pod.serials, pod.resolved = mergeReadings(pod.serials, o.Serials), pod.resolved || o.Resolved
 			if o.hears() {
 				nodes[pod.Node], pod.Latency = true, max(pod.Latency, o.Latency)
 			}

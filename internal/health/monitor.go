@@ -105,6 +105,9 @@ func (m *Monitor) follow() {
 
 func (m *Monitor) send(ctx context.Context, sent probe) {
 	r := exchange(ctx, sent.address, sent.question)
+	if r.outcome == unsent && ctx.Err() != nil {
+		return // It was called off.
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.prober.record(sent, r)

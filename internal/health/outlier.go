@@ -57,17 +57,33 @@ func (e *evidence) isOutlier(pod *pooled, first, last instant, bad int) bool {
 	if !suspect {
 		first += instant(overlap.Milliseconds())
 	}
-	others, witnesses := 0, 0
+	others, witnesses, admitted := 0, 0, !pod.mayBeTurningAway()
 	for i := range e.pods {
 		other := &e.pods[i]
 		if other == pod || (other.Node == pod.Node && other.Verdict != OK) {
 			continue // A Node's fault is one fault, however many pods it has.
 		}
 		if others++; e.witnesses(other, pod, first) {
-			witnesses++
+			witnesses, admitted = witnesses+1, admitted || e.answersFromAfar(other)
 		}
 	}
-	return 2*witnesses > others && witnesses >= bad
+	return admitted && 2*witnesses > others && witnesses >= bad
+}
+
+// mayBeTurningAway reports whether a pod fails as CoreDNS's acl plugin would have it: it refuses, filters or drops.
+func (p *pooled) mayBeTurningAway() bool {
+	return p.Verdict != Silent && p.cluster.failures() > 0 && slices.Contains([]string{"REFUSED", noAddress, ""}, p.cluster.Detail)
+}
+
+// answersFromAfar reports whether a pod gives right answers to an observer on another Node. One on its own
+// Node may ask from an address in the pod network, which an ACL admits.
+func (e *evidence) answersFromAfar(pod *pooled) bool {
+	for name := range e.reports {
+		if s := e.seen(name, pod).Cluster; e.view.NodeOf[name] != pod.Node && s.Good != 0 && len(s.Errors) == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // failedFrom returns when a bad pod's run of failures began, and the last of them.
@@ -137,6 +153,9 @@ func (e *evidence) witnesses(other, pod *pooled, after instant) bool {
 			o := e.seen(voter, other)
 			return o.Heard < after || o.Lost >= heavyLoss
 		})
+	}
+	if pod.Verdict == NoUpstream && !other.resolved {
+		return false // Its refusals pass for right answers, but show no working upstream.
 	}
 	for _, r := range e.reports {
 		if o := r.Pods[other.UID]; o.Lost-o.Misses >= heavyLoss {

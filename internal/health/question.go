@@ -233,10 +233,11 @@ func (r reply) addresses() (addresses []netip.Addr) {
 }
 
 // serial returns that of the cluster's zone. In CoreDNS it is the time of the last change that the pod saw.
+// A cache with serve_stale gives an expired answer, and its old serial, with a TTL of zero.
 func (r reply) serial(domain string) (uint32, bool) {
 	for _, record := range r.message.Ns {
 		if soa, ok := record.(*dns.SOA); ok && strings.EqualFold(soa.Hdr.Name, domain+".") {
-			return soa.Serial, true
+			return soa.Serial, soa.Hdr.Ttl > 0 || soa.Minttl == 0
 		}
 	}
 	return 0, false

@@ -46,8 +46,6 @@ type target struct {
 	observation
 	// history has a bit for each of the last questions, which is set for a miss.
 	history uint32
-	// resolved is set once the pod has resolved an outside name.
-	resolved bool
 
 	// offset spreads the pods of a large cluster over a lap. turn is the last lap in which this one was asked.
 	offset, turn int64
@@ -112,7 +110,12 @@ func (p *prober) record(sent probe, r reply) {
 	case r.outcome == replied:
 		t.hear(sent.asked)
 		p.reachedNodes[t.pod.Node] = true
-	case r.outcome == unsent, sent.kind == ping && !p.pingsWork:
+	case r.outcome == unsent:
+		if sent.asked > t.Heard {
+			t.Heard = 0 // This is no miss, but an earlier reply must not stand for ever.
+		}
+		return
+	case sent.kind == ping && !p.pingsWork:
 		return
 	case sent.kind != outside: // That may be the upstream's silence.
 		t.miss(sent.asked, r.outcome == rejected)
@@ -172,10 +175,10 @@ func (p *prober) recordCluster(sent probe, r reply) {
 func (p *prober) recordOutside(sent probe, r reply) {
 	t, wrong := sent.target, r.failure()
 	switch {
-	case r.has(dns.RcodeRefused) && !t.resolved:
+	case r.has(dns.RcodeRefused) && !t.Resolved:
 		wrong = "" // Its Node may have a resolver of its own, which refuses made-up names and serves real ones.
 	case wrong == "":
-		p.resolved, t.resolved = max(p.resolved, sent.asked), true
+		p.resolved, t.Resolved = max(p.resolved, sent.asked), true
 		if errors := t.Outside.Errors; len(errors) > 0 && t.Outside.Good != 0 && errors[len(errors)-1].since(errors[0]) < briefOutage {
 			p.flaked = sent.asked
 		}
@@ -187,6 +190,7 @@ func (p *prober) recordFreshness(sent probe, r reply) {
 	t := sent.target
 	serial, found := r.serial(sent.domain)
 	if !found {
+		t.Serials, t.Newest = nil, series{} // Nothing could put an old reading right.
 		return
 	}
 	t.Serials = mergeReadings(t.Serials, []reading{{serial, sent.asked, sent.asked}})

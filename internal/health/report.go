@@ -47,6 +47,8 @@ type observation struct {
 	// NodeReached is set if any pod on this one's Node has ever replied.
 	NodeReached bool          `json:"node_reached,omitempty"`
 	Latency     time.Duration `json:"latency,omitempty"`
+	// Resolved is set once the pod has resolved an outside name.
+	Resolved bool `json:"resolved,omitempty"`
 
 	Cluster series `json:"cluster,omitzero"`
 	Outside series `json:"outside,omitzero"`

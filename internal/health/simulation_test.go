@@ -20,6 +20,8 @@ var apiServerIP = netip.MustParseAddr("127.11.0.1")
 type server struct {
 	domain string
 	serial uint32
+	// expired is the serial that a cache with serve_stale gives in place of that, if any.
+	expired uint32
 	// lacks is a Service that it has not heard of.
 	lacks string
 	// upstream is the code that it gives for outside names, and broken the one for all names.
@@ -48,6 +50,9 @@ func (s *server) answer(query *dns.Msg) *dns.Msg {
 		m.Answer = record("%s A %s", q.Name, s.address)
 	default:
 		m.Ns = record("%s. SOA ns. host. %d 1 1 1 1", s.domain, s.serial)
+		if s.expired != 0 {
+			m.Ns = record("%s. 0 SOA ns. host. %d 1 1 1 30", s.domain, s.expired)
+		}
 		if q.Name == serviceName(s.lacks, s.domain) || q.Qtype == dns.TypeA {
 			m.Rcode = dns.RcodeNameError
 		}
