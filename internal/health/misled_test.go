@@ -61,3 +61,33 @@ func TestAPodThatCannotBeAskedIsNotOK(t *testing.T) {
 	last, _ = s.run(time.Second)
 	assert.Equal(t, "ok ok ok", verdictsOf(last))
 }
+
+func TestAPodThatHasNeverDoneWhatItNowFailsAtIsOnlyReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange  func(*simulation)
+		verdicts string
+	}{
+		"a firewall keeps the members from its Node": {
+			func(s *simulation) { s.cut(timedOut, func(_, pod int) bool { return pod == 3 }) }, "ok ok ok silent",
+		},
+		"its Node's resolver fails on the probe's name": {
+			func(s *simulation) { s.servers[3].upstream = dns.RcodeServerFailure }, "ok ok ok no-upstream",
+		},
+	} {
+		s := simulate(1, 3, 4)
+		c.arrange(s)
+		last, outliers := s.run(5 * time.Minute)
+		assert.Equal(t, c.verdicts, verdictsOf(last), name)
+		assert.Empty(t, outliers, name)
+	}
+}
+
+func TestThePodThatReloadsFirstWaitsForTheOthers(t *testing.T) {
+	s := simulate(1, 3, 3)
+	s.run(warmUp)
+	s.servers[0].serial, s.servers[0].upstream = s.servers[0].serial+600, dns.RcodeServerFailure
+	_, outliers := s.run(100 * time.Second)
+	assert.Empty(t, outliers)
+	_, outliers = s.run(time.Minute)
+	assert.Contains(t, outliers, "pod0", "when the others have not followed")
+}

@@ -13,8 +13,10 @@ const (
 	// The first calls for more evidence against any pod, and the second makes this one no witness.
 	noisyLoss = 2
 	heavyLoss = 8
-	// noisyTime is how long a pod must fail in noise, and on a Node that no observer has ever reached.
+	// noisyTime is how long a pod must fail in noise.
 	noisyTime = 30 * time.Second
+	// reloadTime is how long after the first pod the others may load a new Corefile.
+	reloadTime = 2 * time.Minute
 	// overlap is how long after a pod's first failure the others must still have done well.
 	overlap = 2 * time.Second
 	// lastingTime is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
@@ -49,6 +51,8 @@ func (e *evidence) isOutlier(pod *pooled, first, last instant, bad int) bool {
 		return false
 	case pod.Verdict == Stale && e.view.Reconnecting:
 		return false
+	case !suspect && (!e.hasWorked(pod) || e.reloadedAlone(pod)):
+		return false
 	case !suspect && last.since(first) < overlap:
 		return false
 	case !suspect && last.since(first) < noisyTime && (e.noisy(pod) || first.since(e.othersFailed(pod)) < noisyTime):
@@ -68,6 +72,26 @@ func (e *evidence) isOutlier(pod *pooled, first, last instant, bad int) bool {
 		}
 	}
 	return admitted && 2*witnesses > others && witnesses >= bad
+}
+
+// hasWorked reports whether the question that a pod fails has ever been answered there. If not, the question may be what is wrong.
+func (e *evidence) hasWorked(pod *pooled) bool {
+	if pod.Verdict == Silent {
+		return slices.ContainsFunc(pod.voters, func(voter string) bool { return e.seen(voter, pod).NodeReached })
+	}
+	return pod.Verdict != NoUpstream || pod.resolved
+}
+
+// reloadedAlone reports whether a pod's serial has just moved ahead of all the others, as it does when it loads a new Corefile.
+func (e *evidence) reloadedAlone(pod *pooled) bool {
+	const sameChange = 2 // Pods may see one change in different seconds.
+	if pod.Verdict == Silent || len(pod.serials) < 2 {
+		return false
+	}
+	own := latest(pod.serials)
+	return e.now.since(own.First) < reloadTime && !slices.ContainsFunc(e.pods, func(other pooled) bool {
+		return other.Verdict == OK && len(other.serials) > 0 && latest(other.serials).Serial+sameChange >= own.Serial
+	})
 }
 
 // mayBeTurningAway reports whether a pod fails as CoreDNS's acl plugin would have it: it refuses, filters or drops.
@@ -169,9 +193,6 @@ func (e *evidence) witnesses(other, pod *pooled, after instant) bool {
 // noisy reports whether failures like this pod's could well be chance.
 func (e *evidence) noisy(pod *pooled) bool {
 	if pod.Verdict == NoUpstream && e.flaky {
-		return true
-	}
-	if pod.Verdict == Silent && !slices.ContainsFunc(pod.voters, func(voter string) bool { return e.seen(voter, pod).NodeReached }) {
 		return true
 	}
 	for _, r := range e.reports {

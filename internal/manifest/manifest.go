@@ -2,9 +2,11 @@
 package manifest
 
 import (
+	"encoding/json"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
@@ -57,17 +59,41 @@ type Policy struct {
 
 // Availability switches the measures that keep DNS answering when a node is lost, or a pod goes wrong.
 type Availability struct {
-	DisruptionBudget bool        `json:"disruption-budget"`
-	Rebalance        bool        `json:"rebalance"`
-	Failover         bool        `json:"failover"`
-	Replace          OnByDefault `json:"replace,omitzero"`
+	DisruptionBudget bool `json:"disruption-budget"`
+	Rebalance        bool `json:"rebalance"`
+	Failover         bool `json:"failover"`
+	Replace          bool `json:"-"`
 }
 
-// OnByDefault is a switch that is stored only when it is off, so that a manifest from before it existed keeps its bytes and its digest.
-type OnByDefault bool
+// replaceByDefault is off where failover and rebalance both are, since that asks for no pod to be touched.
+func (a Availability) replaceByDefault() bool { return a.Failover || a.Rebalance }
 
-// IsZero reports whether the switch is at its default.
-func (on OnByDefault) IsZero() bool { return bool(on) }
+// storedAvailability has replace only where it is not at its default, so that a manifest from before it existed keeps its bytes.
+type storedAvailability struct {
+	switches
+	Replace *bool `json:"replace,omitempty"`
+}
+
+// switches is an Availability without its methods.
+type switches Availability
+
+// MarshalJSON implements json.Marshaler.
+func (a Availability) MarshalJSON() ([]byte, error) {
+	stored := storedAvailability{switches: switches(a)}
+	if a.Replace != a.replaceByDefault() {
+		stored.Replace = &a.Replace
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (a *Availability) UnmarshalJSON(data []byte) error {
+	stored := storedAvailability{switches: switches(*a)}
+	err := json.Unmarshal(data, &stored)
+	*a = Availability(stored.switches)
+	a.Replace = ptr.Deref(stored.Replace, a.replaceByDefault())
+	return err
+}
 
 // Default returns the manifest that sets no key.
 func Default() Manifest {

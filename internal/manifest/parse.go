@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 )
 
 // Parse reads a manifest in YAML or JSON, checks it and fills in the defaults.
@@ -24,6 +25,7 @@ func Parse(r io.Reader) (Manifest, error) {
 	}
 
 	m := Default()
+	var replace *bool
 	root := value{Node: documents[0], budget: new(readBudget)}
 	err = root.mapping(readers{
 		"follow": into(&m.Follow, value.boolean),
@@ -39,12 +41,16 @@ func Parse(r io.Reader) (Manifest, error) {
 			"disruption-budget": into(&m.Availability.DisruptionBudget, value.boolean),
 			"rebalance":         into(&m.Availability.Rebalance, value.boolean),
 			"failover":          into(&m.Availability.Failover, value.boolean),
-			"replace":           into((*bool)(&m.Availability.Replace), value.boolean),
+			"replace": into(&replace, func(v value) (*bool, error) {
+				on, err := v.boolean()
+				return &on, err
+			}),
 		}),
 	})
 	if err != nil {
 		return Manifest{}, err
 	}
+	m.Availability.Replace = ptr.Deref(replace, m.Availability.replaceByDefault())
 	return m, nil
 }
 

@@ -55,7 +55,7 @@ func TestAManifestOfTheFirstFormatKeepsItsMeaningAndItsDigest(t *testing.T) {
 	m := load(t, stored)
 	assert.Equal(t, parse(t, stored), m)
 	assert.Equal(t, stored, store(t, m))
-	assert.True(t, bool(m.Availability.Replace), "a key that came later has its default")
+	assert.True(t, m.Availability.Replace, "a key that came later has its default")
 	m.Availability.Replace = false
 	assert.Equal(t, m, load(t, store(t, m)))
 }
@@ -114,5 +114,23 @@ func TestKeysOfALaterReleaseAreNeverDropped(t *testing.T) {
 			assert.JSONEq(t, want, store(t, m))
 			assert.JSONEq(t, want, store(t, load(t, store(t, m))))
 		})
+	}
+}
+
+// Whoever had switched off both failover and rebalance wanted no pod touched, and could not have known of replace.
+func TestReplaceIsOffByDefaultWhereNoPodMayBeTouched(t *testing.T) {
+	for availability, want := range map[string]bool{
+		`{"failover":false}`:                                  true,
+		`{"failover":false,"rebalance":false}`:                false,
+		`{"failover":false,"rebalance":false,"replace":true}`: true,
+		`{"replace":false}`:                                   false,
+	} {
+		text := `{"availability":` + availability + `}`
+		parsed := parse(t, text)
+		stored, err := json.Marshal(parsed)
+		require.NoError(t, err)
+		for _, m := range []manifest.Manifest{parsed, load(t, text), load(t, string(stored))} {
+			assert.Equal(t, want, m.Availability.Replace, availability)
+		}
 	}
 }

@@ -85,7 +85,7 @@ func (m Memory) Replacing() bool { return m.Replacement.Node != "" || m.Faulty.S
 
 // addSpare raises the floor by a replica for each pod on a faulty Node, as far as every limit allows.
 func (p step) addSpare(d Derivation) Derivation {
-	if !p.ownsMemory || !bool(p.settings.Availability.Replace) || d.Result.Winner == policy.TermCeiling {
+	if !p.ownsMemory || !p.settings.Availability.Replace || d.Result.Winner == policy.TermCeiling {
 		return d
 	}
 	d.Spare = p.memory.Faulty.Spare
@@ -152,7 +152,8 @@ func (p replacer) followFaults(memory *Memory) {
 		if pod.Node != last.Node || pod.Name == last.Pod || last.Node == "" || slices.Contains(nodes, pod.Node) {
 			continue
 		}
-		neverReady := !pod.Ready && !pod.Marked && pod.Created > last.Newest && p.reached(max(last.Last, pod.Created).Add(startingTime))
+		runs := !strings.Contains(pod.Reason, "BackOff") && !strings.Contains(pod.Reason, "ErrImage") // Those are no fault of the Node.
+		neverReady := runs && !pod.Ready && !pod.Marked && pod.Created > last.Newest && p.reached(max(last.Last, pod.Created).Add(startingTime))
 		if p.Answers[pod.UID].Outlier || neverReady {
 			nodes = append(nodes, pod.Node)
 		}
