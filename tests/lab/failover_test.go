@@ -164,15 +164,34 @@ func TestPauseStopsFailover(t *testing.T) {
 	assert.Equal(t, before, markings(t))
 }
 
-func TestRebalanceLosesNothing(t *testing.T) {
-	l, dns, ctx := armedLab(t), lab.ClusterDNS(), t.Context()
-	first := l.Nodes[0]
+// crowd moves every pod to the first node, and returns the function that opens the other nodes again.
+func crowd(t *testing.T) func() {
+	t.Helper()
+	l, dns, first := shared, lab.ClusterDNS(), shared.Nodes[0]
 	taint := func(change string) func(context.Context) error {
 		return func(ctx context.Context) error { return l.Kubectl(ctx, "", "taint", "node", "node2", "node3", change) }
 	}
 	untaint := fault(t, taint("lab=closed:NoSchedule"), taint("lab-"))
-	require.NoError(t, l.Kubectl(ctx, "", "delete", "pod", "--namespace", dns.Namespace, podOn(t, l.Nodes[1]).Name, podOn(t, l.Nodes[2]).Name))
-	require.NoError(t, l.AwaitServing(ctx, dns, first, first, first))
+	// For up to a minute after the API server was down, the scheduler may not know of the taint.
+	harness.Eventually(t, func(ctx context.Context) error {
+		pods, err := l.Pods(ctx, dns)
+		if err != nil {
+			return err
+		}
+		for _, pod := range pods {
+			if pod.Spec.NodeName != first.Name && pod.Spec.NodeName != "" {
+				return errors.Join(errors.New("a pod is on "+pod.Spec.NodeName), l.Kubectl(ctx, "", "delete", "pod", "--namespace", dns.Namespace, pod.Name))
+			}
+		}
+		return nil
+	})
+	require.NoError(t, l.AwaitServing(t.Context(), dns, first, first, first))
+	return untaint
+}
+
+func TestRebalanceLosesNothing(t *testing.T) {
+	l, dns, ctx := armedLab(t), lab.ClusterDNS(), t.Context()
+	untaint := crowd(t)
 	earlier, err := history(ctx, "evicted")
 	require.NoError(t, err)
 

@@ -31,6 +31,20 @@ func startUpstream(ctx context.Context) error {
 	return nil
 }
 
+// CutUpstream makes the upstream server fall silent for everyone.
+func (l *Lab) CutUpstream(ctx context.Context) error {
+	return runAll(ctx,
+		"nft add table inet lab",
+		"nft add chain inet lab upstream { type filter hook input priority filter ; }",
+		"nft add rule inet lab upstream th dport 53 drop",
+	)
+}
+
+// ReconnectUpstream undoes CutUpstream.
+func (l *Lab) ReconnectUpstream(ctx context.Context) error {
+	return runAll(ctx, "nft delete table inet lab")
+}
+
 // answerUpstream answers as a recursive resolver would, in a world of the root and one zone.
 func answerUpstream(w dns.ResponseWriter, query *dns.Msg) {
 	reply, q := new(dns.Msg).SetReply(query), query.Question[0] // The server refuses a query without one.
