@@ -23,11 +23,8 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/lab"
 )
 
-const (
-	markingsMetric = `dnsfloor_actions_total{kind="` + string(plan.PodMarkedNotReady) + `"}`
-	// temptation is for how long a fault lasts that must lead to no marking: twice what a marking takes.
-	temptation = 5 * time.Second
-)
+// temptation is for how long a fault lasts that must lead to no marking: twice what a marking takes.
+const temptation = 5 * time.Second
 
 func wait() { time.Sleep(temptation) }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/failover"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 	"github.com/dnsfloor/dnsfloor/tests/lab"
 )
@@ -85,7 +86,12 @@ func podOn(t *testing.T, n *lab.Node) *corev1.Pod {
 // answersAll sends queries while during runs, and fails if any is lost.
 func answersAll(t *testing.T, during func()) {
 	t.Helper()
-	traffic := shared.SendQueries(t.Context(), lab.ClusterDNS(), lab.ClusterName)
+	answersEvery(t, lab.ClusterName, during)
+}
+
+func answersEvery(t *testing.T, q lab.Question, during func()) {
+	t.Helper()
+	traffic := shared.SendQueries(t.Context(), lab.ClusterDNS(), q)
 	during()
 	queries, err := traffic.Stop()
 	require.NoError(t, err)
@@ -99,12 +105,24 @@ func history(ctx context.Context, text string) ([]api.HistoryEntry, error) {
 	return slices.DeleteFunc(entries, func(e api.HistoryEntry) bool { return !strings.Contains(fmt.Sprint(e), text) }), err
 }
 
-// markings returns how many pods all members together have marked, by their metrics.
+// markings returns how often failover has marked a pod.
 func markings(t *testing.T) int {
+	t.Helper()
+	return actions(t, plan.PodMarkedNotReady)
+}
+
+// removals returns how often a pod has been taken out of service for any fault. An eviction for one comes only after that.
+func removals(t *testing.T) int {
+	t.Helper()
+	return markings(t) + actions(t, plan.PodTakenOut)
+}
+
+// actions returns how many of a kind all members together have carried out, by their metrics.
+func actions(t *testing.T, kind plan.Kind) int {
 	t.Helper()
 	total := 0
 	for _, n := range shared.Nodes {
-		total += metric(t, n.MetricsAddress(), markingsMetric)
+		total += metric(t, n.MetricsAddress(), fmt.Sprintf("dnsfloor_actions_total{kind=%q}", kind))
 	}
 	return total
 }

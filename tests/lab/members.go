@@ -107,9 +107,23 @@ func (l *Lab) AwaitArmed(ctx context.Context) error {
 	}
 	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
 		return n.AwaitStatus(ctx, "armed", func(s api.Status) bool {
-			return s.Ready == len(l.Nodes) && s.Quorum && s.Failover == api.Failover{Armed: true}
+			return s.Serving == len(l.Nodes) && s.Quorum && s.Failover == api.Failover{Armed: true}
 		})
 	})
+}
+
+// ForgetReplacements keeps one fault from counting against the next, by turning replacement off and on again.
+func (l *Lab) ForgetReplacements(ctx context.Context) error {
+	for _, replace := range []bool{false, true} {
+		manifest, err := l.Sandbox.WriteFile("manifest.yaml", fmt.Appendf(nil, "availability: {replace: %t}", replace))
+		if err != nil {
+			return err
+		}
+		if _, err := l.client().Member.Run(ctx, "deploy", "--no-wait", "--manifest", manifest); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Leads reports whether the node's member leads the database, and whether it holds the Lease.

@@ -179,7 +179,7 @@ func (s scenario) strike(ctx context.Context, l *lab.Lab, contenders []*contende
 			return m, err
 		}
 	}
-	return m, nil
+	return m, l.ForgetReplacements(ctx)
 }
 
 // collect stops the traffic, and keeps the queries that were sent before the end.
