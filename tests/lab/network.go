@@ -60,17 +60,27 @@ func (n *Node) enter(argv ...string) []string {
 	return append([]string{"nsenter", "--net=" + n.namespace()}, argv...)
 }
 
-// adopt moves the calling goroutine to the node for the rest of its life: the
-// sockets that it opens are the node's. Its thread ends with it.
-func (n *Node) adopt() error {
-	namespace, err := os.Open(n.namespace())
+// within runs f on the node: the sockets that it opens are the node's. The thread comes back
+// afterwards, because if it ended, the kernel would kill any program that it had started before.
+func (n *Node) within(f func() error) error {
+	runtime.LockOSThread()
+	home, err := os.Open("/proc/thread-self/ns/net")
 	if err != nil {
 		return err
 	}
-	defer namespace.Close()
-	runtime.LockOSThread()
-	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
+	defer home.Close()
+	node, err := os.Open(n.namespace())
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if err := unix.Setns(int(node.Fd()), unix.CLONE_NEWNET); err != nil {
 		return fmt.Errorf("cannot enter %s: %w", n.Name, err)
 	}
-	return nil
+	result := f()
+	if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("cannot leave %s: %w", n.Name, err)
+	}
+	runtime.UnlockOSThread()
+	return result
 }

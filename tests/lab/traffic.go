@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -62,9 +61,7 @@ func (l *Lab) SendQueries(ctx context.Context, target DNS, q Question) *Traffic 
 	t := &Traffic{}
 	ctx, t.stop = context.WithTimeout(ctx, longestTraffic)
 	t.running.Go(func() {
-		if t.err = l.client().adopt(); t.err == nil {
-			t.err = t.send(ctx, target.IP, q)
-		}
+		t.err = l.client().within(func() error { return t.send(ctx, target.IP, q) })
 	})
 	return t
 }
@@ -102,11 +99,7 @@ func dial(server string) (net.Conn, error) {
 
 // Ask sends one query to a pod's or a Service's address, and fails unless the answer is right.
 func (l *Lab) Ask(server string, q Question) error {
-	var asking errgroup.Group // for a goroutine that may stay on the node
-	asking.Go(func() error {
-		if err := l.client().adopt(); err != nil {
-			return err
-		}
+	return l.client().within(func() error {
 		conn, err := dial(server)
 		if err != nil {
 			return err
@@ -114,7 +107,6 @@ func (l *Lab) Ask(server string, q Question) error {
 		defer conn.Close()
 		return q.ask(conn)
 	})
-	return asking.Wait()
 }
 
 func (q Question) ask(conn net.Conn) error {
