@@ -30,7 +30,6 @@ var verdictFor = map[lab.Fault]health.Verdict{
 // strike gives a fault to a pod, or else to its whole node. It returns the question that suffers, and the function that mends it.
 func strike(t *testing.T, f lab.Fault, n *lab.Node, pod *corev1.Pod) (lab.Question, func()) {
 	t.Helper()
-	t.Cleanup(func() { assert.NoError(t, shared.ForgetReplacements(context.WithoutCancel(t.Context()))) })
 	var s *lab.Strike
 	mend := fault(t, func(ctx context.Context) (err error) {
 		if pod == nil {
@@ -41,6 +40,12 @@ func strike(t *testing.T, f lab.Fault, n *lab.Node, pod *corev1.Pod) (lab.Questi
 		return err
 	}, func(ctx context.Context) error { return s.Mend(ctx) })
 	return s.Question, mend
+}
+
+// forgetting keeps a test's replacements from counting against the next one's.
+func forgetting(t *testing.T) {
+	t.Helper()
+	t.Cleanup(func() { assert.NoError(t, shared.ForgetReplacements(context.WithoutCancel(t.Context()))) })
 }
 
 func awaitStatus(t *testing.T, description string, holds func(api.Status) bool) {
@@ -80,6 +85,7 @@ func TestAPodThatIsReadyButWrongIsReplaced(t *testing.T) {
 	for _, f := range []lab.Fault{lab.Frozen, lab.Unreachable, lab.NoUpstream, lab.Stale} {
 		t.Run(string(f), func(t *testing.T) {
 			l := armedLab(t)
+			forgetting(t)
 			victim, before := l.Nodes[1], actions(t, plan.PodEvicted)
 			pod, others := podOn(t, victim), []*corev1.Pod{podOn(t, l.Nodes[0]), podOn(t, l.Nodes[2])}
 
@@ -134,6 +140,7 @@ func TestCheckNamesABadPodThatPauseLeavesAlone(t *testing.T) {
 
 func TestAFaultOfTheNodeIsNamedAndMadeUpFor(t *testing.T) {
 	l := armedLab(t)
+	forgetting(t)
 	victim := l.Nodes[1]
 	_, mend := strike(t, lab.Unreachable, victim, nil)
 	awaitStatus(t, "served by three pods, with a node to cordon", func(s api.Status) bool {
