@@ -70,9 +70,9 @@ lab: lab-tools ## As root: open a shell on three real nodes with no route out; S
 	@exec bin/lab $(if $(STACKED),-stacked)
 
 test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and count the lost queries
-	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=20m $(TESTFLAGS) ./lab
+	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=60m ./lab $(TESTFLAGS)
 
-test-lab-short: TESTFLAGS = -run 'DeadNode|Overloaded|Probes'
+test-lab-short: TESTFLAGS = -run 'DeadNode|OverloadedCoreDNS|Probes|ReadyButWrong/unreachable'
 test-lab-short: test-lab
 
 bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some

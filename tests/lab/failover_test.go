@@ -69,12 +69,17 @@ func TestDeadNodeLeavesTheServiceAndComesBack(t *testing.T) {
 	assert.Equal(t, before+1, markings(t))
 }
 
-func TestProbesReachNoPlugin(t *testing.T) {
+// Liveness probes are several a second, and reach no plugin. Only the questions about its answers do.
+func TestProbesCostAPodOneCountedQueryASecond(t *testing.T) {
 	l := armedLab(t)
 	address := podOn(t, l.Nodes[1]).Status.PodIP + ":9153"
+	began := time.Now()
 	before := metric(t, address, "coredns_dns_requests_total")
-	time.Sleep(2 * time.Second)
-	assert.Equal(t, before, metric(t, address, "coredns_dns_requests_total"))
+	time.Sleep(10 * time.Second)
+	counted := metric(t, address, "coredns_dns_requests_total") - before
+	assert.Positive(t, counted)
+	// Each observer's turn may fall at both ends of the time.
+	assert.LessOrEqual(t, counted, int(time.Since(began).Seconds())+len(l.Nodes))
 }
 
 // harmless makes a fault, and fails if a query is lost or a pod is marked while it lasts or heals.
@@ -106,9 +111,19 @@ func TestFirewalledKubeletIsNoDeath(t *testing.T) {
 	})
 }
 
+// failoverAlone turns replacement off, for a fault that it would rightly act on and that failover must not.
+func failoverAlone(t *testing.T) {
+	t.Helper()
+	set := func(replace bool) func(context.Context) error {
+		return func(ctx context.Context) error { return shared.SetReplace(ctx, replace) }
+	}
+	fault(t, set(false), set(true))
+}
+
 // A frozen process is as overloaded as one can be. Its queries wait in the socket, and are answered late.
 func TestOverloadedCoreDNSStaysInService(t *testing.T) {
 	n := armedLab(t).Nodes[1]
+	failoverAlone(t)
 	pod := podOn(t, n)
 	signal := func(s syscall.Signal) func(context.Context) error {
 		return func(context.Context) error { return lab.Signal(pod, s) }
@@ -132,6 +147,7 @@ func TestAPIServerDownLosesNothing(t *testing.T) {
 // The node is alive and reaches the API server, but no other node reaches it.
 func TestKubeletUndoesAMistakeAndHasTheLastWord(t *testing.T) {
 	l := armedLab(t)
+	failoverAlone(t)
 	n, before := l.Nodes[1], markings(t)
 	// A marking can be undone at once, so the metric is the one sure trace of it.
 	open := firewall(t, n, "")

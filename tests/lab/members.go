@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
@@ -107,23 +108,25 @@ func (l *Lab) AwaitArmed(ctx context.Context) error {
 	}
 	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
 		return n.AwaitStatus(ctx, "armed", func(s api.Status) bool {
-			return s.Serving == len(l.Nodes) && s.Quorum && s.Failover == api.Failover{Armed: true}
+			// Until all vote, the loss of the first would take the database with it.
+			voting := !slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.Role != "leader" && m.Role != "voter" })
+			return s.Serving == len(l.Nodes) && s.Quorum && voting && s.Failover == api.Failover{Armed: true}
 		})
 	})
 }
 
-// ForgetReplacements keeps one fault from counting against the next, by turning replacement off and on again.
-func (l *Lab) ForgetReplacements(ctx context.Context) error {
-	for _, replace := range []bool{false, true} {
-		manifest, err := l.Sandbox.WriteFile("manifest.yaml", fmt.Appendf(nil, "availability: {replace: %t}", replace))
-		if err != nil {
-			return err
-		}
-		if _, err := l.client().Member.Run(ctx, "deploy", "--no-wait", "--manifest", manifest); err != nil {
-			return err
-		}
+// SetReplace turns the replacement of pods for their answers on or off.
+func (l *Lab) SetReplace(ctx context.Context, replace bool) error {
+	manifest, err := l.Sandbox.WriteFile("manifest.yaml", fmt.Appendf(nil, "availability: {replace: %t}", replace))
+	if err != nil {
+		return err
 	}
-	return nil
+	return harness.Succeeded(l.client().Member.Run(ctx, "deploy", "--no-wait", "--manifest", manifest))
+}
+
+// ForgetReplacements keeps one fault from counting against the next.
+func (l *Lab) ForgetReplacements(ctx context.Context) error {
+	return errors.Join(l.SetReplace(ctx, false), l.SetReplace(ctx, true))
 }
 
 // Leads reports whether the node's member leads the database, and whether it holds the Lease.
