@@ -62,14 +62,14 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 
 	c.tide.Store(check.Slots)
 	every(6*time.Second, func(_ int, random *rand.Rand) { c.turnTide(random) })
-	// The work of the whole cluster is the same whatever its size.
+	// The work of the whole cluster is the same whatever its size, and little enough for several storms to share two cores.
 	shared := func(pause time.Duration) time.Duration { return pause * time.Duration(len(members)) }
 	for _, m := range members {
 		for range 2 {
-			every(shared(100*time.Millisecond), func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
+			every(shared(300*time.Millisecond), func(id int, random *rand.Rand) { c.do(ctx, m, c.choose(id, random)) })
 		}
 		// Where a member is cut off, the others are stuck in writes just when a stale list would show.
-		every(shared(200*time.Millisecond), func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
+		every(shared(400*time.Millisecond), func(id int, _ *rand.Rand) { c.do(ctx, m, check.Op{Client: id, Kind: check.List}) })
 		every(shared(time.Second), func(_ int, random *rand.Rand) { c.enter(ctx, m, random.Uint64()) })
 		// A command is a second writer beside the acting member, and ends its backing off from the edits.
 		every(shared(8*time.Second), func(int, *rand.Rand) { c.resize(ctx, m) })

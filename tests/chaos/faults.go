@@ -33,11 +33,11 @@ func (r *rig) inflict(ctx context.Context, f fault, victim *member) (remedy, err
 		return frozen(victim.Process), nil
 	case restartAPI:
 		server.Kill()
-		return nothingToHeal, server.Start(ctx)
+		return nothingToHeal, r.restartAPI(ctx)
 	case restoreEtcd:
 		server.Kill()
 		r.restores[len(r.restores)-1].Restored = time.Now()
-		return nothingToHeal, errors.Join(r.RestoreEtcd(ctx, r.etcd), server.Start(ctx), r.RestartControllers(ctx))
+		return nothingToHeal, errors.Join(r.RestoreEtcd(ctx, r.etcd), r.restartAPI(ctx), r.RestartControllers(ctx))
 	case freezeAPI:
 		return frozen(server.Process), nil
 	case lowerHPA:
@@ -51,6 +51,16 @@ func (r *rig) inflict(ctx context.Context, f fault, victim *member) (remedy, err
 	default:
 		return r.network.cut(ctx, r.flows(f, victim))
 	}
+}
+
+// restartAPI tries twice, since on a busy machine an API server can give up on its own start.
+func (r *rig) restartAPI(ctx context.Context) error {
+	server := r.APIServers[0]
+	if server.Start(ctx) == nil {
+		return nil
+	}
+	server.Kill()
+	return server.Start(ctx)
 }
 
 func frozen(p *harness.Process) remedy {

@@ -77,6 +77,8 @@ const (
 	theActingMember
 )
 
+const shortestFault = 500 * time.Millisecond
+
 type fault struct {
 	kind kind
 	aim  aim
@@ -88,15 +90,15 @@ type fault struct {
 	after, lasts time.Duration
 }
 
-// fullDeck has each kind as often as it should come. About two rounds in three have a fault of the record.
+// fullDeck has each kind as often as it should come. Most rounds have a fault of the record.
 func fullDeck() []kind {
 	common := []kind{
 		kill, kill, kill, kill, stop, freeze, freeze, freeze,
 		isolateMember, isolateMember, deafen, mute, cutPair, split, cutAPI, cutAPIReplies,
-		restartAPI, freezeAPI, lowerHPA, raiseHPA, eraseHPA, replaceHPA,
+		freezeAPI, lowerHPA, raiseHPA, eraseHPA, replaceHPA,
 	}
-	return slices.Concat(common, common, []kind{
-		restoreEtcd, rollBack, rollFarBack, emptyDisk, cloneDisk, tearLog, zeroLog, fillDisk, removeMember, recoverAlone,
+	return slices.Concat(common, common, common, []kind{
+		restartAPI, restoreEtcd, rollBack, rollFarBack, emptyDisk, cloneDisk, tearLog, zeroLog, fillDisk, removeMember, recoverAlone,
 	})
 }
 
@@ -115,12 +117,12 @@ func newSchedule(seed uint64, members int, full []kind) *schedule {
 // round returns up to limit faults that overlap, and are all healed before the next round.
 func (s *schedule) round(limit int) []fault {
 	// Every fifth round outlasts the Lease, and TCP's patience between members.
-	shortest, longest := 500*time.Millisecond, 4*time.Second
+	shortest, longest := shortestFault, 4*time.Second
 	if s.rounds++; s.rounds%5 == 0 {
 		shortest, longest = 11*time.Second, 16*time.Second
 	}
 	faults := make([]fault, 0, limit)
-	for range min(limit, 3+s.random.IntN(4)) {
+	for range min(limit, 4+s.random.IntN(5)) {
 		k, dealt := s.deal(faults)
 		if !dealt {
 			break
@@ -128,7 +130,7 @@ func (s *schedule) round(limit int) []fault {
 		faults = append(faults, fault{
 			kind: k, aim: aim(s.random.IntN(3)), pick: s.random.Int(),
 			member: s.random.IntN(s.members), partner: s.random.IntN(s.members - 1),
-			after: between(s.random, 0, 2*time.Second), lasts: between(s.random, shortest, longest),
+			after: between(s.random, 0, 3*time.Second), lasts: between(s.random, shortest, longest),
 		})
 	}
 	return faults

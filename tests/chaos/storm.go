@@ -178,7 +178,8 @@ func describe(f fault, victim *member, duties map[aim]*member) string {
 }
 
 func (s *storm) suffer(ctx context.Context, title string, f fault, victim *member, in *incident) error {
-	// Faults of one process take turns.
+	// Faults of one process take turns, and the wait counts towards their time.
+	due := time.Now().Add(f.lasts)
 	for _, m := range s.members {
 		if f.kind == recoverAlone || m == victim && (f.kind.subject() == aProcess || f.kind.subject() == theRecord) {
 			m.turn.Lock()
@@ -188,7 +189,7 @@ func (s *storm) suffer(ctx context.Context, title string, f fault, victim *membe
 			}
 		}
 	}
-	s.log.Printf("%s (%.1f s)", title, f.lasts.Seconds())
+	s.log.Printf("%s (%.1f s)", title, max(time.Until(due), shortestFault).Seconds())
 	began := time.Now()
 	var heal remedy
 	var err error
@@ -203,7 +204,7 @@ func (s *storm) suffer(ctx context.Context, title string, f fault, victim *membe
 	} else if err != nil {
 		return err
 	}
-	sleep(ctx, f.lasts-time.Since(began))
+	sleep(ctx, max(time.Until(due), shortestFault))
 	err = heal(ctx)
 	s.noteFault(f.kind, victim, check.Span{From: began, To: time.Now()})
 	return err
