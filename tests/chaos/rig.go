@@ -109,6 +109,7 @@ func (r *rig) startKubernetes(ctx context.Context, sandbox *harness.Sandbox) err
 func (r *rig) addMachine(ctx context.Context, name string) (err error) {
 	m := &member{Daemon: r.Sandbox.NewDaemon(name)}
 	m.ip, m.disk = netip.MustParseAddrPort(m.Address).Addr(), disk(m.StateDir)
+	m.Flags = []string{"--log-level=debug"}
 	r.members = append(r.members, m)
 	if m.client, err = api.NewClient(m.StateDir); err != nil {
 		return err
