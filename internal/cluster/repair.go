@@ -138,7 +138,7 @@ func (s *session) automatic() string { return "daemon on " + s.self.Name }
 // maxLeaderless is how long a voter may be left out, before and again after its node is restarted.
 const maxLeaderless = 3 * heartbeat
 
-// leaderWatch notices a voter whose node runs and takes no part. dqlite stops
+// leaderWatch notices a voter, or a member chosen to be one, whose node runs and takes no part. dqlite stops
 // a node that cannot write, or whose entries conflict with the leader's, and tells nobody.
 type leaderWatch struct {
 	*session
@@ -175,8 +175,9 @@ func (w *leaderWatch) isLeftOut() bool {
 	state, views := w.state(), w.pollViews(w.ctx)
 	if leader, quorum := views.leader(); quorum {
 		reached := func(p *peer) bool { return p.ID == leader && p.reached.Load() == w.replica.node.Load() }
-		return slices.ContainsFunc(w.others(), reached) &&
-			slices.Contains(views[leader].Nodes, client.NodeInfo{ID: w.self.ID, Address: w.self.Address, Role: client.Voter})
+		voter := slices.Contains(views[leader].Nodes, client.NodeInfo{ID: w.self.ID, Address: w.self.Address, Role: client.Voter})
+		// One that is still to get its vote may just be slow to catch up, so it is only restarted, and only once.
+		return slices.ContainsFunc(w.others(), reached) && (voter || !w.restarted)
 	}
 	return len(state.Votes.Voters) == 1 && len(views) == len(state.Members)
 }

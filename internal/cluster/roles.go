@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -111,7 +112,9 @@ func (l *leadership) assignRoles(ctx context.Context, without uint64) ([]client.
 		if len(candidates) == 0 {
 			return nodes, nil
 		}
-		if err := l.assign(ctx, candidates[0], role); err != nil {
+		// Every round picks the same one: dqlite waits long for it, and it must stay listed to find out if it is stuck.
+		chosen := slices.MinFunc(candidates, func(a, b client.NodeInfo) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.ID, b.ID)) })
+		if err := l.assign(ctx, chosen, role); err != nil {
 			return nil, err
 		}
 	}

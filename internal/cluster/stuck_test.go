@@ -3,10 +3,13 @@ package cluster
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"net"
+	"os"
 	"testing"
 
 	"github.com/canonical/go-dqlite/v3/driver"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -55,4 +58,25 @@ func TestADivergenceFromADatabaseThatIsGoneEnds(t *testing.T) {
 			require.NotEmpty(t, ms[at].backups(""), "the branch is kept")
 		})
 	}
+}
+
+func TestAStandByThatOnceFailedToWriteStillTakesAVote(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b", "c", "d")
+	requireSound(t, []string{"a", "b", "c", "d"}, ms...)
+	members, _ := ms[0].Health(t.Context())
+	require.Equal(t, []string{"leader", "stand-by"}, []string{members[0].Role, members[3].Role})
+
+	// The stand-by cannot note the next term, as on a disk that is full for a moment.
+	database := ms[3].Cluster.dir.current().database()
+	require.NoError(t, os.Rename(database, database+".away"))
+	ms[0].crash()
+	for i := range 10 {
+		ms[1].record(fmt.Sprint("x", i))
+	}
+	require.NoError(t, os.Rename(database+".away", database))
+
+	eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, []string{"leader", "spare", "voter", "voter"}, ms[1].roles())
+	})
 }
