@@ -149,8 +149,10 @@ func TestAFaultOfTheNodeIsNamedAndMadeUpFor(t *testing.T) {
 	command(t, 3, "check")
 
 	mend()
-	require.NoError(t, l.AwaitArmed(t.Context()))
-	awaitStatus(t, "rid of its finding", func(s api.Status) bool { return !finds(s, finding.FaultyNode, "") })
+	// Like any other, the added replica goes only after the policy's shrink delay.
+	awaitStatus(t, "served by every pod, and rid of its finding", func(s api.Status) bool {
+		return s.Serving == s.Replicas && !finds(s, finding.FaultyNode, "")
+	})
 }
 
 // Without lameduck, as in k3s, CoreDNS exits as soon as it is told to.
