@@ -208,7 +208,12 @@ func TestRebalanceLosesNothing(t *testing.T) {
 	earlier, err := history(ctx, "evicted")
 	require.NoError(t, err)
 
-	changes, err := l.Client.CoreV1().Pods(dns.Namespace).Watch(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(300))})
+	listed, err := l.Client.CoreV1().Pods(dns.Namespace).List(ctx, metav1.ListOptions{})
+	require.NoError(t, err)
+	// A watch for the very latest version fails if the API server's cache is slow to get there.
+	changes, err := l.Client.CoreV1().Pods(dns.Namespace).Watch(ctx, metav1.ListOptions{
+		ResourceVersion: listed.ResourceVersion, TimeoutSeconds: new(int64(300)),
+	})
 	require.NoError(t, err)
 	defer changes.Stop()
 
