@@ -215,3 +215,16 @@ func briefly(t testing.TB) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
+
+// handOver stops the machine cleanly, once every other could take its duties. One that has only just started cannot.
+func (m *machine) handOver() {
+	m.t.Helper()
+	eventually(m.t, func(c *assert.CollectT) {
+		s := m.current.Load()
+		views := s.pollViews(m.t.Context())
+		for _, member := range s.state().Members {
+			assert.True(c, views[member.ID].Fit, member.Name)
+		}
+	})
+	require.NoError(m.t, m.Close(context.Background()))
+}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"net/http"
 	"path/filepath"
 	"sync"
@@ -181,7 +180,7 @@ func TestJoinWhileTheInviterIsDown(t *testing.T) {
 func TestACleanStopHandsOverTheOnlyVote(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b")
-	require.NoError(t, ms[0].Close(context.Background()))
+	ms[0].handOver()
 	ms[1].record("x")
 	ms[0].start()
 	ms[0].record("y")

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"os"
@@ -139,7 +138,7 @@ func TestAVoterRolledBackToBeforeItHandedOverGivesWay(t *testing.T) {
 	ms := newCluster(t, "a", "b")
 	rollBack := ms[0].snapshot()
 	ms[0].record("x")
-	require.NoError(t, ms[0].Close(context.Background()))
+	ms[0].handOver()
 	ms[1].record("y")
 	rollBack()
 	ms[0].start()
@@ -157,7 +156,7 @@ func TestALogFromBeforeARollbackIsNotMixedWithTheNewOne(t *testing.T) {
 	rollBack := ms[0].snapshot()
 	for i, name := range []string{"x", "y"} {
 		ms[i].record(name)
-		require.NoError(t, ms[i].Close(context.Background()))
+		ms[i].handOver()
 		ms[i].start()
 		requireExactly(t, ms...)
 		eventually(t, func(c *assert.CollectT) { assert.Equal(c, []string{"leader", "spare"}, ms[i].roles()) })
@@ -169,7 +168,7 @@ func TestALogFromBeforeARollbackIsNotMixedWithTheNewOne(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) { assert.Len(c, ms[1].backups("database"), 1) })
 	requireSound(t, []string{"a", "b", "x", "y", "z"}, ms...)
 
-	require.NoError(t, ms[0].Close(context.Background()))
+	ms[0].handOver()
 	stored, err := ms[1].current.Load().store.Transact(t.Context(), store.State{}, func(*store.Tx) error { return nil })
 	require.NoError(t, err)
 	assert.Len(t, stored.Intent.Nodes, 5)
@@ -179,7 +178,7 @@ func TestTheOnlyVoterRolledBackToWhenItWasASpareNamesRecover(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b")
 	rollBack := ms[1].snapshot()
-	require.NoError(t, ms[0].Close(context.Background()))
+	ms[0].handOver()
 	ms[0].start()
 	ms[1].record("x")
 	requireSound(t, []string{"a", "b", "x"}, ms...)
