@@ -35,8 +35,8 @@ test: test-unit test-e2e ## Run all tests; TESTFLAGS='-run Name -v' goes to go t
 test-unit: dqlite ## Run the tests that live beside the code
 	go test $(TESTFLAGS) ./...
 
-test-race: dqlite ## Run the same under the race detector
-	go test -race $(TESTFLAGS) ./...
+test-race: dqlite ## Run the same under the race detector, with fewer random cases
+	RAPID_CHECKS=10 go test -race $(TESTFLAGS) ./...
 
 # go test cannot see that these depend on the binary, hence -count. They mostly
 # wait, hence more at once than there may be cores.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/canonical/go-dqlite/v3/app"
@@ -38,12 +39,18 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 	if views[s.self.ID].Leader != s.self.ID || !s.replica.isOpen() {
 		return errNotLeader
 	}
-	local, err := s.replica.node.Load().client(ctx)
+	// The client heeds deadlines but not cancellation, and cannot be closed while it is in use. Its connection can.
+	local, err := client.New(ctx, "", client.WithDialFunc(func(dialing context.Context, address string) (net.Conn, error) {
+		conn, err := s.replica.node.Load().dial(dialing, address)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() })
+		}
+		return conn, err
+	}))
 	if err != nil {
 		return err
 	}
 	defer local.Close()
-	defer context.AfterFunc(ctx, func() { _ = local.Close() })() // The client heeds deadlines, but not cancellation.
 	return work(&leadership{session: s, dqlite: local, views: views}, ctx)
 }
 
