@@ -16,13 +16,13 @@ func Amend(in intent.Intent, seen Snapshot, request Request) (intent.Intent, boo
 	if seen.Deployment == nil || (in.Sizing == nil && !request.Command) {
 		return in, false
 	}
-	p, after := newFacts(in, seen, request), in
-	if request.Command || p.settings.Follow {
-		after = p.withCurrentNodes()
+	after := in
+	if request.Command || in.Settings().Follow {
+		after = (&facts{Request: request, in: in, seen: seen}).withCurrentNodes() // The loop asks at every change, and this needs no more.
 	}
 	if request.Command || request.TakeOver || in.Sizing.Standby || in.Sizing.Restored {
 		var sizing intent.Sizing
-		if sizing, after.Version = p.amendSizing(Decide(in, seen, request)); in.Sizing == nil || sizing != *in.Sizing {
+		if sizing, after.Version = newFacts(in, seen, request).amendSizing(Decide(in, seen, request)); in.Sizing == nil || sizing != *in.Sizing {
 			after.Sizing = &sizing
 		}
 	}
