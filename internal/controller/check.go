@@ -53,7 +53,7 @@ func (c *Controller) Check(ctx context.Context, asked api.CheckRequest) (api.Che
 func (conn *connection) checkServices(ctx context.Context, check *api.Check, j health.Judgement, services []kube.DNSService) {
 	view := conn.healthView()
 	node, onNode := view.NodeOf[view.Self]
-	podsOK := len(j.Results) > 0 && !slices.ContainsFunc(j.Results, func(r health.Result) bool { return r.Verdict != health.OK && !r.Marked })
+	podsOK := len(j.Results) > 0 && !slices.ContainsFunc(j.Results, func(r health.Result) bool { return r.Verdict != health.OK && !r.Quarantined })
 	for _, service := range services {
 		found := health.LookUp(ctx, []string{service.Address.String()}, []string{health.APIServerName(j.Domain)}, j.Domain)[0][0]
 		s := api.Service{Name: service.Name, Address: service.Address.String(), Verdict: api.VerdictOK, LatencyMS: milliseconds(found.Latency)}

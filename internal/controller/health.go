@@ -29,7 +29,7 @@ const (
 func (conn *connection) healthView() health.View {
 	in, _ := conn.store.Intent()
 	view := health.View{Self: conn.key.member, Members: conn.peers.Members(), Acting: conn.elector.Holder(), Domain: in.Settings().DNS.Domain}
-	view.APIServer, view.NewestService = conn.services.Landmarks()
+	view.APIServer, view.NewestService = conn.services.APIServerIP(), conn.services.Newest()
 	if troubled := conn.linkTroubled.Load(); troubled != nil {
 		view.Reconnecting = conn.link.Err() != nil || conn.clock.Since(*troubled) < reconnectTime
 	}
@@ -37,15 +37,15 @@ func (conn *connection) healthView() health.View {
 		view.NodeOf = nodesOf(view.Members, seen)
 		view.Pods = make([]health.Pod, 0, len(seen.Pods))
 		for _, pod := range seen.Pods {
-			if pod.IP != "" && (pod.Ready || pod.Marked) {
+			if pod.IP != "" && (pod.Ready || pod.Quarantined) {
 				view.Pods = append(view.Pods, health.Pod{
 					Name: pod.Name, UID: pod.UID, Node: pod.Node, Address: net.JoinHostPort(pod.IP, strconv.Itoa(pod.Port)),
-					Marked: pod.Marked, Restarts: pod.Restarts,
+					Quarantined: pod.Quarantined, Restarts: pod.Restarts,
 				})
 			}
 		}
 		if seen.Remembered != nil && in.Sizing != nil {
-			view.SuspectNodes, view.Replacing = seen.Remembered.SuspectNodes(), seen.Remembered.Replacing()
+			view.RecentlyFailedNodes, view.Replacing = seen.Remembered.RecentlyFailedNodes(), seen.Remembered.Replacing()
 		}
 	})
 	return view
@@ -72,7 +72,7 @@ func answersOf(j health.Judgement) plan.Answers {
 	}
 	answers := make(plan.Answers, len(j.Results))
 	for _, r := range j.Results {
-		answers[r.UID] = plan.Answer{OK: r.Verdict == health.OK, Outlier: r.Outlier, Lasting: r.Lasting, Why: r.Detail}
+		answers[r.UID] = plan.Answer{OK: r.Verdict == health.OK, Outlier: r.Outlier, Evictable: r.Evictable, Why: r.Detail}
 	}
 	return answers
 }

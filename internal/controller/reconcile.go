@@ -40,7 +40,7 @@ type kubernetes interface {
 	Reconnected() <-chan struct{}
 }
 
-// judge knows how the pods answer, while any is in doubt.
+// judge knows how the pods answer, while any is failing.
 type judge interface {
 	Current() health.Judgement
 	Changed() <-chan struct{}

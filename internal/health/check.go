@@ -23,8 +23,8 @@ const (
 	// checkWidth bounds the sockets of one check.
 	checkWidth = 256
 	// lookupTries keeps a lost packet from passing for a fault.
-	lookupTries            = 3
-	mostNames, longestName = 8, 253
+	lookupTries             = 3
+	maxNames, maxNameLength = 8, 253
 )
 
 // Check has every observer ask every pod now, and judges by that. It takes a moment if all is well, and some seconds if not.
@@ -67,7 +67,7 @@ func (m *Monitor) checkAll(ctx context.Context, _ []types.UID) report {
 // checkRound returns the questions that have had no right answer since a check began.
 func (p *prober) checkRound(round int, began, now instant) (probes []probe) {
 	for _, t := range p.targets {
-		t.introduced = true
+		t.probed = true
 		for _, question := range []struct {
 			kind kind
 			open bool
@@ -103,11 +103,11 @@ func APIServerName(domain string) string { return serviceName(apiService, cmp.Or
 
 // ValidNames says why names cannot be looked up, if they cannot.
 func ValidNames(names []string) error {
-	if len(names) > mostNames {
-		return fmt.Errorf("cannot look up %d names; give at most %d", len(names), mostNames)
+	if len(names) > maxNames {
+		return fmt.Errorf("cannot look up %d names; give at most %d", len(names), maxNames)
 	}
 	for _, name := range names {
-		if !hostName.MatchString(name) || len(name) > longestName {
+		if !hostName.MatchString(name) || len(name) > maxNameLength {
 			return fmt.Errorf("cannot look up %.80q: it is no DNS name; give one such as web.shop or example.com", name)
 		}
 	}

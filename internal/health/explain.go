@@ -59,7 +59,7 @@ func (j Judgement) Findings(namespace string, faultyNodes []string) (findings []
 	var order []group
 	groups := map[group][]Result{}
 	for _, r := range j.Results {
-		if r.Verdict == OK || r.Marked {
+		if r.Verdict == OK || r.Quarantined {
 			continue
 		}
 		g := group{r.Verdict, j.Cause(r, faultyNodes)}

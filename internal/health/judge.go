@@ -39,28 +39,30 @@ type evidence struct {
 
 	observers []observer.Member
 	// pods is in the order of view.Pods.
-	pods []pooled
+	pods []podEvidence
 	// hears holds, for each observer, the Nodes on which a pod replies to it.
 	hears           map[string]map[string]bool
 	domain          string
 	upstream, flaky bool
 }
 
-// pooled is what all observers know of one pod.
-type pooled struct {
+// podEvidence is what all observers know of one pod.
+type podEvidence struct {
 	Result
 	cluster, outside, newest series
 	serials                  []reading
 	resolved                 bool
-	// voters are the observers that find it silent, out of electors.
-	voters, electors []string
+	// eligible are the observers that decide whether it is silent, and silentTo those of them that find it so.
+	eligible, silentTo []string
+	// answersOnOwnNode is set if it answers an observer on its own Node.
+	answersOnOwnNode bool
 }
 
 // judge gives every pod its verdict, and names the outliers.
 func judge(view View, reports map[string]report, now instant) Judgement {
-	e := pool(view, reports, now)
+	e := mergeReports(view, reports, now)
 	for i := range e.pods {
-		e.pods[i].Verdict, e.pods[i].Detail = e.verdict(&e.pods[i])
+		e.pods[i].Verdict, e.pods[i].Detail = e.verdictOn(&e.pods[i])
 	}
 	e.findOutliers()
 	j := Judgement{Domain: e.domain, Upstream: e.upstream, Observers: slices.Sorted(maps.Keys(reports))}
@@ -70,10 +72,10 @@ func judge(view View, reports map[string]report, now instant) Judgement {
 	return j
 }
 
-func pool(view View, reports map[string]report, now instant) *evidence {
+func mergeReports(view View, reports map[string]report, now instant) *evidence {
 	e := &evidence{
 		view: view, reports: reports, now: now, observers: view.observers(),
-		pods: make([]pooled, len(view.Pods)), hears: map[string]map[string]bool{},
+		pods: make([]podEvidence, len(view.Pods)), hears: map[string]map[string]bool{},
 	}
 	for i, pod := range view.Pods {
 		e.pods[i].Pod = pod
@@ -101,7 +103,7 @@ func (o observation) lost(now instant) bool {
 	return o.Misses >= lostMisses && (!o.Rejected || now.since(o.Missed) >= restartTime)
 }
 
-func (e *evidence) verdict(pod *pooled) (Verdict, string) {
+func (e *evidence) verdictOn(pod *podEvidence) (Verdict, string) {
 	if verdict, detail := e.reachability(pod); verdict != OK {
 		pod.Latency = 0
 		return verdict, detail
@@ -124,54 +126,56 @@ func (e *evidence) verdict(pod *pooled) (Verdict, string) {
 }
 
 // reachability is OK if the pod replies to those who stand where most of its clients do: on other Nodes.
-func (e *evidence) reachability(pod *pooled) (Verdict, string) {
+func (e *evidence) reachability(pod *podEvidence) (Verdict, string) {
 	var local []string
 	for _, member := range e.observers {
 		if e.view.NodeOf[member.Name] == pod.Node {
 			local = append(local, member.Name)
 		} else {
-			pod.electors = append(pod.electors, member.Name)
+			pod.eligible = append(pod.eligible, member.Name)
 		}
 	}
-	reporting := slices.DeleteFunc(slices.Clone(pod.electors), func(name string) bool { return e.reports[name].Pods == nil })
-	if len(pod.electors) == 0 {
-		pod.electors = local
+	reporting := slices.DeleteFunc(slices.Clone(pod.eligible), func(name string) bool { return e.reports[name].Pods == nil })
+	if len(pod.eligible) == 0 {
+		pod.eligible = local
 	}
 	if len(reporting) == 0 {
 		reporting = local
 	}
 
-	pod.AnswersAtHome = slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).hears() })
+	pod.answersOnOwnNode = slices.ContainsFunc(local, func(name string) bool { return e.observationOf(name, pod).hears() })
 	// No network policy keeps a pod from its own Node.
-	lostAtHome := slices.ContainsFunc(local, func(name string) bool { return e.seen(name, pod).lost(e.now) && e.seen(name, pod).NodeReached })
+	lostOnOwnNode := slices.ContainsFunc(local, func(name string) bool {
+		return e.observationOf(name, pod).lost(e.now) && e.observationOf(name, pod).NodeReached
+	})
 	misses, heard, reachedOnce := 0, false, false
 	for _, name := range reporting {
-		o := e.seen(name, pod)
+		o := e.observationOf(name, pod)
 		heard, reachedOnce = heard || o.hears(), reachedOnce || o.NodeReached
-		if o.lost(e.now) && (lostAtHome || e.reachesOthers(name, pod.Node) || (o.NodeReached && e.allSilent())) {
-			pod.voters, misses = append(pod.voters, name), misses+o.Misses
+		if o.lost(e.now) && (lostOnOwnNode || e.reachesOthers(name, pod.Node) || (o.NodeReached && e.allSilent())) {
+			pod.silentTo, misses = append(pod.silentTo, name), misses+o.Misses
 		}
 	}
 	switch {
-	case 2*len(pod.voters) > len(reporting) && misses >= silentMisses:
-		return Silent, "does not answer " + strings.Join(pod.voters, ", ") + pod.atHome()
+	case 2*len(pod.silentTo) > len(reporting) && misses >= silentMisses:
+		return Silent, "does not answer " + strings.Join(pod.silentTo, ", ") + pod.ownNodeNote()
 	case heard:
 		return OK, ""
-	case !slices.ContainsFunc(reporting, func(name string) bool { return e.seen(name, pod).Misses > 0 }):
+	case !slices.ContainsFunc(reporting, func(name string) bool { return e.observationOf(name, pod).Misses > 0 }):
 		return Unverified, notAsked
 	case reachedOnce:
-		return Unverified, "has stopped answering " + strings.Join(reporting, ", ") + pod.atHome()
+		return Unverified, "has stopped answering " + strings.Join(reporting, ", ") + pod.ownNodeNote()
 	default:
-		return Unverified, "has never answered " + strings.Join(reporting, ", ") + pod.atHome()
+		return Unverified, "has never answered " + strings.Join(reporting, ", ") + pod.ownNodeNote()
 	}
 }
 
-func (e *evidence) seen(observer string, pod *pooled) observation {
+func (e *evidence) observationOf(observer string, pod *podEvidence) observation {
 	return e.reports[observer].Pods[pod.UID]
 }
 
-func (p *pooled) atHome() string {
-	if p.AnswersAtHome {
+func (p *podEvidence) ownNodeNote() string {
+	if p.answersOnOwnNode {
 		return ", though it answers on its own node"
 	}
 	return ""

@@ -46,7 +46,7 @@ func TestAnOutlierIsFound(t *testing.T) {
 				require.Equal(t, string(fault.verdict)+" ok ok", verdictsOf(after))
 				require.Len(t, outliers, 1)
 				require.LessOrEqual(t, outliers["pod0"], fault.within)
-				require.True(t, after.Results[0].Lasting)
+				require.True(t, after.Results[0].Evictable)
 
 				s.path, s.servers[0] = simulate(0, 0, 0).path, newServer()
 				s.change()
@@ -205,10 +205,10 @@ func TestOutliersLeaveEnoughGoodPods(t *testing.T) {
 			for range 50 {
 				outliers, good := 0, 0
 				for i, r := range s.step().Results {
-					if s.view.Pods[i].Marked = r.Outlier; r.Outlier {
+					if s.view.Pods[i].Quarantined = r.Outlier; r.Outlier {
 						require.True(t, r.Verdict.Bad())
 						outliers++
-					} else if r.Verdict == OK && !r.Marked {
+					} else if r.Verdict == OK && !r.Quarantined {
 						good++
 					}
 				}
@@ -240,7 +240,7 @@ func TestTheBudget(t *testing.T) {
 					}
 				}
 				for _, asked := range s.asked {
-					// Each observer may have one turn at either end of the time.
+					// Each observer may have one probe at either end of the time.
 					assert.LessOrEqual(t, asked[cluster]+asked[outside]+asked[freshness], seconds+members, "%d pods, %d members", pods, members)
 					assert.LessOrEqual(t, asked[outside], seconds/5+members)
 					assert.Positive(t, asked[outside])

@@ -27,7 +27,7 @@ func TestOneMemberStillFindsAFailingPod(t *testing.T) {
 	}
 }
 
-func TestAPodThatHasOnlyRefusedIsNoWitnessToTheUpstream(t *testing.T) {
+func TestAPodThatHasOnlyRefusedProvesNoUpstream(t *testing.T) {
 	s := simulate(1, 3, 2)
 	s.run(warmUp)
 	s.eachServer(func(pod *server) { pod.upstream = dns.RcodeRefused })

@@ -42,10 +42,10 @@ type Monitor struct {
 	mu       sync.Mutex
 	prober   *prober
 	followed instant
-	// suspected is the pods that an observer last reported.
-	suspected []types.UID
-	current   Judgement
-	expires   instant
+	// reported is the failing pods that an observer last told of.
+	reported []types.UID
+	current  Judgement
+	expires  instant
 }
 
 // New returns a Monitor that asks nothing by itself until it is run.
@@ -63,12 +63,12 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { m.judgeWhenAlerted(ctx) })
 	for {
-		view, probes, suspects := m.nextProbes()
+		view, probes, failing := m.nextProbes()
 		for _, sent := range probes {
 			tasks.Go(func() { m.send(ctx, sent) })
 		}
-		if len(suspects) > 0 || (view.Replacing && view.Acting == view.Self) {
-			tasks.Go(func() { m.alert(ctx, view, suspects) })
+		if len(failing) > 0 || (view.Replacing && view.Acting == view.Self) {
+			tasks.Go(func() { m.alert(ctx, view, failing) })
 		}
 		select {
 		case <-ctx.Done():
@@ -78,7 +78,7 @@ func (m *Monitor) Run(ctx context.Context) {
 	}
 }
 
-func (m *Monitor) nextProbes() (view View, probes []probe, suspects []types.UID) {
+func (m *Monitor) nextProbes() (view View, probes []probe, failing []types.UID) {
 	m.mu.Lock()
 	due := len(m.prober.view.Pods) <= fewPods || m.now().since(m.followed) >= viewInterval
 	m.mu.Unlock()
@@ -88,10 +88,10 @@ func (m *Monitor) nextProbes() (view View, probes []probe, suspects []types.UID)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := m.now()
-	for _, t := range m.prober.suspects(now) {
-		suspects = append(suspects, t.pod.UID)
+	for _, t := range m.prober.failingPods(now) {
+		failing = append(failing, t.pod.UID)
 	}
-	return m.prober.view, m.prober.schedule(now, m.config.Clock.Now()), suspects
+	return m.prober.view, m.prober.schedule(now, m.config.Clock.Now()), failing
 }
 
 // follow brings the targets up to date.
@@ -113,10 +113,10 @@ func (m *Monitor) send(ctx context.Context, sent probe) {
 	m.prober.record(sent, r)
 }
 
-// suspect has the pods judged, on the acting member.
-func (m *Monitor) suspect(pods []types.UID) {
+// requestJudgement has the pods judged, on the acting member.
+func (m *Monitor) requestJudgement(pods []types.UID) {
 	m.mu.Lock()
-	m.suspected = pods[:min(len(pods), mostDoubted)]
+	m.reported = pods[:min(len(pods), maxPrioritized)]
 	m.mu.Unlock()
 	select {
 	case m.alerted <- struct{}{}:
@@ -132,9 +132,9 @@ func (m *Monitor) judgeWhenAlerted(ctx context.Context) {
 		case <-m.alerted:
 		}
 		m.mu.Lock()
-		suspected := m.suspected
+		reported := m.reported
 		m.mu.Unlock()
-		j := m.gather(ctx, reportPath, suspected, reportTimeout)
+		j := m.gather(ctx, reportPath, reported, reportTimeout)
 		rest := tick/4 + time.Duration(len(j.Results))*restPerPod
 		m.publish(j, currentFor+rest)
 		select {
@@ -148,7 +148,7 @@ func (m *Monitor) publish(j Judgement, validFor time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	same := func(a, b Result) bool {
-		return a.UID == b.UID && a.Verdict == b.Verdict && a.Outlier == b.Outlier && a.Lasting == b.Lasting
+		return a.UID == b.UID && a.Verdict == b.Verdict && a.Outlier == b.Outlier && a.Evictable == b.Evictable
 	}
 	if m.now() > m.expires || !slices.EqualFunc(m.current.Results, j.Results, same) {
 		defer m.changed.Fire()
@@ -157,7 +157,7 @@ func (m *Monitor) publish(j Judgement, validFor time.Duration) {
 }
 
 // Current returns the judgement that the acting member may act on. It is empty unless a
-// pod is in doubt or a replacement is awaited. It asks nobody.
+// pod is failing or a replacement is awaited. It asks nobody.
 func (m *Monitor) Current() Judgement {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -145,8 +145,6 @@ func TestFindingsNameTheCause(t *testing.T) {
 		}
 		return j
 	}
-	cutOff := results(Silent, OK, OK)
-	cutOff.Results[0].AnswersAtHome = true
 	for _, c := range []struct {
 		judgement Judgement
 		faulty    []string
@@ -156,7 +154,7 @@ func TestFindingsNameTheCause(t *testing.T) {
 		{results(NoUpstream, OK, OK, OK), nil, "delete pod p"},
 		{results(NoUpstream, OK, OK), []string{"n0"}, "cordon n0"},
 		{results(NoUpstream, OK, OK, NoUpstream), nil, "cordon n0"},
-		{cutOff, nil, "delete pod p"},
+		{results(Silent, OK, OK), nil, "delete pod p"},
 		{results(NoUpstream, NoUpstream, NoUpstream), nil, "the upstream is at fault"},
 		{results(Failing, Failing, OK), nil, "the Corefile"},
 	} {
@@ -173,7 +171,7 @@ func BenchmarkRest(b *testing.B) {
 		view.Pods = append(view.Pods, Pod{UID: types.UID(fmt.Sprint(i)), Node: fmt.Sprint(i), Address: address})
 	}
 	m := New(Config{View: func() View { return view }, Clock: clock.RealClock{}})
-	m.Check(b.Context()) // Otherwise the first minute would go on introductions.
+	m.Check(b.Context()) // Otherwise the first minute would go on first probes.
 	run(b, m)
 	time.Sleep(time.Second)
 	used := func() time.Duration {

@@ -10,7 +10,7 @@ import (
 
 const (
 	// noisyLoss and heavyLoss are misses among a pod's last 32 questions from one observer.
-	// The first calls for more evidence against any pod, and the second makes this one no witness.
+	// The first calls for more evidence against any pod, and the second makes this one no healthy peer.
 	noisyLoss = 2
 	heavyLoss = 8
 	// noisyTime is how long a pod must fail in noise.
@@ -19,11 +19,11 @@ const (
 	reloadTime = 2 * time.Minute
 	// overlap is how long after a pod's first failure the others must still have done well.
 	overlap = 2 * time.Second
-	// lastingTime is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
-	lastingTime = 9 * time.Second
+	// evictAfter is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
+	evictAfter = 9 * time.Second
 )
 
-// findOutliers marks the bad pods whose fault most others do not share.
+// findOutliers flags the bad pods whose fault most others do not share.
 func (e *evidence) findOutliers() {
 	bad := 0
 	for _, pod := range e.pods {
@@ -39,71 +39,71 @@ func (e *evidence) findOutliers() {
 			first, last := e.failedFrom(pod)
 			first = max(first, e.othersFailed(pod)) // Pods do not all recover at once from a fault that they shared.
 			pod.Outlier = e.isOutlier(pod, first, last, bad)
-			pod.Lasting = pod.Outlier && (last.since(first) >= lastingTime || (pod.Verdict == Silent && last.since(first) >= lastingTime/2))
+			pod.Evictable = pod.Outlier && (last.since(first) >= evictAfter || (pod.Verdict == Silent && last.since(first) >= evictAfter/2))
 		}
 	}
 }
 
-func (e *evidence) isOutlier(pod *pooled, first, last instant, bad int) bool {
-	suspect := slices.Contains(e.view.SuspectNodes, pod.Node)
+func (e *evidence) isOutlier(pod *podEvidence, first, last instant, bad int) bool {
+	failedBefore := slices.Contains(e.view.RecentlyFailedNodes, pod.Node)
 	switch {
-	case pod.Verdict == Silent && 2*len(pod.voters) <= len(pod.electors): // An observer that is down agrees to nothing.
+	case pod.Verdict == Silent && 2*len(pod.silentTo) <= len(pod.eligible): // An observer that is down agrees to nothing.
 		return false
 	case pod.Verdict == Stale && e.view.Reconnecting:
 		return false
-	case !suspect && (!e.hasWorked(pod) || e.reloadedAlone(pod)):
+	case !failedBefore && (!e.hasWorked(pod) || e.reloadedAlone(pod)):
 		return false
-	case !suspect && last.since(first) < overlap:
+	case !failedBefore && last.since(first) < overlap:
 		return false
-	case !suspect && last.since(first) < noisyTime && (e.noisy(pod) || first.since(e.othersFailed(pod)) < noisyTime):
+	case !failedBefore && last.since(first) < noisyTime && (e.noisy(pod) || first.since(e.othersFailed(pod)) < noisyTime):
 		return false
 	}
-	if !suspect {
+	if !failedBefore {
 		first += instant(overlap.Milliseconds())
 	}
-	others, witnesses, admitted := 0, 0, !pod.mayBeTurningAway()
+	others, peers, admitted := 0, 0, !pod.mayBeACL()
 	for i := range e.pods {
 		other := &e.pods[i]
 		if other == pod || (other.Node == pod.Node && other.Verdict != OK) {
 			continue // A Node's fault is one fault, however many pods it has.
 		}
-		if others++; e.witnesses(other, pod, first) {
-			witnesses, admitted = witnesses+1, admitted || e.answersFromAfar(other)
+		if others++; e.isHealthyPeer(other, pod, first) {
+			peers, admitted = peers+1, admitted || e.answersOtherNodes(other)
 		}
 	}
-	return admitted && 2*witnesses > others && witnesses >= bad
+	return admitted && 2*peers > others && peers >= bad
 }
 
 // hasWorked reports whether the question that a pod fails has ever been answered there. If not, the question may be what is wrong.
-func (e *evidence) hasWorked(pod *pooled) bool {
+func (e *evidence) hasWorked(pod *podEvidence) bool {
 	if pod.Verdict == Silent {
-		return slices.ContainsFunc(pod.voters, func(voter string) bool { return e.seen(voter, pod).NodeReached })
+		return slices.ContainsFunc(pod.silentTo, func(name string) bool { return e.observationOf(name, pod).NodeReached })
 	}
 	return pod.Verdict != NoUpstream || pod.resolved
 }
 
 // reloadedAlone reports whether a pod's serial has just moved ahead of all the others, as it does when it loads a new Corefile.
-func (e *evidence) reloadedAlone(pod *pooled) bool {
+func (e *evidence) reloadedAlone(pod *podEvidence) bool {
 	const sameChange = 2 // Pods may see one change in different seconds.
 	if pod.Verdict == Silent || len(pod.serials) < 2 {
 		return false
 	}
 	own := latest(pod.serials)
-	return e.now.since(own.First) < reloadTime && !slices.ContainsFunc(e.pods, func(other pooled) bool {
+	return e.now.since(own.First) < reloadTime && !slices.ContainsFunc(e.pods, func(other podEvidence) bool {
 		return other.Verdict == OK && len(other.serials) > 0 && latest(other.serials).Serial+sameChange >= own.Serial
 	})
 }
 
-// mayBeTurningAway reports whether a pod fails as CoreDNS's acl plugin would have it: it refuses, filters or drops.
-func (p *pooled) mayBeTurningAway() bool {
+// mayBeACL reports whether a pod fails as CoreDNS's acl plugin would have it: it refuses, filters or drops.
+func (p *podEvidence) mayBeACL() bool {
 	return p.Verdict != Silent && p.cluster.failures() > 0 && slices.Contains([]string{"REFUSED", noAddress, ""}, p.cluster.Detail)
 }
 
-// answersFromAfar reports whether a pod gives right answers to an observer on another Node. One on its own
+// answersOtherNodes reports whether a pod gives right answers to an observer on another Node. One on its own
 // Node may ask from an address in the pod network, which an ACL admits.
-func (e *evidence) answersFromAfar(pod *pooled) bool {
+func (e *evidence) answersOtherNodes(pod *podEvidence) bool {
 	for name := range e.reports {
-		if s := e.seen(name, pod).Cluster; e.view.NodeOf[name] != pod.Node && s.Good != 0 && len(s.Errors) == 0 {
+		if s := e.observationOf(name, pod).Cluster; e.view.NodeOf[name] != pod.Node && s.Good != 0 && len(s.Errors) == 0 {
 			return true
 		}
 	}
@@ -111,11 +111,11 @@ func (e *evidence) answersFromAfar(pod *pooled) bool {
 }
 
 // failedFrom returns when a bad pod's run of failures began, and the last of them.
-func (e *evidence) failedFrom(pod *pooled) (first, last instant) {
+func (e *evidence) failedFrom(pod *podEvidence) (first, last instant) {
 	switch pod.Verdict {
 	case Silent:
-		for _, voter := range pod.voters {
-			first = max(first, e.seen(voter, pod).Missed)
+		for _, name := range pod.silentTo {
+			first = max(first, e.observationOf(name, pod).Missed)
 		}
 		return first, e.now
 	case Failing:
@@ -130,8 +130,8 @@ func (e *evidence) failedFrom(pod *pooled) (first, last instant) {
 	}
 }
 
-// about returns the series on which a verdict other than Silent rests.
-func (p *pooled) about(verdict Verdict) series {
+// seriesFor returns the series on which a verdict other than Silent rests.
+func (p *podEvidence) seriesFor(verdict Verdict) series {
 	switch verdict {
 	case Failing:
 		return p.cluster
@@ -145,21 +145,21 @@ func (p *pooled) about(verdict Verdict) series {
 }
 
 // othersFailed returns when a pod on another Node, that is now ok, last failed as this one does.
-func (e *evidence) othersFailed(pod *pooled) (last instant) {
+func (e *evidence) othersFailed(pod *podEvidence) (last instant) {
 	for i := range e.pods {
 		// Any pod may deny a Service that has just come or gone.
 		if other := &e.pods[i]; other.Verdict == OK && other.Node != pod.Node && pod.Verdict != Stale {
-			last = max(last, other.about(pod.Verdict).Failed)
+			last = max(last, other.seriesFor(pod.Verdict).Failed)
 		}
 	}
 	return last
 }
 
-func (e *evidence) firstMissedChange(pod *pooled) instant {
+func (e *evidence) firstMissedChange(pod *podEvidence) instant {
 	first := e.now
 	for _, other := range e.pods {
 		for i, r := range other.serials {
-			if movesSince(pod.serials, other.serials[i:i+1]) > 0 {
+			if missedChanges(pod.serials, other.serials[i:i+1]) > 0 {
 				first = min(first, r.First)
 			}
 		}
@@ -167,14 +167,14 @@ func (e *evidence) firstMissedChange(pod *pooled) instant {
 	return first
 }
 
-// witnesses reports whether another pod is in service, steady, and did well after the bad one had begun to fail.
-func (e *evidence) witnesses(other, pod *pooled, after instant) bool {
-	if other.Verdict != OK || other.Marked || len(other.cluster.Errors) > 0 || (e.upstream && len(other.outside.Errors) > 0) {
+// isHealthyPeer reports whether another pod is in service, steady, and did well after the bad one had begun to fail.
+func (e *evidence) isHealthyPeer(other, pod *podEvidence, after instant) bool {
+	if other.Verdict != OK || other.Quarantined || len(other.cluster.Errors) > 0 || (e.upstream && len(other.outside.Errors) > 0) {
 		return false
 	}
 	if pod.Verdict == Silent {
-		return !slices.ContainsFunc(pod.voters, func(voter string) bool {
-			o := e.seen(voter, other)
+		return !slices.ContainsFunc(pod.silentTo, func(name string) bool {
+			o := e.observationOf(name, other)
 			return o.Heard < after || o.Lost >= heavyLoss
 		})
 	}
@@ -186,12 +186,12 @@ func (e *evidence) witnesses(other, pod *pooled, after instant) bool {
 			return false
 		}
 	}
-	s := other.about(pod.Verdict)
+	s := other.seriesFor(pod.Verdict)
 	return s.Good >= after && s.failures() == 0
 }
 
 // noisy reports whether failures like this pod's could well be chance.
-func (e *evidence) noisy(pod *pooled) bool {
+func (e *evidence) noisy(pod *podEvidence) bool {
 	if pod.Verdict == NoUpstream && e.flaky {
 		return true
 	}

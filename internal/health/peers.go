@@ -20,8 +20,8 @@ const (
 	alertPath  = Prefix + "alert"
 
 	reportTimeout = time.Second
-	// introductionWait is how long a report waits for the first answers of a new pod.
-	introductionWait = 300 * time.Millisecond
+	// firstAnswersWait is how long a report waits for the first answers of a new pod.
+	firstAnswersWait = 300 * time.Millisecond
 )
 
 // Handler serves the routes under Prefix to callers that are known to be members.
@@ -30,29 +30,29 @@ func (m *Monitor) Handler() http.Handler {
 	mux.Handle("POST "+reportPath, observer.Handler(m.report))
 	mux.Handle("POST "+checkPath, observer.Handler(m.checkAll))
 	mux.Handle("POST "+alertPath, observer.Handler(func(_ context.Context, pods []types.UID) struct{} {
-		m.suspect(pods)
+		m.requestJudgement(pods)
 		return struct{}{}
 	}))
 	return mux
 }
 
-// report returns all that is known, and watches the doubted pods closely for a moment.
-func (m *Monitor) report(ctx context.Context, doubted []types.UID) report {
+// report returns all that is known, and prioritizes the given pods for a moment.
+func (m *Monitor) report(ctx context.Context, prioritized []types.UID) report {
 	m.follow()
-	m.introduce(ctx)
+	m.probeNewPods(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.prober.doubt(doubted, m.now())
+	m.prober.prioritize(prioritized, m.now())
 	return m.prober.report(m.now())
 }
 
-// introduce asks a few new pods before their turn, so that status has verdicts just after a resize.
-func (m *Monitor) introduce(ctx context.Context) {
+// probeNewPods asks a few new pods ahead of the schedule, so that status has verdicts just after a resize.
+func (m *Monitor) probeNewPods(ctx context.Context) {
 	var probes []probe
 	m.mu.Lock()
 	for _, t := range m.prober.targets {
-		if !t.introduced && len(probes) < 3*fewPods {
-			probes = append(probes, m.prober.introduce(t, m.now())...)
+		if !t.probed && len(probes) < 3*fewPods {
+			probes = append(probes, m.prober.firstProbes(t, m.now())...)
 		}
 	}
 	m.mu.Unlock()
@@ -70,25 +70,25 @@ func (m *Monitor) introduce(ctx context.Context) {
 	}()
 	select {
 	case <-answered:
-	case <-m.config.Clock.After(introductionWait):
+	case <-m.config.Clock.After(firstAnswersWait):
 	}
 }
 
 // gather judges by the report of every observer that gives it in time. One of an older release gives none.
-func (m *Monitor) gather(ctx context.Context, path string, doubted []types.UID, patience time.Duration) Judgement {
+func (m *Monitor) gather(ctx context.Context, path string, prioritized []types.UID, patience time.Duration) Judgement {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	view := m.config.View()
 	reports := observer.Gather(view.observers(), func(member observer.Member) (report, error) {
 		switch {
 		case member.Name != view.Self:
-			r, err := observer.Call[report](ctx, m.config.Peers(), member, http.MethodPost, path, doubted)
+			r, err := observer.Call[report](ctx, m.config.Peers(), member, http.MethodPost, path, prioritized)
 			r.moveTo(m.now())
 			return r, err
 		case path == checkPath:
 			return m.checkAll(ctx, nil), nil
 		default:
-			return m.report(ctx, doubted), nil
+			return m.report(ctx, prioritized), nil
 		}
 	})
 	return judge(view, reports, m.now())
@@ -97,7 +97,7 @@ func (m *Monitor) gather(ctx context.Context, path string, doubted []types.UID, 
 // alert tells the acting member of pods that may be outliers. It may not see their fault, as it may run on their Node.
 func (m *Monitor) alert(ctx context.Context, view View, pods []types.UID) {
 	if view.Acting == view.Self {
-		m.suspect(pods)
+		m.requestJudgement(pods)
 	} else if at := observer.Index(view.Members, view.Acting); at >= 0 {
 		ctx, cancel := context.WithTimeout(ctx, tick)
 		defer cancel()

@@ -47,14 +47,15 @@ type target struct {
 	// history has a bit for each of the last questions, which is set for a miss.
 	history uint32
 
-	// offset spreads the pods of a large cluster over a lap. turn is the last lap in which this one was asked.
-	offset, turn int64
-	introduced   bool
+	// offset spreads the pods of a large cluster over a probe period, and lastPeriod numbers the last in which this one was asked.
+	offset, lastPeriod int64
+	// probed is set once it has been sent its first probes.
+	probed bool
 	// outsideAsked is when the last outside question was sent, and freshnessAsked how many of those there were.
 	outsideAsked   instant
 	freshnessAsked int
-	// doubted is when the acting member last asked about this pod.
-	doubted instant
+	// prioritizedAt is when the acting member last asked about this pod.
+	prioritizedAt instant
 }
 
 // probe is one question to one pod.
@@ -96,7 +97,7 @@ func (p *prober) follow(view View) {
 func (p *prober) setDomain(domain string, known bool) {
 	if domain != p.domain {
 		for _, t := range p.targets {
-			t.Cluster, t.Newest, t.Serials, t.introduced = series{}, series{}, nil, false
+			t.Cluster, t.Newest, t.Serials, t.probed = series{}, series{}, nil, false
 		}
 	}
 	p.domain, p.domainKnown = domain, known

@@ -19,10 +19,10 @@ const (
 	restRate = 4
 	// fewPods are pinged at every tick. Each of more carries less, and can wait until it has missed a question.
 	fewPods = 6
-	// mostDoubted is how many pods at a time are asked as often as those of a small cluster.
-	mostDoubted = 4
-	// doubtFor is for how long the acting member's interest in a pod lasts.
-	doubtFor = 3 * time.Second
+	// maxPrioritized is how many pods at a time are asked as often as those of a small cluster.
+	maxPrioritized = 4
+	// priorityTime is for how long the acting member's interest in a pod lasts.
+	priorityTime = 3 * time.Second
 	// upstreamRetry spares the log of a pod that has no upstream, where each outside question is an error.
 	upstreamRetry = 3 * time.Minute
 )
@@ -33,31 +33,31 @@ func cycle() [5]kind { return [5]kind{outside, cluster, freshness, cluster, fres
 // schedule returns the probes of one tick.
 func (p *prober) schedule(now instant, wall time.Time) []probe {
 	var probes []probe
-	doubted := p.doubted(now)
-	for _, t := range doubted {
+	prioritized := p.prioritized(now)
+	for _, t := range prioritized {
 		probes = append(probes, p.probe(t, ping, now))
 	}
-	// The order turns, so that a spent budget never leaves out the same pods.
+	// The order rotates, so that a spent budget never leaves out the same pods.
 	for i := 0; i < len(p.targets) && len(probes) < perTick; i++ {
 		t := p.targets[(p.next+i)%len(p.targets)]
-		turn, k := p.turnOf(t, slices.Contains(doubted, t), wall)
+		number, k := p.currentPeriod(t, slices.Contains(prioritized, t), wall)
 		switch {
-		case !t.introduced && len(probes)+3 <= perTick:
-			probes = append(probes, p.introduce(t, now)...)
-		case !t.introduced, turn == t.turn:
+		case !t.probed && len(probes)+3 <= perTick:
+			probes = append(probes, p.firstProbes(t, now)...)
+		case !t.probed, number == t.lastPeriod:
 			continue
-		case t.turn == 0: // A check or a report has introduced it, which was its turn.
+		case t.lastPeriod == 0: // A check or a report has just sent its first probes.
 		case k != outside || p.hasUpstream(now) || now.since(t.outsideAsked) >= upstreamRetry:
 			probes = append(probes, p.probe(t, k, now))
 		}
-		t.turn = turn
+		t.lastPeriod = number
 	}
-	if len(doubted) == 0 && len(p.targets) > fewPods {
+	if len(prioritized) == 0 && len(p.targets) > fewPods {
 		p.next++
 		return probes
 	}
 	for range min(len(p.targets), perTick-len(probes)) {
-		if t := p.targets[p.next%len(p.targets)]; !slices.Contains(doubted, t) {
+		if t := p.targets[p.next%len(p.targets)]; !slices.Contains(prioritized, t) {
 			probes = append(probes, p.probe(t, ping, now))
 		}
 		p.next++
@@ -65,25 +65,25 @@ func (p *prober) schedule(now instant, wall time.Time) []probe {
 	return probes
 }
 
-// introduce asks a new pod one of each question, so that it has a verdict at once.
-func (p *prober) introduce(t *target, now instant) []probe {
-	t.introduced = true
+// firstProbes asks a new pod one of each question, so that it has a verdict at once.
+func (p *prober) firstProbes(t *target, now instant) []probe {
+	t.probed = true
 	return []probe{p.probe(t, cluster, now), p.probe(t, outside, now), p.probe(t, freshness, now)}
 }
 
-// turnOf numbers the lap that a pod is in, and says what this observer asks it in that lap.
-func (p *prober) turnOf(t *target, doubted bool, wall time.Time) (int64, kind) {
+// currentPeriod numbers the probe period that a pod is in, and says what this observer asks it in that period.
+func (p *prober) currentPeriod(t *target, prioritized bool, wall time.Time) (int64, kind) {
 	index, count := int64(p.index), int64(p.count)
-	lap, offset := count*time.Second.Milliseconds(), int64(0)
-	if slow := int64(len(p.targets)) * time.Second.Milliseconds() / restRate; slow > lap && !doubted {
-		lap, offset = slow, t.offset
+	period, offset := count*time.Second.Milliseconds(), int64(0)
+	if slow := int64(len(p.targets)) * time.Second.Milliseconds() / restRate; slow > period && !prioritized {
+		period, offset = slow, t.offset
 	}
-	turn := (wall.UnixMilli() + offset - index*lap/count) / lap
+	number := (wall.UnixMilli() + offset - index*period/count) / period
 	kinds, step := cycle(), count
 	if step == int64(len(kinds)) {
 		step-- // Otherwise each observer would always ask the same, and one that is down would leave a question unasked.
 	}
-	return turn, kinds[(turn*step+index)%int64(len(kinds))]
+	return number, kinds[(number*step+index)%int64(len(kinds))]
 }
 
 func (p *prober) probe(t *target, k kind, now instant) probe {
@@ -108,29 +108,29 @@ func (p *prober) seeksDomain() bool {
 		!slices.ContainsFunc(p.targets, func(t *target) bool { return t.Cluster.Good != 0 && len(t.Cluster.Errors) == 0 })
 }
 
-// doubt has pods watched closely for a moment.
-func (p *prober) doubt(pods []types.UID, now instant) {
+// prioritize has pods probed at the full rate for a moment.
+func (p *prober) prioritize(pods []types.UID, now instant) {
 	for _, uid := range pods {
 		if t := p.byUID[uid]; t != nil {
-			t.doubted = now
+			t.prioritizedAt = now
 		}
 	}
 }
 
-// doubted returns a few pods that the acting member has asked about, or that this observer suspects.
-func (p *prober) doubted(now instant) []*target {
-	doubted := p.suspects(now)
+// prioritized returns the few pods to probe at the full rate: those that fail, and those that the acting member has asked about.
+func (p *prober) prioritized(now instant) []*target {
+	prioritized := p.failingPods(now)
 	for _, t := range p.targets {
-		if t.doubted != 0 && now.since(t.doubted) < doubtFor && len(doubted) < mostDoubted && !slices.Contains(doubted, t) {
-			doubted = append(doubted, t)
+		if t.prioritizedAt != 0 && now.since(t.prioritizedAt) < priorityTime && len(prioritized) < maxPrioritized && !slices.Contains(prioritized, t) {
+			prioritized = append(prioritized, t)
 		}
 	}
-	return doubted
+	return prioritized
 }
 
-// suspects returns a few pods that may be outliers. There are none if most pods fail alike, as behind a network policy.
-func (p *prober) suspects(now instant) (suspects []*target) {
-	upstream, failing := p.hasUpstream(now), 0
+// failingPods returns a few pods whose last probes failed. There are none if most pods fail alike, as behind a network policy.
+func (p *prober) failingPods(now instant) (failing []*target) {
+	upstream, count := p.hasUpstream(now), 0
 	var lead []reading
 	for _, t := range p.targets {
 		if len(t.Serials) > 0 && (lead == nil || latest(t.Serials).Serial > latest(lead).Serial) {
@@ -139,14 +139,14 @@ func (p *prober) suspects(now instant) (suspects []*target) {
 	}
 	for _, t := range p.targets {
 		if t.Misses > 0 || t.Cluster.failures() > 0 || t.Newest.failures() > 0 || (upstream && t.Outside.failures() > 0) ||
-			movesSince(t.Serials, lead) >= staleMoves {
-			if failing++; len(suspects) < mostDoubted {
-				suspects = append(suspects, t)
+			missedChanges(t.Serials, lead) >= staleChanges {
+			if count++; len(failing) < maxPrioritized {
+				failing = append(failing, t)
 			}
 		}
 	}
-	if 2*failing > len(p.targets) {
+	if 2*count > len(p.targets) {
 		return nil
 	}
-	return suspects
+	return failing
 }

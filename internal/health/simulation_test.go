@@ -124,7 +124,7 @@ func (s *simulation) ask(member int, sent probe) {
 
 // step lets one tick pass, and returns what the acting member would then conclude.
 func (s *simulation) step() Judgement {
-	var suspects []types.UID
+	var failing []types.UID
 	for i, p := range s.probers {
 		view := s.view
 		view.Self = view.Members[i].Name
@@ -134,8 +134,8 @@ func (s *simulation) step() Judgement {
 		for _, sent := range p.schedule(s.now, time.UnixMilli(int64(s.now))) {
 			s.ask(i, sent)
 		}
-		for _, t := range p.suspects(s.now) {
-			suspects = append(suspects, t.pod.UID)
+		for _, t := range p.failingPods(s.now) {
+			failing = append(failing, t.pod.UID)
 		}
 	}
 	s.now += instant(tick.Milliseconds())
@@ -146,13 +146,13 @@ func (s *simulation) step() Judgement {
 	reports := map[string]report{}
 	for i, p := range s.probers {
 		if !s.down[i] {
-			p.doubt(suspects, s.now)
+			p.prioritize(failing, s.now)
 			reports[s.view.Members[i].Name] = p.report(s.now)
 		}
 	}
 	j := judge(s.view, reports, s.now)
 	for i := range j.Results {
-		j.Results[i].Outlier = j.Results[i].Outlier && len(suspects) > 0 // Otherwise nobody would have judged.
+		j.Results[i].Outlier = j.Results[i].Outlier && len(failing) > 0 // Otherwise nobody would have judged.
 	}
 	return j
 }

@@ -13,8 +13,8 @@ const (
 	// A pod is stale once it has denied the newest Service staleDenials times, over staleTime.
 	staleDenials = 3
 	staleTime    = 4 * time.Second
-	// It is also stale once two others have each seen staleMoves changes that it has not.
-	staleMoves = 3
+	// It is also stale once two others have each seen staleChanges changes that it has not.
+	staleChanges = 3
 	// sameChange is how far apart two pods' serials may be for one change.
 	sameChange = 2
 )
@@ -22,7 +22,7 @@ const (
 func latest(readings []reading) reading { return readings[len(readings)-1] }
 
 // staleness says how a pod has fallen behind Kubernetes, if it has.
-func (e *evidence) staleness(pod *pooled) string {
+func (e *evidence) staleness(pod *podEvidence) string {
 	if len(pod.serials) == 0 {
 		return ""
 	}
@@ -32,7 +32,7 @@ func (e *evidence) staleness(pod *pooled) string {
 	if own := latest(pod.serials); own.Last.since(own.First) >= staleTime {
 		ahead := 0
 		for i := range e.pods {
-			if movesSince(pod.serials, e.pods[i].serials) >= staleMoves {
+			if missedChanges(pod.serials, e.pods[i].serials) >= staleChanges {
 				ahead++
 			}
 		}
@@ -45,7 +45,7 @@ func (e *evidence) staleness(pod *pooled) string {
 
 // aloneLacksNewest holds only while the pod's serial stands still. One that follows Kubernetes
 // may deny a Service that has just come or gone, but its serial then moves.
-func (e *evidence) aloneLacksNewest(pod *pooled) bool {
+func (e *evidence) aloneLacksNewest(pod *podEvidence) bool {
 	own := latest(pod.serials)
 	denials := failuresAfter(own.First-1, pod.newest.Errors, nil)
 	if len(denials) < staleDenials || denials[len(denials)-1].since(denials[0]) < staleTime {
@@ -61,16 +61,16 @@ func (e *evidence) aloneLacksNewest(pod *pooled) bool {
 	return 2*know > len(e.pods)-1
 }
 
-// movesSince counts the changes that another pod saw while this one's serial stood still, and that this one has had time to see.
-func movesSince(own, other []reading) (moves int) {
+// missedChanges counts the changes that another pod saw while this one's serial stood still, and that this one has had time to see.
+func missedChanges(own, other []reading) (changes int) {
 	if len(own) == 0 {
 		return 0
 	}
 	still := latest(own)
 	for _, r := range other {
 		if r.First > still.First && int64(r.Serial) > int64(still.Serial)+sameChange && still.Last.since(r.First) >= sameChange*time.Second {
-			moves++
+			changes++
 		}
 	}
-	return moves
+	return changes
 }

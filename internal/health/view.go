@@ -2,7 +2,7 @@
 //
 // A few members, the observers, take turns to ask every DNS pod real questions, and
 // remember what came of them. Whoever needs a verdict gathers their reports and calls
-// judge, which is pure. So is outliers, which names the pods that may be taken out of
+// judge, which is pure. It also names the outliers, which may be taken out of
 // service. The package writes nothing: acting on an outlier is the plan's job.
 package health
 
@@ -15,15 +15,15 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
-// Pod is a DNS pod that is in service, or would be if dnsfloor had not marked it for its answers.
+// Pod is a DNS pod that is in service, or is quarantined.
 type Pod struct {
 	Name string
 	UID  types.UID
 	Node string
 	// Address is the host:port on which it serves DNS.
 	Address string
-	// Marked is set while it is out of service.
-	Marked bool
+	// Quarantined is set while dnsfloor keeps it out of service for its answers.
+	Quarantined bool
 	// Restarts counts its containers' restarts, each of which wipes what is known of it.
 	Restarts int
 }
@@ -46,8 +46,8 @@ type View struct {
 	NewestService string
 	// Reconnecting is set for a while after trouble with an API server, when any pod may lag.
 	Reconnecting bool
-	// SuspectNodes have just had a bad pod, so less evidence will do against the next one there.
-	SuspectNodes []string
+	// RecentlyFailedNodes have just had a bad pod, so less evidence will do against the next one there.
+	RecentlyFailedNodes []string
 	// Replacing is set while the acting member waits for verdicts, even if no observer sees a fault.
 	Replacing bool
 }
@@ -81,12 +81,10 @@ type Result struct {
 	Detail string
 	// Latency is the slowest observer's last round trip for a name in the cluster, or zero.
 	Latency time.Duration
-	// AnswersAtHome is set if it answers an observer on its own Node.
-	AnswersAtHome bool
 	// Outlier is set for a bad pod that may be taken out of service.
 	Outlier bool
-	// Lasting is set for an outlier that has stayed bad for long enough to be replaced.
-	Lasting bool
+	// Evictable is set for an outlier that has stayed bad for long enough to be replaced.
+	Evictable bool
 }
 
 // Judgement is the verdicts on all pods at one time.

@@ -64,17 +64,24 @@ func (s *Services) Run(ctx context.Context) {
 	watching.Wait()
 }
 
-// Landmarks returns the API server's Service address, and the "name.namespace" of the newest Service that has an address. Either may be unknown.
-func (s *Services) Landmarks() (apiServer netip.Addr, newest string) {
+// APIServerIP returns the cluster IP of default/kubernetes, if that is known.
+func (s *Services) APIServerIP() netip.Addr {
 	s.services.mu.Lock()
 	defer s.services.mu.Unlock()
 	if own := s.services.objects[cache.NewObjectName(metav1.NamespaceDefault, rights.APIServers)]; own != nil {
-		apiServer = clusterIP(own)
+		return clusterIP(own)
 	}
+	return netip.Addr{}
+}
+
+// Newest returns the "name.namespace" of the newest Service that has a cluster IP, if that is known.
+func (s *Services) Newest() string {
+	s.services.mu.Lock()
+	defer s.services.mu.Unlock()
 	if last := s.services.newest(func(service *corev1.Service) bool { return clusterIP(service).IsValid() }); last != nil && s.services.live {
-		newest = last.Name + "." + last.Namespace
+		return last.Name + "." + last.Namespace
 	}
-	return apiServer, newest
+	return ""
 }
 
 func clusterIP(service *corev1.Service) netip.Addr {

@@ -91,7 +91,7 @@ type PatchBudget struct{ ResourceVersion string }
 // DeleteBudget deletes dnsfloor's own PodDisruptionBudget.
 type DeleteBudget struct{ UID types.UID }
 
-// Mark sets a pod not ready, with MarkedReason.
+// Mark sets a pod not ready, with QuarantinedReason.
 type Mark struct {
 	Pod, Why string
 	UID      types.UID

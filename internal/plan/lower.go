@@ -38,22 +38,22 @@ var rules = []rule{
 	{(*facts).oneStepAtATime, ""},
 }
 
-// verdict is how far a lowering may go and, if that is not all the way, why.
-type verdict struct {
+// permission is how far a lowering may go and, if that is not all the way, why.
+type permission struct {
 	to   int
 	code finding.Code
 	why  string
 }
 
 // permit applies the rules. Of those that stop a lowering equally soon, the first gives the reason.
-func (p *facts) permit(l lowering) verdict {
-	v := verdict{to: l.to}
+func (p *facts) permit(l lowering) permission {
+	v := permission{to: l.to}
 	if p.AllowShrink {
 		return v
 	}
 	for _, r := range rules {
 		if least, why := r.least(p, l); min(least, l.from) > v.to {
-			v = verdict{to: min(least, l.from), code: r.code, why: why}
+			v = permission{to: min(least, l.from), code: r.code, why: why}
 		}
 	}
 	return v

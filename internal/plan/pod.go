@@ -28,15 +28,15 @@ type Pod struct {
 	// Reason says why the pod is not ready.
 	Reason        string
 	Unschedulable bool
-	// Marked is set while it is not ready only because of its answers.
-	Marked   bool
-	Created  intent.Instant
-	Restarts int
-	OOM      OOM
+	// Quarantined is set while it is not ready only because dnsfloor found its answers wrong.
+	Quarantined bool
+	Created     intent.Instant
+	Restarts    int
+	OOM         OOM
 }
 
-// MarkedReason is the reason in the Ready condition of a pod that was taken out of service for its answers.
-const MarkedReason = "DNSFloorWrongAnswers"
+// QuarantinedReason is the reason in the Ready condition of a pod that was taken out of service for its answers.
+const QuarantinedReason = "DNSFloorWrongAnswers"
 
 // OOM is a container whose last end was for want of memory. It is zero if there is none.
 type OOM struct {
@@ -58,7 +58,7 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 		switch {
 		case condition.Type == corev1.PodReady:
 			reduced.Ready, reduced.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
-			reduced.Marked = !reduced.Ready && condition.Reason == MarkedReason
+			reduced.Quarantined = !reduced.Ready && condition.Reason == QuarantinedReason
 			reduced.Reason = cmp.Or(reduced.Reason, sentence(condition.Reason, condition.Message))
 		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
 			reduced.Unschedulable, reduced.Reason = true, sentence(condition.Reason, condition.Message)

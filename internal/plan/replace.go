@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// withdrawTime lets kube-proxy stop using a marked pod. The mark's time is in whole seconds, so it may be one less.
-	withdrawTime = 3 * time.Second
-	// provingTime is how long a replacement stays ok before its Node is above suspicion.
-	provingTime = 30 * time.Second
+	// endpointRemovalTime lets kube-proxy stop using a marked pod. The mark's time is in whole seconds, so it may be one less.
+	endpointRemovalTime = 3 * time.Second
+	// minHealthyTime is how long a replacement stays ok before the fault counts as gone.
+	minHealthyTime = 30 * time.Second
 	// startingTime is how long a replacement on the same Node may take to become ready.
 	startingTime = 2 * time.Minute
 	// faultMemory is how long a Node is avoided after its last bad pod, and the longest wait for a replacement.
@@ -37,8 +37,8 @@ type Answers map[types.UID]Answer
 // Answer is how one pod does.
 type Answer struct {
 	OK bool
-	// Outlier is set for a bad pod among good ones, and Lasting once it has been so for long enough to be replaced.
-	Outlier, Lasting bool
+	// Outlier is set for a bad pod among good ones, and Evictable once it has been so for long enough to be replaced.
+	Outlier, Evictable bool
 	// Why says what is wrong.
 	Why string
 }
@@ -72,8 +72,8 @@ func (f Faulty) has(node string) bool { return slices.Contains(f.names(), node) 
 // FaultyNodes returns the Nodes that the fault of a pod is known to lie with.
 func (m Memory) FaultyNodes() []string { return m.Faulty.names() }
 
-// SuspectNodes returns the Nodes that have just had a bad pod.
-func (m Memory) SuspectNodes() []string {
+// RecentlyFailedNodes returns the Nodes that have just had a bad pod.
+func (m Memory) RecentlyFailedNodes() []string {
 	if m.Replacement.Node == "" {
 		return m.Faulty.names()
 	}
@@ -111,7 +111,7 @@ func (p replacer) replace(memory *Memory, mayEvict bool) []Action {
 		return nil
 	}
 	if p.Answers != nil {
-		p.followFaults(memory)
+		p.updateFaultyNodes(memory)
 	}
 	p.forget(memory)
 	for _, node := range memory.FaultyNodes() {
@@ -125,7 +125,7 @@ func (p replacer) replace(memory *Memory, mayEvict bool) []Action {
 	var marks, eviction []Action
 	for _, pod := range p.seen.Pods {
 		answer := p.Answers[pod.UID]
-		if !answer.Outlier || (!pod.Ready && !pod.Marked) {
+		if !answer.Outlier || (!pod.Ready && !pod.Quarantined) {
 			continue
 		}
 		ready := p.seen.Ready()
@@ -138,27 +138,27 @@ func (p replacer) replace(memory *Memory, mayEvict bool) []Action {
 				Write:  Mark{Pod: pod.Name, UID: pod.UID, Why: answer.Why},
 				Change: intent.Change{What: "pod " + pod.Name + " on " + pod.Node, From: "ready", To: "not ready", Why: "it " + answer.Why},
 			})
-		case pod.Marked && answer.Lasting && mayEvict && eviction == nil:
+		case pod.Quarantined && answer.Evictable && mayEvict && eviction == nil:
 			eviction = p.evict(pod, memory)
 		}
 	}
 	return append(marks, eviction...)
 }
 
-// followFaults notes what has become of the last replacement, and of the faulty Nodes.
-func (p replacer) followFaults(memory *Memory) {
+// updateFaultyNodes notes what has become of the last replacement, and of the faulty Nodes.
+func (p replacer) updateFaultyNodes(memory *Memory) {
 	last, nodes := memory.Replacement, memory.FaultyNodes()
 	for _, pod := range p.seen.Pods {
 		if pod.Node != last.Node || pod.Name == last.Pod || last.Node == "" || slices.Contains(nodes, pod.Node) {
 			continue
 		}
 		runs := !strings.Contains(pod.Reason, "BackOff") && !strings.Contains(pod.Reason, "ErrImage") // Those are no fault of the Node.
-		neverReady := runs && !pod.Ready && !pod.Marked && pod.Created > last.Newest && p.reached(max(last.Last, pod.Created).Add(startingTime))
+		neverReady := runs && !pod.Ready && !pod.Quarantined && pod.Created > last.Newest && p.reached(max(last.Last, pod.Created).Add(startingTime))
 		if p.Answers[pod.UID].Outlier || neverReady {
 			nodes = append(nodes, pod.Node)
 		}
 	}
-	nodes = slices.DeleteFunc(nodes, p.mended)
+	nodes = slices.DeleteFunc(nodes, p.recovered)
 	spare := 0
 	for _, pod := range p.seen.Pods {
 		if slices.Contains(nodes, pod.Node) && !p.Answers[pod.UID].OK {
@@ -172,13 +172,13 @@ func (p replacer) followFaults(memory *Memory) {
 		now.Last = intent.InstantOf(p.Now)
 		memory.Faulty = now
 	}
-	if pod, found := p.replacement(last); found && p.reached(pod.Since.Add(provingTime)) {
+	if pod, found := p.replacement(last); found && p.reached(pod.Since.Add(minHealthyTime)) {
 		memory.Replacement = Replacement{Last: last.Last, Count: last.Count}
 	}
 }
 
-// mended reports whether a Node has DNS pods, and all are ok.
-func (p replacer) mended(node string) (ok bool) {
+// recovered reports whether a Node has DNS pods, and all are ok.
+func (p replacer) recovered(node string) (ok bool) {
 	for _, pod := range p.seen.Pods {
 		if pod.Node == node {
 			if ok = p.Answers[pod.UID].OK; !ok {
@@ -219,7 +219,7 @@ func (p replacer) evict(pod Pod, memory *Memory) []Action {
 		p.blocked(pod, "the replacement for "+last.Pod+" is not ok yet", "see why; until then this pod is kept out of service")
 	case last.Count >= maxReplacements:
 		p.blocked(pod, fmt.Sprintf("%d pods have been replaced in quick succession", last.Count), "look for what they had in common")
-	case !p.reached(latest(pod.Since.Add(withdrawTime), last.Last.Add(settleTime))), len(budgets) > 1:
+	case !p.reached(latest(pod.Since.Add(endpointRemovalTime), last.Last.Add(settleTime))), len(budgets) > 1:
 	case len(budgets) == 1 && !evictsUnready(budgets[0]):
 		p.blocked(pod, "PodDisruptionBudget "+budgets[0].Name+" does not allow it", "give that budget unhealthyPodEvictionPolicy: AlwaysAllow")
 	case p.confirmed():

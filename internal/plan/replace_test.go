@@ -26,7 +26,7 @@ type judged struct {
 
 var (
 	good    = plan.Answer{OK: true}
-	outlier = plan.Answer{Outlier: true, Lasting: true, Why: "does not answer"}
+	outlier = plan.Answer{Outlier: true, Evictable: true, Why: "does not answer"}
 )
 
 // newJudged has the pods a, b and c on n0, n1 and n2.
@@ -106,7 +106,7 @@ func TestAFaultyNodeGetsASpareReplicaAndIsAvoided(t *testing.T) {
 	w.add("e", "n1", good)
 	w.expect(time.Hour)
 
-	w.seen.Pods[2].Ready, w.seen.Pods[2].Marked = true, false // Its kubelet undoes the mark.
+	w.seen.Pods[2].Ready, w.seen.Pods[2].Quarantined = true, false // Its kubelet undoes the mark.
 	w.expect(0, "mark d")
 
 	w.seen.Pods = slices.Delete(w.seen.Pods, 2, 3)

@@ -298,7 +298,7 @@ func (w *world) apply(write plan.Write) {
 		w.seen.Budgets = slices.DeleteFunc(w.seen.Budgets, func(b *policyv1.PodDisruptionBudget) bool { return b == own })
 	case plan.Mark:
 		pod := &w.seen.Pods[slices.IndexFunc(w.seen.Pods, func(pod plan.Pod) bool { return pod.Name == write.Pod })]
-		pod.Ready, pod.Marked, pod.Since = false, true, w.now
+		pod.Ready, pod.Quarantined, pod.Since = false, true, w.now
 	case plan.Evict:
 		w.seen.Pods = slices.DeleteFunc(w.seen.Pods, func(pod plan.Pod) bool { return pod.Name == write.Pod })
 	}

@@ -27,8 +27,8 @@ import (
 
 var churn = flag.Duration("churn", time.Minute, "for how long Services and pods come and go")
 
-// ordeal is for how long a fault lasts that must lead to no removal. It outlasts the longest that dnsfloor waits before one.
-const ordeal = 45 * time.Second
+// faultTime is for how long a fault lasts that must lead to no removal. It outlasts the longest that dnsfloor waits before one.
+const faultTime = 45 * time.Second
 
 // removesNone fails if dnsfloor takes a pod out of service, or any member
 // gives a verdict other than ok and these, while something goes on or heals.
@@ -113,7 +113,7 @@ func TestNoPodIsRemovedForADeadUpstream(t *testing.T) {
 	l := armedLab(t)
 	keepsAll(t, []health.Verdict{health.NoUpstream}, func() {
 		defer fault(t, l.CutUpstream, l.ReconnectUpstream)()
-		answersAll(t, func() { time.Sleep(ordeal) })
+		answersAll(t, func() { time.Sleep(faultTime) })
 		awaitStatus(t, "without an upstream", all(health.NoUpstream))
 		awaitHeadline(t, "no pod resolves names outside the cluster")
 		command(t, 3, "check")
@@ -126,7 +126,7 @@ func TestNoPodIsRemovedForADeadAPIServer(t *testing.T) {
 	hub := l.Planes[0]
 	keepsAll(t, []health.Verdict{health.Stale}, func() {
 		restart := fault(t, func(context.Context) error { hub.APIServer.Kill(); return nil }, hub.StartAPIServer)
-		answersAll(t, func() { time.Sleep(ordeal) })
+		answersAll(t, func() { time.Sleep(faultTime) })
 		awaitHeadline(t, "Kubernetes cannot be seen")
 		awaitStatus(t, "disarmed", func(s api.Status) bool { return !s.Failover.Armed })
 		command(t, 0, "check")
@@ -142,7 +142,7 @@ func TestNoPodIsRemovedForPacketLoss(t *testing.T) {
 	armedLab(t)
 	keepsAll(t, nil, func() {
 		defer everywhere(t, func(n *lab.Node, ctx context.Context) error { return n.LosePackets(ctx, 5) })()
-		time.Sleep(2 * ordeal)
+		time.Sleep(2 * faultTime)
 		command(t, 0, "check")
 	})
 }
@@ -151,7 +151,7 @@ func TestNoPodIsRemovedForANetworkPolicy(t *testing.T) {
 	armedLab(t)
 	keepsAll(t, []health.Verdict{health.Unverified}, func() {
 		defer everywhere(t, (*lab.Node).AdmitOnlyPods)()
-		answersAll(t, func() { time.Sleep(ordeal) })
+		answersAll(t, func() { time.Sleep(faultTime) })
 		awaitStatus(t, "unverified", func(s api.Status) bool { return all(health.Unverified)(s) && finds(s, finding.DNSUnverified, "") })
 		awaitHeadline(t, "DNS is unverified")
 		command(t, 0, "check")
@@ -167,7 +167,7 @@ func TestNoPodIsRemovedWhenAllAreOverloaded(t *testing.T) {
 		for i, n := range l.Nodes {
 			pod, random := podOn(t, n), rand.New(rand.NewPCG(1, uint64(i)))
 			starving.Go(func() {
-				for end := time.Now().Add(2 * ordeal); time.Now().Before(end); {
+				for end := time.Now().Add(2 * faultTime); time.Now().Before(end); {
 					assert.NoError(t, lab.Signal(pod, syscall.SIGSTOP))
 					time.Sleep(time.Duration(random.Int64N(int64(4 * time.Second))))
 					assert.NoError(t, lab.Signal(pod, syscall.SIGCONT))
@@ -209,7 +209,7 @@ func TestNoPodIsRemovedForARestart(t *testing.T) {
 			}
 			return nil
 		})
-		time.Sleep(ordeal)
+		time.Sleep(faultTime)
 	})
 }
 
