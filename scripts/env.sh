@@ -17,7 +17,10 @@ export GOFLAGS="-tags=libsqlite3 -trimpath -buildvcs=false"
 export CGO_CFLAGS="-O2 -g -I$DNSFLOOR_CACHE/dqlite/include"
 export CGO_LDFLAGS="-L$DNSFLOOR_CACHE/dqlite/lib -ldqlite -luv -llz4 -lsqlite3"
 
-case ":$PATH:" in
-*":$DNSFLOOR_CACHE/bin:"*) ;;
-*) export PATH="$DNSFLOOR_CACHE/bin:$PATH" ;;
+# KUBERNETES, if it is set, picks the version that the tests run on.
+dnsfloor_tools="${KUBERNETES:+$DNSFLOOR_CACHE/kubernetes-$KUBERNETES/bin:}$DNSFLOOR_CACHE/bin"
+case "$PATH" in
+"$dnsfloor_tools":*) ;;
+*) export PATH="$dnsfloor_tools:$PATH" ;;
 esac
+unset dnsfloor_tools

@@ -47,10 +47,20 @@ quietly() {
 	return 1
 }
 
-# download URL FILE
+# checksum_of NAME prints the pinned checksum of an address or of a conda package.
+checksum_of() {
+	awk -v name="$1" '$2 == name { print $1; found = 1 } END { exit !found }' "$root/scripts/checksums" ||
+		die "cannot fetch $1: scripts/checksums has no line for it"
+}
+
+# download URL FILE leaves the file only if it has its pinned checksum.
 download() {
+	local sum
+	sum=$(checksum_of "$1") || return
 	have curl || install_packages curl ca-certificates
-	curl --fail --silent --show-error --location --retry 3 --connect-timeout 20 --output "$2" "$1"
+	curl --fail --silent --show-error --location --retry 3 --connect-timeout 20 --output "$2.part" "$1" || return
+	"sha$((${#sum} * 4))sum" --check --status <<<"$sum  $2.part" || die "cannot trust $1: it does not match its line in scripts/checksums"
+	mv "$2.part" "$2"
 }
 
 # install_packages PACKAGE... installs those Debian packages that are missing.

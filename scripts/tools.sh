@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Provides the programs that the tests, the demo and the linters run, each as
-# $DNSFLOOR_CACHE/bin/NAME. One that is already there costs nothing.
+# $DNSFLOOR_CACHE/bin/NAME. One that is already there costs nothing. With
+# KUBERNETES=1.30, say, Kubernetes' programs are of that version, in a folder of their own.
 #
 #   scripts/tools.sh NAME...
 set -euo pipefail
@@ -9,8 +10,6 @@ set -euo pipefail
 # shellcheck source=scripts/releases.sh
 . "$root/scripts/releases.sh"
 
-bin=$DNSFLOOR_CACHE/bin
-
 # Each of these has a module to itself in tests/tools, which pins it.
 built=(etcd coredns kwok cluster-proportional-autoscaler golangci-lint)
 fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet kube-proxy helm promtool)
@@ -18,7 +17,7 @@ fetched=(kube-apiserver kube-controller-manager kube-scheduler kubectl kubelet k
 released=(dnsfloor-f918674)
 
 # on_path NAME prints the machine's own copy of a program, never the cache's.
-on_path() { PATH=${PATH//"$bin:"/} command -v "$1"; }
+on_path() { type -ap "$1" | grep -vFm 1 "$DNSFLOOR_CACHE/"; }
 
 # version_of NAME ARGUMENT... prints MAJOR.MINOR of the machine's own copy.
 version_of() {
@@ -36,7 +35,7 @@ suitable() {
 	kube*)
 		# They must match the API server. That also passes over a lone
 		# kubectl, which is often a cloud vendor's wrapper.
-		server=$(version_of kube-apiserver --version) && at_least "$server" 1.30 || return
+		server=$(version_of kube-apiserver --version) && at_least "$server" 1.30 && [[ $server == "${KUBERNETES:-$server}" ]] || return
 		if [[ $1 == kubectl ]]; then
 			[[ $(version_of kubectl version --client) == "$server" ]]
 		else
@@ -48,7 +47,7 @@ suitable() {
 
 from_conda() {
 	local package prefix
-	have micromamba || return
+	have micromamba && [[ $(uname -m) == x86_64 ]] || return
 	package=$(conda_package "$1")
 	prefix=$DNSFLOOR_CACHE/conda/${package/=/-}
 	locked conda create_prefix "$package" "$prefix" && ln -sfn "$prefix/bin/$1" "$bin/$1"
@@ -56,9 +55,12 @@ from_conda() {
 
 create_prefix() {
 	[[ -f $2/complete ]] && return
+	local sum
+	sum=$(checksum_of "$1") || return
 	say "Installing $1 from conda-forge into $2"
 	rm -rf "$2"
-	quietly micromamba create --yes --prefix "$2" --override-channels --channel conda-forge "$1" && touch "$2/complete"
+	quietly micromamba create --yes --prefix "$2" --override-channels --channel conda-forge --no-deps "$1[sha256=$sum]" &&
+		touch "$2/complete"
 }
 
 # promtool_from_debian unpacks the package, since installing it would start a
@@ -110,18 +112,20 @@ build_released() {
 }
 
 # current NAME PIN
-current() { [[ -x $bin/$1 && $(cat "$DNSFLOOR_CACHE/pins/$1" 2>/dev/null) == "$2" ]]; }
+current() { [[ -x $bin/$1 && $(cat "$pins/$1" 2>/dev/null) == "$2" ]]; }
 
 # renew NAME PIN HOW
 renew() {
 	current "$1" "$2" && return
-	mkdir -p "$bin" "$DNSFLOOR_CACHE/pins"
+	mkdir -p "$bin" "$pins"
 	"$3" "$1"
-	echo "$2" >"$DNSFLOOR_CACHE/pins/$1"
+	echo "$2" >"$pins/$1"
 }
 
 provide() {
-	local pin how
+	local pin how folder=$DNSFLOOR_CACHE
+	[[ $1 != kube* ]] || folder+=${KUBERNETES:+/kubernetes-$KUBERNETES}
+	local bin=$folder/bin pins=$folder/pins
 	if [[ $1 == shellcheck ]]; then
 		have shellcheck || install_packages shellcheck
 		return
