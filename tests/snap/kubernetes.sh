@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The least of Kubernetes that dnsfloor can size: it has no Nodes, and starts no pods.
+# The least of Kubernetes that dnsfloor can size: it has one Node with no kubelet, and starts no pods.
 
 server=https://127.0.0.1:6443
 admin_token=administrator
@@ -31,12 +31,19 @@ start_kubernetes() {
 		--tls-cert-file=kubernetes.crt --tls-private-key-file=kubernetes.key \
 		--token-auth-file=/run/tokens.csv --authorization-mode=RBAC --service-account-issuer=https://kubernetes.default.svc \
 		--service-account-key-file=kubernetes.crt --service-account-signing-key-file=kubernetes.key \
-		--enable-priority-and-fairness=false
+		--enable-priority-and-fairness=false --disable-admission-plugins=TaintNodesByCondition
 	eventually api /readyz
 	systemd-run --quiet --unit kube-controller-manager --property Restart=always --working-directory /payload \
 		/payload/kube-controller-manager --kubeconfig=/etc/kubernetes/admin.conf --controllers=serviceaccount-token \
 		--service-account-private-key-file=kubernetes.key --root-ca-file=kubernetes.crt --leader-elect=false --secure-port=0
 
+	# dnsfloor lowers nothing while no Node can host DNS.
+	create /api/v1/nodes <<-YAML
+		metadata: {name: worker, labels: {kubernetes.io/os: linux}}
+		status:
+		  allocatable: {cpu: "4", memory: 8Gi, pods: "110"}
+		  conditions: [{type: Ready, status: "True"}]
+	YAML
 	create /apis/apps/v1/namespaces/kube-system/deployments </payload/coredns.yaml
 	create "$hpas" <<-YAML
 		metadata: {name: dns}
