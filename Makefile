@@ -10,7 +10,7 @@ LDFLAGS = -s -w -X github.com/dnsfloor/dnsfloor/internal/daemon.Version=$(VERSIO
 # What the tests' harness runs as a Kubernetes cluster.
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kwok kubectl
 
-.PHONY: help dqlite build install test test-unit test-race test-e2e lint demo clean
+.PHONY: help dqlite build install test test-unit test-race test-e2e test-oldest lint demo clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,7 +30,7 @@ install: $(if $(and $(SUDO_USER),$(wildcard bin/dnsfloor)),,build) ## Install th
 	bin/dnsfloor completion zsh | install -D -m 644 /dev/stdin '$(share)/zsh/site-functions/_dnsfloor'
 	bin/dnsfloor completion fish | install -D -m 644 /dev/stdin '$(share)/fish/vendor_completions.d/dnsfloor.fish'
 
-test: test-unit test-e2e ## Run all tests; TESTFLAGS='-run Name -v' goes to go test
+test: test-unit test-e2e ## Run all tests; KUBERNETES=1.30 to 1.34 picks a version, and TESTFLAGS='-run Name -v' goes to go test
 
 test-unit: dqlite ## Run the tests that live beside the code
 	go test $(TESTFLAGS) ./...
@@ -43,6 +43,11 @@ test-race: dqlite ## Run the same under the race detector, with fewer random cas
 test-e2e: dqlite ## Run the tests on real daemons and a real Kubernetes control plane
 	@scripts/tools.sh $(CONTROL_PLANE) helm promtool
 	go -C tests test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
+
+# The policies' language and the API's fields differ most between versions, so these are the tests of the account and of each write.
+OLDEST_TESTS := TestTheAccount|TestTheRightsGo|TestControlMembersSetTheFloor|TestViaHPA|TestABudgetLeftBehind|TestAPodThatIsReadyButWrong|TestPodsSpread
+test-oldest: ## Run a few of them on the oldest Kubernetes that dnsfloor supports
+	@$(MAKE) --no-print-directory test-e2e KUBERNETES=1.30 TESTFLAGS="-run '$(OLDEST_TESTS)'"
 
 lint: dqlite ## Check formatting, and lint the Go code and the scripts
 	@scripts/tools.sh golangci-lint shellcheck

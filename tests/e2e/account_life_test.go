@@ -136,7 +136,9 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 
 func TestAClusterThatGainsMutatingPoliciesIsNoticed(t *testing.T) {
 	t.Parallel()
-	site, d := harness.PrivateSite(t, harness.WithPods()), harness.TestDaemon(t, "a")
+	options := harness.WithPods()
+	options.Kubernetes = harness.MutatingPolicyVersion
+	site, d := harness.PrivateSite(t, options), harness.TestDaemon(t, "a")
 	addNodes(t, site, "node1")
 	require.NoError(t, site.AddDNS(t.Context()))
 	deploy(t, d, site, "policy: {min: 3}")

@@ -49,6 +49,9 @@ func (cp *ControlPlane) addAPIServer(etcd netip.Addr, flags []string) {
 	})
 }
 
+// MutatingPolicyVersion is the first Kubernetes with a MutatingAdmissionPolicy that dnsfloor uses.
+const MutatingPolicyVersion = "1.34"
+
 // MutatingPolicyFlags returns the flags that turn on MutatingAdmissionPolicy.
 func MutatingPolicyFlags() []string {
 	return []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"}
@@ -73,11 +76,18 @@ func (a *APIServer) Start(ctx context.Context) error {
 		return err
 	}
 	a.Process = process
-	return a.await(ctx, func(ctx context.Context) error {
+	if err := a.await(ctx, func(ctx context.Context) error {
 		if err := client.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error(); err != nil {
 			return err
 		}
 		_, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 		return err
-	})
+	}); err != nil {
+		return err
+	}
+	version, err := client.ServerVersion()
+	if want := a.plane.version; err == nil && want != "" && version.Major+"."+version.Minor != want {
+		return fmt.Errorf("cannot test on Kubernetes %s: the API server is %s", want, version)
+	}
+	return err
 }

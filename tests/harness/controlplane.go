@@ -1,11 +1,13 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 
@@ -48,7 +50,9 @@ type ControlPlaneOptions struct {
 	// Kubelets has kwok start the pods that are bound to a Node.
 	Kubelets        bool
 	SecondAPIServer bool
-	// MutatingPolicies turns on MutatingAdmissionPolicy, which this Kubernetes has as v1beta1.
+	// Kubernetes is the version to run, whatever the variable KUBERNETES says.
+	Kubernetes string
+	// MutatingPolicies turns on MutatingAdmissionPolicy, and so implies MutatingPolicyVersion.
 	MutatingPolicies bool
 	// These come after the harness's own flags, and so override them.
 	APIServerFlags, ControllerManagerFlags []string
@@ -71,13 +75,16 @@ type ControlPlane struct {
 
 	authority  *Authority
 	kubeconfig string
+	// version is empty if any will do.
+	version string
 }
 
 // StartControlPlane returns once the API is served. A sandbox holds at most one.
 func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOptions) (*ControlPlane, error) {
-	cp := &ControlPlane{Sandbox: s}
+	cp := &ControlPlane{Sandbox: s, version: cmp.Or(options.Kubernetes, os.Getenv("KUBERNETES"))}
 	etcd := s.NewAddress()
 	if options.MutatingPolicies {
+		cp.version = MutatingPolicyVersion
 		options.APIServerFlags = slices.Concat(MutatingPolicyFlags(), options.APIServerFlags)
 	}
 	cp.addAPIServer(etcd, options.APIServerFlags)
@@ -153,7 +160,7 @@ func (cp *ControlPlane) KubeconfigFor(user string, groups ...string) (string, er
 }
 
 func (cp *ControlPlane) start(ctx context.Context, name, tool string, flags []string) (*Process, error) {
-	path, err := Tool(ctx, tool)
+	path, err := toolOf(ctx, cp.version, tool)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,12 @@ func Root() (string, error) {
 // Tool returns the path of a program that scripts/tools.sh provides, which
 // fetches or builds it if this is the first use on the machine.
 func Tool(ctx context.Context, name string) (string, error) {
-	path, err := inCheckout(ctx, "scripts/run.sh", "sh", "-c", `scripts/tools.sh "$0" && command -v "$0"`, name)
+	return toolOf(ctx, os.Getenv("KUBERNETES"), name)
+}
+
+// toolOf is Tool for one version of Kubernetes, such as 1.30, or for any if that is empty.
+func toolOf(ctx context.Context, kubernetes, name string) (string, error) {
+	path, err := inCheckout(ctx, "env", "KUBERNETES="+kubernetes, "scripts/run.sh", "sh", "-c", `scripts/tools.sh "$0" && command -v "$0"`, name)
 	if err != nil {
 		return "", fmt.Errorf("cannot provide %s: %w", name, err)
 	}
