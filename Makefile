@@ -5,7 +5,7 @@ SHELL := scripts/run.sh
 
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
-LDFLAGS = -s -w -X github.com/dnsfloor/dnsfloor/internal/daemon.Version=$(VERSION)
+LDFLAGS = -s -w -X github.com/dnsfloor/dnsfloor/internal/server.Version=$(VERSION)
 
 # What the tests' harness runs as a Kubernetes cluster.
 CONTROL_PLANE := etcd kube-apiserver kube-controller-manager kube-scheduler kwok kubectl

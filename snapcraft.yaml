@@ -63,6 +63,6 @@ parts:
       craftctl set version="$version"
       . scripts/env.sh
       CGO_CFLAGS="$CGO_CFLAGS -I$CRAFT_STAGE/usr/include" CGO_LDFLAGS="-L$CRAFT_STAGE/usr/lib $CGO_LDFLAGS" \
-        go build -ldflags "-s -w -X github.com/dnsfloor/dnsfloor/internal/daemon.Version=$version" \
+        go build -ldflags "-s -w -X github.com/dnsfloor/dnsfloor/internal/server.Version=$version" \
         -o bin/dnsfloor ./cmd/dnsfloor
       snap/local/lay-out bin/dnsfloor "$CRAFT_PART_INSTALL"

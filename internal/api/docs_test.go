@@ -35,7 +35,8 @@ func matches(t *testing.T, files, pattern string) []string {
 
 func TestTheReferenceListsExactlyTheRoutes(t *testing.T) {
 	const route = `([A-Z]+ /1\.0[\w/{}-]*)`
-	assert.ElementsMatch(t, matches(t, "../daemon/*.go", `"`+route+`"`), matches(t, reference, "(?m)^\\| `"+route+"`"))
+	assert.ElementsMatch(t, append(matches(t, "../daemon/*.go", `"`+route+`"`), matches(t, "../server/*.go", `"`+route+`"`)...),
+		matches(t, reference, "(?m)^\\| `"+route+"`"))
 }
 
 func TestTheReferenceNamesEveryField(t *testing.T) {

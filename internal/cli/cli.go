@@ -15,7 +15,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
-	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
 // The exit codes.
@@ -34,6 +34,8 @@ type Env struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Getenv         func(string) string
+	// Daemon runs the service. It comes from outside, so that the commands build without dqlite.
+	Daemon func(context.Context, server.Config) error
 }
 
 // app is one run of one command.
@@ -135,7 +137,7 @@ func within[T any](ctx context.Context, a *app, limit time.Duration, call func(*
 func (a *app) member(ctx context.Context, doing string) (api.Server, error) {
 	server, err := ask(ctx, a, (*api.Client).Server)
 	if err == nil && server.Member == "" {
-		err = fmt.Errorf("cannot %s: %w", doing, cluster.ErrNotMember)
+		err = fmt.Errorf("cannot %s: %w", doing, api.ErrNotMember)
 	}
 	return server, err
 }

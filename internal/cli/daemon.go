@@ -15,12 +15,12 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
-	"github.com/dnsfloor/dnsfloor/internal/daemon"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
 func (a *app) daemonCommand() *cobra.Command {
-	var config daemon.Config
+	var config server.Config
 	levelName := "info"
 	cmd := &cobra.Command{
 		Use:   "daemon",
@@ -42,7 +42,7 @@ duties to another member and stops.`,
 				// The daemon's work is many tiny steps, and waking a second thread costs more than most of them.
 				runtime.GOMAXPROCS(1)
 			}
-			return daemon.Run(ctx, config)
+			return a.env.Daemon(ctx, config)
 		}),
 	}
 	cmd.Flags().StringVar(&config.MetricsAddress, "metrics-address", "", "serve Prometheus metrics and health checks at this `IP:PORT`")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
-	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/controller"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -194,7 +193,7 @@ func (d *deployment) intent(ctx context.Context, server api.Server) (intent.Inte
 	if server.Member != "" {
 		return d.connectedIntent(ctx)
 	}
-	name, err := cluster.NameOrHostName(d.enrolment.Name)
+	name, err := api.NameOrHostName(d.enrolment.Name)
 	if err != nil {
 		return intent.Intent{}, err
 	}

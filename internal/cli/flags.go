@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
@@ -97,7 +96,7 @@ func addressFlag(cmd *cobra.Command, to *string, usage string) {
 		if err := nonEmpty(to).Set(text); err != nil {
 			return err
 		}
-		return cluster.CheckAddress(text)
+		return api.CheckAddress(text)
 	}}, cobra.NoFileCompletions)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
-	"github.com/dnsfloor/dnsfloor/internal/daemon"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -25,7 +25,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 		Example: `  dnsfloor deploy --dry-run   # see what would change
   dnsfloor deploy             # size DNS, and keep it sized
   dnsfloor status             # would DNS survive the loss of a node?`,
-		Version:       daemon.Version,
+		Version:       server.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -6,25 +6,20 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
 )
 
 // DefaultPort is where a member listens unless its address says otherwise.
-const DefaultPort = 7453
+const DefaultPort = api.DefaultPort
 
 // unacknowledgedTimeout ends a connection across a partition. Left to itself, TCP
 // backs off so far that members would stay apart for minutes after it healed.
 const unacknowledgedTimeout = 10 * time.Second
-
-// CheckAddress refuses text that no member could have as its address.
-func CheckAddress(text string) error {
-	_, err := resolveAddress(text, DefaultPort)
-	return err
-}
 
 // resolveAddress returns the canonical IP:PORT for what an operator typed, filling in what is missing.
 func resolveAddress(text string, port uint16) (string, error) {
@@ -32,15 +27,7 @@ func resolveAddress(text string, port uint16) (string, error) {
 		ip, err := defaultRouteIP()
 		return netip.AddrPortFrom(ip, port).String(), err
 	}
-	address, err := netip.ParseAddrPort(text)
-	if ip, ipErr := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]")); ipErr == nil {
-		address, err = netip.AddrPortFrom(ip, port), nil
-	}
-	ip := address.Addr().Unmap()
-	if err != nil || address.Port() == 0 || ip.IsUnspecified() || ip.IsMulticast() || ip.Zone() != "" {
-		return "", fmt.Errorf("cannot use the address %q: give the IP or IP:PORT at which other members reach this machine", text)
-	}
-	return netip.AddrPortFrom(ip, address.Port()).String(), nil
+	return api.ParseAddress(text, port)
 }
 
 // defaultRouteIP asks the kernel which address it would send from. Connecting a UDP socket sends nothing.

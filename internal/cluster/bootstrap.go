@@ -5,14 +5,13 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/canonical/go-dqlite/v3"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
-	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/store"
 	"github.com/dnsfloor/dnsfloor/internal/trust"
 )
@@ -44,7 +43,7 @@ func (c *Cluster) startFrom(ctx context.Context, who, why string, e Enrolment, b
 	if s, err := c.member(); err == nil {
 		return errAlreadyMember(s)
 	}
-	name, err := NameOrHostName(e.Name)
+	name, err := api.NameOrHostName(e.Name)
 	if err != nil {
 		return err
 	}
@@ -99,21 +98,6 @@ func newClusterID() string {
 	var id [4]byte
 	_, _ = rand.Read(id[:]) // It never fails.
 	return hex.EncodeToString(id[:])
-}
-
-// NameOrHostName checks the name of a new member, which defaults to the host name.
-func NameOrHostName(name string) (string, error) {
-	if name != "" {
-		return manifest.ParseName(name)
-	}
-	name, err := os.Hostname()
-	if err == nil {
-		name, err = manifest.ParseName(name)
-	}
-	if err != nil {
-		return "", fmt.Errorf("cannot use the host name: %w; give a name with --name", err)
-	}
-	return name, nil
 }
 
 func errAlreadyMember(s *session) error {

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/store"
@@ -24,10 +25,9 @@ import (
 
 var (
 	// ErrNotMember means that this daemon has neither bootstrapped nor joined, or has been removed.
-	ErrNotMember = errors.New(`this machine is not a member of a cluster; run "dnsfloor deploy", "dnsfloor cluster bootstrap" or "dnsfloor cluster join TOKEN"`)
+	ErrNotMember = api.ErrNotMember
 	// ErrNoQuorum means that too few members answer for the database to work.
-	ErrNoQuorum = errors.New(`the database has no quorum; start the members that "dnsfloor cluster list" shows as unreachable, ` +
-		`or run "dnsfloor cluster recover" if they are gone for good`)
+	ErrNoQuorum = api.ErrNoQuorum
 	// ErrOutcomeUnknown accompanies the error of a write that may yet turn out to have been stored.
 	ErrOutcomeUnknown = store.ErrOutcomeUnknown
 

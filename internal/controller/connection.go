@@ -99,7 +99,7 @@ func (c *Controller) keepConnection(ctx context.Context) {
 }
 
 func (c *Controller) newConnection(key connectionKey, credential intent.Credential) (*connection, error) {
-	l, err := link.New(credential, c.ServersFile, c.Log)
+	l, err := c.Link(credential)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/failover"
 	"github.com/dnsfloor/dnsfloor/internal/health"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/link"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -56,8 +57,8 @@ type Config struct {
 	History History
 	Clock   clock.Clock
 	Log     *slog.Logger
-	// ServersFile remembers the API servers across restarts.
-	ServersFile string
+	// Link returns the way to Kubernetes for a credential. The controller runs it.
+	Link func(intent.Credential) (*link.Link, error)
 }
 
 // Controller is one member's work in Kubernetes.

@@ -40,7 +40,9 @@ func nodesOf(members []failover.Member, seen plan.Snapshot) map[string]string {
 	nodes := make(map[string]string, len(members))
 	for _, member := range members {
 		ip, _, _ := net.SplitHostPort(member.Address)
-		if node, found := seen.Nodes.Locate(member.Name, ip); found {
+		if member.Node != "" {
+			nodes[member.Name] = member.Node
+		} else if node, found := seen.Nodes.Locate(member.Name, ip); found {
 			nodes[member.Name] = node
 		}
 	}

@@ -9,10 +9,11 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/backup"
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
 // createBackup does without the database if it must, since that is when a backup is wanted most.
-func (d *daemon) createBackup(r *http.Request, _ nothing) (api.Backup, error) {
+func (d *daemon) createBackup(r *http.Request, _ server.Nothing) (api.Backup, error) {
 	var made api.Backup
 	d.controller.FlushHistory(r.Context())
 
@@ -35,14 +36,14 @@ func (d *daemon) createBackup(r *http.Request, _ nothing) (api.Backup, error) {
 func (d *daemon) restoreBackup(r *http.Request, asked api.Restore) (api.Enrolled, error) {
 	saved, err := backup.Read(strings.NewReader(asked.File))
 	if err != nil {
-		return api.Enrolled{}, badRequest(fmt.Errorf("cannot use the backup: %w", err))
+		return api.Enrolled{}, server.BadRequest(fmt.Errorf("cannot use the backup: %w", err))
 	}
 	enrolment, err := enrolmentOf(asked.Enrolment)
 	if err == nil {
 		err = d.cluster.Restore(r.Context(), d.controller.Operator(), enrolment, saved.Intent, saved.History)
 	}
 	if err != nil {
-		return api.Enrolled{}, badRequest(fmt.Errorf("cannot restore the backup: %w", err))
+		return api.Enrolled{}, server.BadRequest(fmt.Errorf("cannot restore the backup: %w", err))
 	}
 	return d.enrolled(), nil
 }

@@ -9,39 +9,21 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
-	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
-func (d *daemon) describe(r *http.Request, _ nothing) (api.Server, error) {
-	in, _ := d.controller.RecentIntent(r.Context())
-	self, _ := d.cluster.Self()
-	server := api.Server{Version: Version, Member: self.Name, Cluster: in.Cluster}
-	if in.Credential != nil {
-		server.Connection = &in.Credential.Connection
-	}
-	if in.Sizing != nil {
-		server.Managed = &in.Sizing.Target
-	}
-	return server, nil
-}
-
-func (d *daemon) showIntent(r *http.Request, _ nothing) (intent.Intent, error) {
+func (d *daemon) showIntent(r *http.Request, _ server.Nothing) (intent.Intent, error) {
 	in, err := d.controller.RecentIntent(r.Context())
 	in.Credential = nil
 	return in, err
 }
 
-func (d *daemon) showManifest(r *http.Request, _ nothing) (manifest.Manifest, error) {
-	in, err := d.controller.RecentIntent(r.Context())
-	return in.Settings(), err
-}
-
-func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error) {
+func (d *daemon) history(r *http.Request, _ server.Nothing) ([]api.HistoryEntry, error) {
 	limit := 0
 	if asked := r.URL.Query().Get("limit"); asked != "" {
 		var err error
 		if limit, err = strconv.Atoi(asked); err != nil || limit < 0 {
-			return nil, badRequest(errors.New("the limit must be a whole number, or 0 for none"))
+			return nil, server.BadRequest(errors.New("the limit must be a whole number, or 0 for none"))
 		}
 	}
 	d.controller.FlushHistory(r.Context())
@@ -58,12 +40,12 @@ func (d *daemon) history(r *http.Request, _ nothing) ([]api.HistoryEntry, error)
 
 func (d *daemon) connect(r *http.Request, credential intent.Credential) (intent.Connection, error) {
 	if err := link.Prove(r.Context(), credential); err != nil {
-		return intent.Connection{}, badRequest(err)
+		return intent.Connection{}, server.BadRequest(err)
 	}
 	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "connect", func(in intent.Intent) (intent.Intent, error) {
 		if in.Sizing != nil && in.Sizing.Target != credential.Target {
 			if in.Credential != nil {
-				return in, conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+				return in, server.Conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
 			}
 			in.Sizing = nil // After a disconnect the old target may be gone for good, and then could never be released.
 		}
@@ -73,10 +55,10 @@ func (d *daemon) connect(r *http.Request, credential intent.Credential) (intent.
 	return credential.Connection, err
 }
 
-func (d *daemon) disconnect(r *http.Request, _ nothing) (nothing, error) {
+func (d *daemon) disconnect(r *http.Request, _ server.Nothing) (server.Nothing, error) {
 	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "disconnect", func(in intent.Intent) (intent.Intent, error) {
 		in.Credential = nil
 		return in, nil
 	})
-	return nothing{}, err
+	return server.Nothing{}, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
 func (d *daemon) bootstrap(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
@@ -14,7 +15,7 @@ func (d *daemon) bootstrap(r *http.Request, e api.Enrolment) (api.Enrolled, erro
 	if err == nil {
 		err = d.cluster.Bootstrap(r.Context(), d.controller.Operator(), enrolment)
 	}
-	return d.enrolled(), badRequest(err)
+	return d.enrolled(), server.BadRequest(err)
 }
 
 func (d *daemon) join(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
@@ -22,7 +23,7 @@ func (d *daemon) join(r *http.Request, e api.Enrolment) (api.Enrolled, error) {
 	if err == nil {
 		err = d.cluster.Join(r.Context(), d.controller.Operator(), e.Token, enrolment)
 	}
-	return d.enrolled(), badRequest(err)
+	return d.enrolled(), server.BadRequest(err)
 }
 
 func enrolmentOf(e api.Enrolment) (cluster.Enrolment, error) {
@@ -48,18 +49,18 @@ func (d *daemon) enrolled() api.Enrolled {
 func (d *daemon) invite(r *http.Request, asked api.Invitation) (api.Invitation, error) {
 	name, err := manifest.ParseName(asked.Name)
 	if err != nil {
-		return api.Invitation{}, badRequest(err)
+		return api.Invitation{}, server.BadRequest(err)
 	}
 	token, expires, err := d.cluster.Invite(r.Context(), d.controller.Operator(), name)
-	return api.Invitation{Name: name, Token: token, Expires: expires}, badRequest(err)
+	return api.Invitation{Name: name, Token: token, Expires: expires}, server.BadRequest(err)
 }
 
 func (d *daemon) recoverAlone(r *http.Request, asked api.Recovery) (api.Recovered, error) {
 	backup, err := d.cluster.Recover(r.Context(), d.controller.Operator(), asked.Address)
-	return api.Recovered{Enrolled: d.enrolled(), Backup: backup}, badRequest(err)
+	return api.Recovered{Enrolled: d.enrolled(), Backup: backup}, server.BadRequest(err)
 }
 
-func (d *daemon) listMembers(r *http.Request, _ nothing) ([]api.Member, error) {
+func (d *daemon) listMembers(r *http.Request, _ server.Nothing) ([]api.Member, error) {
 	if _, member := d.cluster.Self(); !member {
 		return nil, cluster.ErrNotMember
 	}
@@ -80,7 +81,7 @@ func membersOf(health []cluster.Health) []api.Member {
 	return members
 }
 
-func (d *daemon) removeMember(r *http.Request, _ nothing) (api.Removed, error) {
+func (d *daemon) removeMember(r *http.Request, _ server.Nothing) (api.Removed, error) {
 	// A member that removes itself has no intent afterwards.
 	in, err := d.controller.RecentIntent(r.Context())
 	if err != nil {
@@ -90,5 +91,5 @@ func (d *daemon) removeMember(r *http.Request, _ nothing) (api.Removed, error) {
 	return api.Removed{
 		Name: removed.Name, InManifest: !removed.Invitation && in.ManifestNames(removed.Name),
 		Invitation: removed.Invitation, CredentialExposed: removed.Exposed,
-	}, badRequest(err)
+	}, server.BadRequest(err)
 }

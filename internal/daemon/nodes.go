@@ -9,14 +9,15 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
-func (d *daemon) listNodes(r *http.Request, _ nothing) ([]api.Node, error) {
+func (d *daemon) listNodes(r *http.Request, _ server.Nothing) ([]api.Node, error) {
 	var wanted []manifest.Role
 	if asked := r.URL.Query().Get("role"); asked != "" {
 		var err error
 		if wanted, err = manifest.ParseRoles([]string{asked}); err != nil {
-			return nil, badRequest(err)
+			return nil, server.BadRequest(err)
 		}
 	}
 	in, err := d.cluster.Read(r.Context())
@@ -35,7 +36,7 @@ func (d *daemon) listNodes(r *http.Request, _ nothing) ([]api.Node, error) {
 func (d *daemon) setNode(r *http.Request, asked api.Node) (api.Node, error) {
 	name, err := manifest.ParseName(r.PathValue("name"))
 	if err != nil {
-		return api.Node{}, badRequest(err)
+		return api.Node{}, server.BadRequest(err)
 	}
 	roles, err := checkRoles(asked.Roles)
 	if err != nil {
@@ -47,21 +48,21 @@ func (d *daemon) setNode(r *http.Request, asked api.Node) (api.Node, error) {
 		if err == nil {
 			node, err = in.Find(name)
 		}
-		return in, badRequest(err)
+		return in, server.BadRequest(err)
 	})
 	return nodeOf(node), err
 }
 
-func (d *daemon) removeNode(r *http.Request, _ nothing) (api.Removed, error) {
+func (d *daemon) removeNode(r *http.Request, _ server.Nothing) (api.Removed, error) {
 	name := strings.ToLower(r.PathValue("name"))
 	var removed api.Removed
 	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "node remove", func(in intent.Intent) (intent.Intent, error) {
 		node, err := intent.Intent{Nodes: in.Record()}.Find(name)
 		switch {
 		case err != nil:
-			return in, badRequest(fmt.Errorf("cannot remove the node: %w", err))
+			return in, server.BadRequest(fmt.Errorf("cannot remove the node: %w", err))
 		case node.Source == intent.FromMember:
-			return in, conflict(`cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
+			return in, server.Conflict(`cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
 		}
 		removed = api.Removed{Name: node.Name, InManifest: in.ManifestNames(node.Name)}
 		return in.WithoutNode(node.Name), nil
@@ -72,7 +73,7 @@ func (d *daemon) removeNode(r *http.Request, _ nothing) (api.Removed, error) {
 // checkRoles refuses unknown roles, and puts the others in their one spelling and order.
 func checkRoles(roles []manifest.Role) ([]manifest.Role, error) {
 	checked, err := manifest.ParseRoles([]string{manifest.JoinRoles(roles)})
-	return checked, badRequest(err)
+	return checked, server.BadRequest(err)
 }
 
 func nodeOf(node intent.Node) api.Node {

@@ -31,12 +31,24 @@ const Ping = "\xdf\x01\x00\x00\x00\x01\x00\x00\x00\x00\x00\x01" + // header: one
 	"\x00\x00\x29\x02\x00\x00\x01\x00\x00\x00\x00" // OPT: 512 bytes, version 1
 
 // Member is a dnsfloor member, and the host:port on which its peers reach it.
-type Member struct{ Name, Address string }
+type Member struct {
+	Name, Address string
+	// Node is set for a member that is a pod. That of a machine is found by its name and address.
+	Node string
+}
 
 // Choose returns the members that probe. Every member picks the same ones, in the same order.
+// A Node has one voice, however many pods it runs.
 func Choose(members []Member) []Member {
 	members = slices.SortedFunc(slices.Values(members), func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
-	return members[:min(len(members), Most)]
+	var chosen []Member
+	for _, member := range members {
+		sharesNode := member.Node != "" && slices.ContainsFunc(chosen, func(m Member) bool { return m.Node == member.Node })
+		if !sharesNode && len(chosen) < Most {
+			chosen = append(chosen, member)
+		}
+	}
+	return chosen
 }
 
 // Index returns the place of the named member, or -1.

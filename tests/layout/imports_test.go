@@ -23,7 +23,8 @@ func tier(t *testing.T, path string) int {
 	t.Helper()
 	tiers := [][]string{
 		{"cli", "charm"},
-		{"daemon"},
+		{"daemon", "pod"},
+		{"server"},
 		{"controller", "cluster", "backup"},
 		{"api", "kube", "failover", "health", "store", "trust"},
 		{"plan"},
@@ -65,6 +66,8 @@ func TestImportsPointDown(t *testing.T) {
 // Standing lower is not enough for these: they must not depend on the others at all, even through a third.
 func TestSomePackagesStayApart(t *testing.T) {
 	for name, others := range map[string][]string{
+		"cli":        {internal + "cluster", internal + "store", "cgo"},
+		"server":     {internal + "cluster", internal + "store", "cgo"},
 		"controller": {internal + "cluster", internal + "store", "cgo"},
 		"api":        {internal + "plan", internal + "kube"},
 		"cluster":    {internal + "plan", internal + "kube", internal + "controller"},

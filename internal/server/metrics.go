@@ -1,4 +1,4 @@
-package daemon
+package server
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
-	"github.com/dnsfloor/dnsfloor/internal/cluster"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/health"
 )
@@ -19,27 +18,29 @@ import (
 // maxScrapes bounds the load on the other members, whom every scrape asks for their health.
 const maxScrapes = 4
 
-func (d *daemon) monitoring() http.Handler {
+func (s Server) monitoring() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), prometheus.CollectorFunc(collectProcess), statusCollector{d})
-	registry.MustRegister(d.controller.Collectors()...)
+	registry.MustRegister(collectors.NewGoCollector(), prometheus.CollectorFunc(collectProcess), statusCollector{s})
+	registry.MustRegister(s.Controller.Collectors()...)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, DisableCompression: true}))
-	mux.HandleFunc("GET /healthz", d.checkHealth)
-	mux.HandleFunc("GET /readyz", d.checkHealth)
+	mux.HandleFunc("GET /healthz", s.checkHealth)
+	mux.HandleFunc("GET /readyz", s.checkHealth)
+	// This passes whatever else is wrong, since a restart would cure none of it.
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
 	return mux
 }
 
 // checkHealth fails when this member could not hold the floor. It passes without quorum, since it could.
-func (d *daemon) checkHealth(w http.ResponseWriter, _ *http.Request) {
-	if _, member := d.cluster.Self(); !member {
-		http.Error(w, cluster.ErrNotMember.Error(), http.StatusServiceUnavailable)
+func (s Server) checkHealth(w http.ResponseWriter, _ *http.Request) {
+	if !s.isMember() {
+		http.Error(w, api.ErrNotMember.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	disabling := []finding.Code{
 		finding.NotConnected, finding.KubernetesUnreachable, finding.TargetMissing, finding.SeveralHPAs, finding.MemberBehind, finding.MemberTrouble, finding.WriteFailed,
 	}
-	for _, f := range d.withOwnFindings(d.controller.OwnStatus()).Findings {
+	for _, f := range s.Membership.Complete(s.Controller.OwnStatus()).Findings {
 		if slices.Contains(disabling, f.Code) {
 			http.Error(w, string(f.Code), http.StatusServiceUnavailable)
 			return
@@ -49,7 +50,7 @@ func (d *daemon) checkHealth(w http.ResponseWriter, _ *http.Request) {
 }
 
 // statusCollector makes gauges of the status at each scrape. What is unknown is absent, never zero.
-type statusCollector struct{ daemon *daemon }
+type statusCollector struct{ server Server }
 
 // Describe sends nothing, which lets the set of gauges vary.
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
@@ -58,7 +59,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge := func(name, help string, value int, labels prometheus.Labels) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("dnsfloor_"+name, help, nil, labels), prometheus.GaugeValue, float64(value))
 	}
-	status, err := c.daemon.status(context.Background())
+	status, err := c.server.status(context.Background())
 	gauge("build_info", "The daemon's version.", 1, prometheus.Labels{"version": Version})
 	gauge("member", "Whether this daemon belongs to a cluster.", one(err == nil), nil)
 	if err != nil {

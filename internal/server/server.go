@@ -1,0 +1,135 @@
+// Package server runs a controller, and serves what every member has, on a machine or in a pod: the
+// REST API on the control socket, the metrics and the health checks. It builds without cgo.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+)
+
+// Version is set by the linker.
+var Version = "unreleased"
+
+const (
+	// stopTimeout bounds each stage of a clean stop.
+	stopTimeout   = 5 * time.Second
+	headerTimeout = 10 * time.Second
+)
+
+// Config is how a daemon is started.
+type Config struct {
+	StateDir string
+	// MetricsAddress is where metrics and health checks are served, if anywhere.
+	MetricsAddress string
+	Log            *slog.Logger
+}
+
+// ServersFile is where the API servers are remembered across restarts.
+func (c Config) ServersFile() string { return filepath.Join(c.StateDir, "api-servers.json") }
+
+// Membership is the part of the status that the controller does not know.
+type Membership interface {
+	// Survey asks the members how they are, and not for long.
+	Survey(context.Context) (members []api.Member, quorum bool, findings []finding.Finding)
+	// Complete adds what this member knows of itself, which takes no network.
+	Complete(api.Status) api.Status
+}
+
+// Server is one member's service.
+type Server struct {
+	Config
+	Controller *controller.Controller
+	Membership Membership
+	// Routes has those that only this kind of member serves. Run adds the rest.
+	Routes *http.ServeMux
+}
+
+// Run serves, and runs the controller, until ctx ends.
+func (s Server) Run(ctx context.Context) error {
+	socket, err := api.SocketPath(s.StateDir)
+	if err != nil {
+		return err
+	}
+	var metrics net.Listener
+	if s.MetricsAddress != "" {
+		if metrics, err = new(net.ListenConfig).Listen(ctx, "tcp", s.MetricsAddress); err != nil {
+			return fmt.Errorf("cannot serve metrics: %w; choose another --metrics-address", err)
+		}
+		defer metrics.Close()
+	}
+	control, err := listenPrivately(ctx, socket)
+	if err != nil {
+		return err
+	}
+
+	s.Log.Info("started", "version", Version, "state", s.StateDir)
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return Serve(running, control, s.routes(), s.Log) })
+	if metrics != nil {
+		group.Go(func() error { return Serve(running, metrics, s.monitoring(), s.Log) })
+	}
+	group.Go(func() error {
+		s.Controller.Run(running)
+		return nil
+	})
+	return group.Wait()
+}
+
+// listenPrivately opens the control socket for its owner alone. No other daemon
+// has the state directory by now, so a socket that is there is a dead daemon's.
+func listenPrivately(ctx context.Context, socket string) (net.Listener, error) {
+	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() == fs.ModeSocket {
+		_ = os.Remove(socket) // If it stays, listening says so.
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", socket)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the control socket: %w", err)
+	}
+	if err := os.Chmod(socket, 0o600); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot protect the control socket: %w", err), listener.Close())
+	}
+	return listener, nil
+}
+
+// Serve answers on the listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       time.Minute,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("cannot serve on %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+		stopping, cancel := AfterStop(ctx)
+		defer cancel()
+		if server.Shutdown(stopping) != nil {
+			return server.Close()
+		}
+		return nil
+	}
+}
+
+// AfterStop gives work that follows the end of ctx a short time of its own.
+func AfterStop(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+}
