@@ -72,8 +72,8 @@ func (c *Controller) Explain(ctx context.Context, q api.Question) (api.Explanati
 	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
 		answer.LeftOut = append(answer.LeftOut, api.LeftOut{Name: name, Reason: leftOut[name]})
 	}
-	if q == (api.Question{}) && p.Floor != answer.Floor {
-		answer.Pinned = p.Floor
+	if q == (api.Question{}) && p.Floor-p.Spare != answer.Floor {
+		answer.Pinned = p.Floor - p.Spare
 	}
 	return answer, nil
 }

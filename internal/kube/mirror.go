@@ -182,7 +182,7 @@ func (m *Mirror) deployment() *appsv1.Deployment {
 func (m *Mirror) snapshot() plan.Snapshot {
 	seen := plan.Snapshot{
 		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaStore.sorted(), Budgets: m.budgetStore.sorted(),
-		Pods: m.podStore.pods, Nodes: m.nodeCache.Reader(), Remembered: m.remembered, Forbidden: m.forbidden(),
+		Pods: m.podStore.pods, Lingering: m.podStore.lingering, Nodes: m.nodeCache.Reader(), Remembered: m.remembered, Forbidden: m.forbidden(),
 	}
 	for _, store := range m.deploymentStores {
 		for _, d := range store.objects {

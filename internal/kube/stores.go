@@ -64,6 +64,8 @@ type replica struct {
 // podStore keeps the live replicas in order, so that a plan need not sort them.
 type podStore struct {
 	pods []plan.Pod
+	// lingering are the pods of dead Nodes that have been deleted.
+	lingering []plan.Pod
 	// spread is nil until it is next needed.
 	spread *plan.Spread
 }
@@ -78,7 +80,11 @@ func (s *podStore) currentSpread() plan.Spread {
 func (s *podStore) put(r replica) bool {
 	s.spread = nil
 	if !r.live {
-		return s.drop(r.Name)
+		dropped := s.drop(r.Name)
+		if r.Silent {
+			s.lingering = append(s.lingering, r.Pod)
+		}
+		return dropped || r.Silent
 	}
 	at, known := s.find(r.Name)
 	if !known {
@@ -96,13 +102,15 @@ func (s *podStore) drop(name string) bool {
 	if known {
 		s.pods = slices.Delete(s.pods, at, at+1)
 	}
-	return known
+	lingered := len(s.lingering)
+	s.lingering = slices.DeleteFunc(s.lingering, func(pod plan.Pod) bool { return pod.Name == name })
+	return known || len(s.lingering) < lingered
 }
 
 func (s *podStore) names() iter.Seq[string] {
-	names := make([]string, len(s.pods))
-	for i, pod := range s.pods {
-		names[i] = pod.Name
+	var names []string
+	for _, pod := range slices.Concat(s.pods, s.lingering) {
+		names = append(names, pod.Name)
 	}
 	return slices.Values(names)
 }

@@ -46,14 +46,22 @@ func AccountMaxReplicas(rules policy.Policy, nodes int) int {
 	return max(ownMaxReplicas, perNode*nodes, rules.Min, rules.Max)
 }
 
+// accountLimit is the most replicas that the account may set, or zero if nothing limits it.
+func (p *facts) accountLimit() int {
+	if p.in.Credential == nil {
+		return 0
+	}
+	return p.in.Credential.MaxReplicas
+}
+
 // keepWithinAccount stops a rise at the account's limit, since a write beyond it would be refused
 // whole. It lowers nothing, and warns from half the limit, so that a growing cluster need never meet it.
 func (p step) keepWithinAccount(d Derivation) Derivation {
-	if p.in.Credential == nil || p.in.Credential.MaxReplicas == 0 {
+	limit := p.accountLimit()
+	if limit == 0 {
 		return d
 	}
 	const remedy = `run "dnsfloor connect", which fits that limit to the cluster and the manifest`
-	limit := p.in.Credential.MaxReplicas
 	switch most := max(limit, p.seen.Held()); {
 	case d.Floor > most:
 		p.report(finding.AccountOutdated.New(fmt.Sprintf("the floor should be %d, but dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))

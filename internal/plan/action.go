@@ -101,6 +101,8 @@ type Mark struct {
 type Evict struct {
 	Pod string
 	UID types.UID
+	// Silent is set for the pod of a dead Node, whose marking must stay as it is.
+	Silent bool
 }
 
 func (PatchHPA) write()         {}

@@ -67,6 +67,9 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	budget := all.budget(p.InForce, s.moves())
 	mayEvict := !s.moves() && !s.backingOff && len(budget) == 0 && !request.Command
 	removals := replacer{all}.replace(&s.memory, mayEvict)
+	if mayEvict && len(removals) == 0 {
+		removals = all.evictSilent()
+	}
 	if mayEvict && len(removals) == 0 && !s.memory.Replacing() {
 		removals, s.memory.Evictions = spreader{all}.spread(p.InForce, s.memory.Evictions)
 	}

@@ -133,7 +133,7 @@ const drainQuiet = 3 * time.Minute
 
 // rebalance evicts one pod from a Node that holds two more than another could.
 func (p spreader) rebalance(memory *Evictions) []Action {
-	if !p.settings.Availability.Rebalance || !p.settled(*memory) {
+	if !p.settings.Availability.Rebalance || p.seen.hidesDeadNode() || !p.settled(*memory) {
 		return nil
 	}
 	counts, fullest := p.seen.Spread.ready, p.seen.Spread.fullest

@@ -30,8 +30,8 @@ type Derivation struct {
 	Reason string
 	Result policy.Result
 	Counts policy.Counts
-	// Spare is the part of Floor that stands in for pods on faulty Nodes.
-	Spare int
+	// Spare is the part of Floor that stands in for pods on faulty or silent Nodes, and StandIns the part of that for silent ones.
+	Spare, StandIns int
 }
 
 // deriveFloor is the step that applies the policy to the nodes.
@@ -62,7 +62,7 @@ func (p step) deriveFloor() (d Derivation) {
 			`run "dnsfloor resize"`))
 		d.Floor, d.Reason = sizing.Floor, "set by the last deploy or resize"
 	}
-	return p.keepWithinAccount(p.addSpare(d))
+	return p.addStandIns(p.keepWithinAccount(p.addSpare(d)))
 }
 
 func (p *facts) counts(nodes nodecache.Count) policy.Counts {

@@ -15,9 +15,9 @@ func Health(in intent.Intent, seen Snapshot, p Plan, now time.Time) []finding.Fi
 		return nil
 	}
 	findings := seen.hpaAtMaximum(now)
-	if held := min(seen.Held(), seen.Replicas()); held < p.Floor && in.Sizing != nil && !p.Standby {
+	if held := min(seen.Held(), seen.Replicas()); held < p.Floor-p.StandIns && in.Sizing != nil && !p.Standby {
 		findings = append(findings, finding.BelowFloor.New(
-			fmt.Sprintf("DNS is held at %d, below the floor of %d", held, p.Floor),
+			fmt.Sprintf("DNS is held at %d, below the floor of %d", held, p.Floor-p.StandIns),
 			`see the other findings for what stops dnsfloor, or run "dnsfloor resize"`))
 	}
 

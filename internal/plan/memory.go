@@ -35,6 +35,9 @@ type Memory struct {
 	Repairs   Repairs   `json:"repairs,omitzero"`
 	Evictions Evictions `json:"evictions,omitzero"`
 
+	// BeforeStandIns is the floor that was in force when replicas were added for a silent Node.
+	BeforeStandIns int `json:"beforeStandIns,omitempty"`
+
 	Replacement Replacement `json:"replacement,omitzero"`
 	Faulty      Faulty      `json:"faulty,omitzero"`
 }

@@ -64,6 +64,7 @@ func (p sizer) size() sizing {
 	default:
 		s.leave(p.Floor)
 	}
+	p.noteStandIns(&s)
 	if p.Command && s.moves() {
 		// Last is kept, or an old repair in the Deployment's annotation would seem newer than this memory.
 		s.memory.Repairs = Repairs{Last: s.memory.Repairs.Last}
@@ -109,7 +110,7 @@ func (p sizer) startSizing() sizing {
 // shrink lowers the floor as far as the rules allow, but only to the highest value that it had during the shrink delay.
 func (p sizer) shrink(s *sizing) {
 	allowed := p.permit(lowering{from: s.held, to: p.Floor, theirs: s.memory.theirs(s.held)})
-	if allowed.to < s.held {
+	if allowed.to < s.held && !p.endStandIns(s, allowed.to) {
 		p.shrinkAfterDelay(s, allowed.to)
 	}
 	if allowed.to != s.value {

@@ -26,6 +26,8 @@ type Snapshot struct {
 	// Pods are the target's live replicas, and Spread is SpreadOf them.
 	Pods   []Pod
 	Spread Spread
+	// Lingering are the Silent pods that have been deleted. They stay until their Node returns or is removed.
+	Lingering []Pod
 	// Autoscalers names the running cluster-proportional-autoscalers that size the target.
 	Autoscalers []string
 	Nodes       nodecache.Reader

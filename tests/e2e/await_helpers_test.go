@@ -71,7 +71,7 @@ func awaitSettledPlan(t *testing.T, d *harness.Daemon, site *harness.Site) {
 	// A plan is counted as it begins, so the second shows that the first has been carried out.
 	for range 2 {
 		before := plansOf(t, d)
-		kubectl(t, site, "annotate", "hpa", harness.HPAName, "--overwrite", fmt.Sprint("example.com/wake=", before))
+		kubectl(t, site, "annotate", "hpa,poddisruptionbudget", "--all", "--overwrite", fmt.Sprint("example.com/wake=", before))
 		harness.Eventually(t, func(context.Context) error {
 			if plansOf(t, d) == before {
 				return fmt.Errorf("%s has made no plan since its first %d", d.Name, before)

@@ -1,5 +1,6 @@
 # What kwok does in place of a kubelet. It acts on a pod only while it is
 # Pending, and leaves Nodes' conditions alone, so what a test sets stays set.
+# On a Node called "unattended" it starts and ends no pod, as on one that has died.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
 metadata: {name: node-running}
@@ -20,6 +21,7 @@ spec:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
       - {key: .status.phase, operator: In, values: [Pending]}
+      - {key: '.spec.nodeName | split(".")[0]', operator: NotIn, values: [unattended]}
       - {key: ".spec.containers[0].image", operator: NotIn, values: ["coredns:missing"]}
   next:
     statusTemplate: |
@@ -68,5 +70,6 @@ spec:
   selector:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: Exists}
+      - {key: '.spec.nodeName | split(".")[0]', operator: NotIn, values: [unattended]}
   next:
     delete: true
