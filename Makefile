@@ -70,9 +70,9 @@ lab-tools: build
 
 lab test-lab test-lab-short bench-failover: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor
 
-lab: lab-tools ## As root: open a shell on three real nodes with no route out; STACKED=1 for three control planes
+lab: lab-tools ## As root: open a shell on real nodes with no route out; STACKED=1 for three control planes, LABFLAGS=-help for more
 	@go -C tests build -o ../bin/lab ./lab/cmd/lab
-	@exec bin/lab $(if $(STACKED),-stacked)
+	@exec bin/lab $(if $(STACKED),-stacked) $(LABFLAGS)
 
 test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and count the lost queries
 	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=60m ./lab $(TESTFLAGS)

@@ -21,6 +21,6 @@ unpack() {
 }
 
 ((EUID == 0)) || die "cannot make network namespaces without root: run this with sudo"
-{ have ip && have nft; } || install_packages iproute2 nftables
+{ have ip && have nft && have iptables; } || install_packages iproute2 nftables iptables
 [[ -d $prefix ]] || locked lab unpack
 "$root/scripts/tools.sh" etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl coredns

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -74,8 +73,8 @@ func (l *Lab) AwaitServing(ctx context.Context, dns DNS, nodes ...*Node) error {
 			if ReadyCondition(&pod).Status != corev1.ConditionTrue || pod.DeletionTimestamp != nil {
 				return fmt.Errorf("pod %s/%s on %q is not ready: %+v", pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Status.ContainerStatuses)
 			}
-			if forwards, err := l.Forwards(ctx, dns, &pod); err != nil || !forwards {
-				return errors.Join(fmt.Errorf("the Service does not lead to pod %s/%s", pod.Namespace, pod.Name), err)
+			if err := l.checkForwards(ctx, dns, &pod); err != nil {
+				return err
 			}
 			have = append(have, pod.Spec.NodeName)
 		}
@@ -84,6 +83,14 @@ func (l *Lab) AwaitServing(ctx context.Context, dns DNS, nodes ...*Node) error {
 		}
 		return nil
 	})
+}
+
+func (l *Lab) checkForwards(ctx context.Context, dns DNS, pod *corev1.Pod) error {
+	forwards, err := l.Forwards(ctx, dns, pod)
+	if err == nil && !forwards {
+		return fmt.Errorf("the Service does not lead to pod %s/%s", pod.Namespace, pod.Name)
+	}
+	return err
 }
 
 // AwaitAnswering waits until every pod of a DNS gives the right answer.
@@ -108,6 +115,33 @@ func (l *Lab) PodOn(ctx context.Context, dns DNS, n *Node) (*corev1.Pod, error) 
 		return nil, fmt.Errorf("DNS in %s has no pod on %s", dns.Namespace, n.Name)
 	}
 	return &pods[at], nil
+}
+
+// AwaitReplaced waits until the Service leads to so many ready pods, apart from any on the lost nodes.
+func (l *Lab) AwaitReplaced(ctx context.Context, dns DNS, count int, lost ...*Node) error {
+	return harness.Until(ctx, func(ctx context.Context) error {
+		pods, err := l.Pods(ctx, dns)
+		if err != nil {
+			return err
+		}
+		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
+			return IsOn(&pod, lost...) || pod.DeletionTimestamp != nil || ReadyCondition(&pod).Status != corev1.ConditionTrue
+		})
+		if len(pods) < count {
+			return fmt.Errorf("%d pods are ready on the nodes that are left, and not %d", len(pods), count)
+		}
+		return each(ctx, pods, func(pod corev1.Pod, ctx context.Context) error {
+			if err := l.checkForwards(ctx, dns, &pod); err != nil {
+				return err
+			}
+			return l.Ask(pod.Status.PodIP, ClusterName)
+		})
+	})
+}
+
+// IsOn reports whether a pod is on one of these nodes.
+func IsOn(pod *corev1.Pod, nodes ...*Node) bool {
+	return slices.ContainsFunc(nodes, func(n *Node) bool { return n.Name == pod.Spec.NodeName })
 }
 
 // AwaitDropped waits until the Service no longer leads to a pod.

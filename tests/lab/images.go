@@ -11,7 +11,20 @@ import (
 	"runtime"
 	"strings"
 	"testing/fstest"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
+
+// LoadImages gives every node the images in an archive, in the format of OCI or of `docker save`.
+func (l *Lab) LoadImages(ctx context.Context, path string) error {
+	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error { return n.loadImages(ctx, path) })
+}
+
+func (n *Node) loadImages(ctx context.Context, path string) error {
+	return n.lab.exec(ctx, n.lab.unpacked+"/usr/bin/ctr", harness.Command{
+		Args: []string{"--address=" + n.dir() + "/containerd.sock", "--namespace=k8s.io", "images", "import", path},
+	})
+}
 
 // buildImages writes an archive of two images, each of a single program, and returns its path.
 func (l *Lab) buildImages(ctx context.Context) (string, error) {

@@ -1,4 +1,4 @@
-// Package lab runs a real Kubernetes cluster of three nodes on one machine:
+// Package lab runs a real Kubernetes cluster of a few nodes on one machine:
 // containerd, kubelet, kube-proxy and a dnsfloor member on each, and CoreDNS in
 // real pods. It needs root.
 //

@@ -4,7 +4,6 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -21,36 +20,29 @@ import (
 //go:embed config
 var config embed.FS
 
-// Options says what kind of lab to start.
-type Options struct {
-	// Stacked runs etcd, an API server and a controller manager on each node.
-	// Otherwise one of each runs beside the nodes.
-	Stacked bool
-	// Leader is the index of the stacked control plane that leads etcd and the controller managers.
-	Leader int
-	// ControllerFlags are added to those of the controller managers.
-	ControllerFlags []string
-	// Progress is told of each step.
-	Progress io.Writer
-}
-
 // Lab is a running cluster. It lasts as long as the process.
 type Lab struct {
 	Sandbox *harness.Sandbox
 	Nodes   []*Node
-	// Client and Kubeconfig may do anything, and outlive the loss of any node but the last.
+	// Client and Kubeconfig may do anything, through the last control plane.
 	Client     kubernetes.Interface
 	Kubeconfig string
-	// Planes holds one control plane, or one for each node.
+	// Planes holds one control plane, or one for each of the first three nodes.
 	Planes []*Plane
 
 	options Options
+	// balancerKubeconfig leads to whichever control plane Balance last named.
+	balancerKubeconfig string
 	// unpacked is where scripts/lab.sh put the container runtime.
 	unpacked string
 }
 
-// Start brings up Kubernetes with three Ready nodes, and no DNS yet. A process can do so once.
+// Start brings up Kubernetes with Ready nodes, and no DNS yet. A process can do so once.
 func Start(ctx context.Context, options Options) (*Lab, error) {
+	options, err := options.complete()
+	if err != nil {
+		return nil, err
+	}
 	l := &Lab{options: options, unpacked: filepath.Join(os.Getenv("DNSFLOOR_CACHE"), "lab")}
 	if _, err := os.Stat(l.unpacked); err != nil {
 		return nil, fmt.Errorf("cannot find the container runtime: %w; start the lab through make", err)
@@ -58,20 +50,22 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 	if err := shieldHost(ctx); err != nil {
 		return nil, err
 	}
-	var err error
 	if l.Sandbox, err = harness.NewSandbox(); err != nil {
 		return nil, err
 	}
-	for i := 1; i <= 3; i++ {
+	for i := 1; i <= options.Nodes; i++ {
 		l.Nodes = append(l.Nodes, &Node{
 			lab: l, Name: fmt.Sprint("node", i), IP: fmt.Sprint("10.99.0.1", i), PodRange: fmt.Sprintf("10.244.%d.0/24", i),
 		})
+	}
+	for i, zone := range options.Zones {
+		l.Nodes[i].Zone = zone
 	}
 	for _, step := range []struct {
 		name string
 		run  func(context.Context) error
 	}{
-		{"Wiring three nodes to a switch with no route out", l.wire},
+		{"Wiring the nodes to a switch with no route out", l.wire},
 		{"Starting the upstream DNS server", startUpstream},
 		{"Issuing certificates", l.issueCredentials},
 		{"Starting the control plane", l.startPlanes},
@@ -93,16 +87,29 @@ func (l *Lab) Explain(err error) error {
 	return fmt.Errorf("%w\n%s", err, l.Sandbox.Logs(5))
 }
 
+// SaveLogs copies every log to a folder that outlives the lab.
+func (l *Lab) SaveLogs(ctx context.Context, dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	logs, _ := filepath.Glob(filepath.Join(l.Sandbox.Dir, "*.log")) // The pattern is well formed.
+	return l.exec(ctx, "cp", harness.Command{Args: append(logs, dir)})
+}
+
 func (l *Lab) say(step string) { fmt.Fprintln(l.options.Progress, "==>", step) }
 
-// issueCredentials gives each control plane a kubeconfig, and each node the nearest control plane.
+// issueCredentials gives each control plane a kubeconfig, and each node its own control plane or else the last.
 func (l *Lab) issueCredentials(context.Context) error {
-	addresses := []net.IP{net.ParseIP(apiServiceIP), net.ParseIP(hubIP)}
+	addresses := []net.IP{net.ParseIP(apiServiceIP), net.ParseIP(hubIP), net.ParseIP(balancerIP)}
 	if !l.options.Stacked {
 		l.Planes = []*Plane{{lab: l, name: "hub", ip: hubIP}}
 	}
-	for _, n := range l.Nodes {
-		if l.options.Stacked {
+	for i, n := range l.Nodes {
+		if l.options.Stacked && i < controlNodes {
 			l.Planes = append(l.Planes, &Plane{lab: l, name: n.Name, ip: n.IP, node: n})
 		}
 		n.plane = l.Planes[len(l.Planes)-1]
@@ -126,7 +133,8 @@ func (l *Lab) issueCredentials(context.Context) error {
 		}
 		l.Kubeconfig, l.Client = p.kubeconfig, p.client
 	}
-	return nil
+	l.balancerKubeconfig, err = authority.Kubeconfig("https://"+balancerIP+":6443", "admin-balanced", harness.Admins)
+	return err
 }
 
 // Kubectl runs kubectl with this input, and fails unless it succeeds.

@@ -30,12 +30,16 @@ func (l *Lab) Deploy(ctx context.Context) error {
 func (l *Lab) StartMembers(ctx context.Context) error {
 	l.say("Starting dnsfloor on each node")
 	first := l.Nodes[0]
-	for _, n := range l.Nodes {
+	for i, n := range l.Nodes {
 		if err := n.startMember(ctx); err != nil {
 			return err
 		}
 		if n != first {
-			if err := n.Member.Join(ctx, first.Member); err != nil {
+			var flags []string
+			if i >= controlNodes {
+				flags = []string{"--role", "compute"}
+			}
+			if err := n.Member.Join(ctx, first.Member, flags...); err != nil {
 				return err
 			}
 			continue
@@ -43,7 +47,7 @@ func (l *Lab) StartMembers(ctx context.Context) error {
 		if err := n.Member.Bootstrap(ctx); err != nil {
 			return err
 		}
-		if _, err := n.Member.Run(ctx, "deploy", "--no-wait", "--kubeconfig", n.plane.kubeconfig); err != nil {
+		if err := n.deploy(ctx, true, "--kubeconfig", n.plane.kubeconfig); err != nil {
 			return err
 		}
 		if err := n.AwaitStatus(ctx, "acting", n.Member.Acts); err != nil {
@@ -51,6 +55,49 @@ func (l *Lab) StartMembers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// RestartMembers puts the members back as they began: all use the first API server, and the first holds the Lease.
+func (l *Lab) RestartMembers(ctx context.Context) error {
+	first, others := l.Nodes[0], l.Nodes[1:]
+	if err := errors.Join(first.Member.Stop(ctx), first.resumeMember(ctx)); err != nil {
+		return err
+	}
+	// Whoever stops gives up the Lease, and the first is the only one that is left to take it.
+	for _, n := range others {
+		if err := n.Member.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	if err := first.AwaitStatus(ctx, "acting", first.Member.Acts); err != nil {
+		return err
+	}
+	return each(ctx, others, (*Node).resumeMember)
+}
+
+func (n *Node) resumeMember(ctx context.Context) error {
+	log, err := n.Member.Log()
+	n.earlierLog = len(log)
+	return errors.Join(err, n.Member.Start(ctx))
+}
+
+// CheckMembers fails unless the members are still as they began. A busy machine can make them move.
+func (l *Lab) CheckMembers(ctx context.Context) error {
+	for _, n := range l.Nodes {
+		log, err := n.Member.Log()
+		if err != nil {
+			return err
+		}
+		if strings.Contains(log[n.earlierLog:], "moved to another API server") {
+			return fmt.Errorf("the member on %s no longer uses the first API server", n.Name)
+		}
+	}
+	first := l.Nodes[0].Member
+	status, err := first.Status(ctx)
+	if err == nil && !first.Acts(status) {
+		return fmt.Errorf("the member on %s holds the Lease, and not the first", status.ActingMember)
+	}
+	return err
 }
 
 // Commands returns the folder that holds dnsfloor-node1 and so on: dnsfloor as run on each node.
@@ -108,29 +155,29 @@ func (l *Lab) AwaitArmed(ctx context.Context) error {
 	}
 	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
 		return n.AwaitStatus(ctx, "armed", func(s api.Status) bool {
-			// Until all vote, the loss of the first would take the database with it.
-			voting := !slices.ContainsFunc(s.Members, func(m api.Member) bool { return m.Role != "leader" && m.Role != "voter" })
-			return s.Serving == len(l.Nodes) && s.Quorum && voting && s.Failover == api.Failover{Armed: true}
+			// Until three vote, the loss of the first would take the database with it.
+			voters := slices.DeleteFunc(s.Members, func(m api.Member) bool { return m.Role != "leader" && m.Role != "voter" })
+			return s.Serving == len(l.Nodes) && s.Quorum && len(voters) >= 3 && s.Failover == api.Failover{Armed: true}
 		})
 	})
 }
 
 // SetReplace turns the replacement of pods for their answers on or off.
 func (l *Lab) SetReplace(ctx context.Context, replace bool) error {
-	manifest, err := l.Sandbox.WriteFile("manifest.yaml", fmt.Appendf(nil, "availability: {replace: %t}", replace))
-	if err != nil {
-		return err
+	return l.client().deploy(ctx, replace)
+}
+
+// deploy stores the lab's manifest, which asks for a replica for each node.
+func (n *Node) deploy(ctx context.Context, replace bool, flags ...string) error {
+	manifest := fmt.Sprintf("availability: {replace: %t}\n", replace)
+	if size := len(n.lab.Nodes); size > controlNodes {
+		manifest += fmt.Sprintf("policy: {min: %d}\n", size)
 	}
-	return harness.Succeeded(l.client().Member.Run(ctx, "deploy", "--no-wait", "--manifest", manifest))
+	args := append([]string{"deploy", "--no-wait", "--manifest", "-"}, flags...)
+	return harness.Succeeded(n.Member.Exec(ctx, harness.Command{Args: args, Stdin: manifest}))
 }
 
 // ForgetReplacements keeps one fault from counting against the next.
 func (l *Lab) ForgetReplacements(ctx context.Context) error {
 	return errors.Join(l.SetReplace(ctx, false), l.SetReplace(ctx, true))
-}
-
-// Leads reports whether the node's member leads the database, and whether it holds the Lease.
-func (n *Node) Leads(ctx context.Context) (database, lease bool, err error) {
-	status, err := n.Member.Status(ctx)
-	return n.Member.Leads(status), n.Member.Acts(status), err
 }

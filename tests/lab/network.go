@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,9 +15,10 @@ const (
 	hubIP        = "10.99.0.1"
 	serviceRange = "10.96.0.0/16"
 	apiServiceIP = "10.96.0.1"
-	// clientIP is where queries come from. It is among the last node's pods, so that a firewall can tell it from a member.
-	clientIP = "10.244.3.254"
 )
+
+// clientIP is where queries come from. It is among the last node's pods, so that a firewall can tell it from a member.
+func (l *Lab) clientIP() string { return strings.TrimSuffix(l.client().PodRange, "0/24") + "254" }
 
 func (l *Lab) wire(ctx context.Context) error {
 	commands := []string{
@@ -44,11 +46,16 @@ func (l *Lab) wire(ctx context.Context) error {
 			}
 		}
 	}
-	return runAll(ctx, append(commands, "ip -netns "+l.client().Name+" address add "+clientIP+"/32 dev lo")...)
+	return runAll(ctx, append(commands, "ip -netns "+l.client().Name+" address add "+l.clientIP()+"/32 dev lo")...)
 }
 
 // Cut pulls the node's cable. To everyone else, it has died without a word.
-func (n *Node) Cut(ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" down") }
+func (n *Node) Cut(ctx context.Context) error { return Cut(ctx, n) }
+
+// Cut pulls the cables of several nodes at once.
+func Cut(ctx context.Context, nodes ...*Node) error {
+	return each(ctx, nodes, func(n *Node, ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" down") })
+}
 
 // Reconnect undoes Cut.
 func (n *Node) Reconnect(ctx context.Context) error { return runAll(ctx, "ip link set "+n.Name+" up") }

@@ -15,11 +15,16 @@ import (
 // Node is one machine.
 type Node struct {
 	Name, IP, PodRange string
+	// Zone is empty in a lab without zones.
+	Zone string
 	// Member is set by StartMembers.
 	Member *harness.Daemon
 
 	lab   *Lab
 	plane *Plane
+	proxy *harness.Process
+	// earlierLog is how much of the member's log is from before RestartMembers.
+	earlierLog int
 }
 
 func (l *Lab) startNodes(ctx context.Context) error {
@@ -36,7 +41,7 @@ func (l *Lab) startNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.Kubectl(ctx, "", "label", "nodes", "--all", "node-role.kubernetes.io/control-plane=")
+	return l.Kubectl(ctx, "", "label", "nodes", "node1", "node2", "node3", "node-role.kubernetes.io/control-plane=")
 }
 
 func (n *Node) dir() string { return "/run/" + n.Name }
@@ -61,26 +66,23 @@ func (n *Node) boot(ctx context.Context, images string) error {
 	if _, err := n.start("containerd", "--config="+n.dir()+"/containerd.toml"); err != nil {
 		return err
 	}
-	err := harness.Until(ctx, func(ctx context.Context) error {
-		return n.lab.exec(ctx, n.lab.unpacked+"/usr/bin/ctr", harness.Command{
-			Args: []string{"--address=" + n.dir() + "/containerd.sock", "--namespace=k8s.io", "images", "import", images},
-		})
-	})
-	if err != nil {
+	if err := harness.Until(ctx, func(ctx context.Context) error { return n.loadImages(ctx, images) }); err != nil {
 		return err
 	}
-	common := []string{"--kubeconfig=" + n.plane.kubeconfig, "--hostname-override=" + n.Name}
 	// Whatever its root, a kubelet listens on a socket in /var/lib/kubelet, so each needs its own.
-	_, err = n.startAs("kubelet", append([]string{
+	kubelet := []string{
 		"unshare", "--mount", "--propagation=unchanged", "sh", "-c", `mount -n -t tmpfs tmpfs /var/lib/kubelet && exec "$0" "$@"`,
 		"kubelet", "--config=" + n.dir() + "/kubelet.yaml", "--node-ip=" + n.IP,
 		"--root-dir=" + n.dir() + "/kubelet", "--cert-dir=" + n.dir() + "/pki",
-	}, common...)...)
-	if err != nil {
+		"--kubeconfig=" + n.plane.kubeconfig, "--hostname-override=" + n.Name,
+	}
+	if n.Zone != "" {
+		kubelet = append(kubelet, "--node-labels="+corev1.LabelTopologyZone+"="+n.Zone)
+	}
+	if _, err := n.startAs("kubelet", kubelet...); err != nil {
 		return err
 	}
-	_, err = n.start(append([]string{"kube-proxy", "--proxy-mode=nftables", "--conntrack-max-per-core=0"}, common...)...)
-	return err
+	return n.startProxy(n.plane.kubeconfig)
 }
 
 func (n *Node) start(argv ...string) (*harness.Process, error) { return n.startAs(argv[0], argv...) }

@@ -13,9 +13,9 @@ import (
 
 const controllerManager = "kube-controller-manager"
 
-// Plane is one control plane. Its timings are the defaults of Kubernetes.
+// Plane is one control plane. Its timings are the defaults of Kubernetes, unless the options name a lease.
 type Plane struct {
-	APIServer *harness.Process
+	APIServer, Controllers *harness.Process
 
 	lab      *Lab
 	name, ip string
@@ -35,35 +35,25 @@ func (l *Lab) startPlanes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The scheduler has no part in a failover, so one will do.
+	// There is one scheduler, on the control plane that is never cut.
 	last := l.Planes[len(l.Planes)-1]
 	if _, err := last.start("kube-scheduler", harness.SchedulerFlags(), "--kubeconfig="+last.kubeconfig); err != nil {
 		return err
 	}
-	leader := l.Planes[l.options.Leader]
-	if err := leader.startControllers(); err != nil || !l.options.Stacked {
-		return err
+	if !l.options.Stacked {
+		return last.startControllers()
 	}
-	if err := harness.Until(ctx, leader.takeLead); err != nil {
-		return err
-	}
-	for _, p := range l.Planes {
-		if p == leader {
-			continue
-		}
-		if err := p.startControllers(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.Planes[0].Lead(ctx)
 }
 
 func (p *Plane) start(program string, common []string, flags ...string) (*harness.Process, error) {
 	argv := slices.Concat([]string{program}, common, flags)
-	if p.node != nil {
-		return p.node.start(argv...)
+	if p.node == nil {
+		return p.lab.Sandbox.Start(program, nil, argv...)
 	}
-	return p.lab.Sandbox.Start(program, nil, argv...)
+	// With a host name of its own, a Lease tells which node holds it.
+	named := []string{"unshare", "--uts", "sh", "-c", `hostname "$0" && exec "$@"`, p.name}
+	return p.node.startAs(program, append(named, argv...)...)
 }
 
 func (p *Plane) etcdURL() string { return "http://" + p.ip + ":2379" }
@@ -94,11 +84,15 @@ func (p *Plane) StartAPIServer(ctx context.Context) (err error) {
 	})
 }
 
-func (p *Plane) startControllers() error {
-	_, err := p.start(controllerManager, harness.ControllerManagerFlags(), append([]string{
+func (p *Plane) startControllers() (err error) {
+	flags := []string{
 		"--kubeconfig=" + p.kubeconfig,
 		"--flex-volume-plugin-dir=/run/volume-plugins",
 		fmt.Sprint("--leader-elect=", p.lab.options.Stacked),
-	}, p.lab.options.ControllerFlags...)...)
+	}
+	if lease := p.lab.options.Lease; lease > 0 {
+		flags = append(flags, fmt.Sprint("--leader-elect-lease-duration=", lease), fmt.Sprint("--leader-elect-renew-deadline=", lease/2))
+	}
+	p.Controllers, err = p.start(controllerManager, harness.ControllerManagerFlags(), flags...)
 	return err
 }

@@ -12,9 +12,6 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
 const (
@@ -46,30 +43,44 @@ type Query struct {
 	Err error
 }
 
-// Traffic is a steady stream of queries to a Service from the last node. Each
-// goes once, from a port of its own, as those of a pod's resolver do.
+// Traffic is a steady stream of queries to a Service from the last node. Each goes once.
 type Traffic struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	mu      sync.Mutex
 	queries []Query
 	err     error
+	// sockets are those that outlast a query.
+	sockets []net.Conn
 }
 
-// SendQueries starts a Traffic.
+// SendQueries starts a Traffic in which each query has a port of its own, as those of a pod's resolver do.
 func (l *Lab) SendQueries(ctx context.Context, target DNS, q Question) *Traffic {
 	t := &Traffic{}
-	ctx, t.stop = context.WithTimeout(ctx, longestTraffic)
-	t.running.Go(func() {
-		t.err = l.client().within(func() error { return t.send(ctx, target.IP, q) })
+	t.start(ctx, l.client(), func() (func() error, error) {
+		conn, err := l.dial(target.IP)
+		return func() error {
+			defer conn.Close()
+			return q.ask(conn)
+		}, err
 	})
 	return t
+}
+
+// nextQuery is called on the node that queries come from. It returns the function that makes one query.
+type nextQuery func() (func() error, error)
+
+func (t *Traffic) start(ctx context.Context, from *Node, next nextQuery) {
+	ctx, t.stop = context.WithTimeout(ctx, longestTraffic)
+	t.running.Go(func() {
+		t.err = from.within(func() error { return t.send(ctx, next) })
+	})
 }
 
 // client is the node that queries come from, and that is never cut.
 func (l *Lab) client() *Node { return l.Nodes[len(l.Nodes)-1] }
 
-func (t *Traffic) send(ctx context.Context, service string, q Question) error {
+func (t *Traffic) send(ctx context.Context, next nextQuery) error {
 	// A ticker would skip the queries that a busy machine is late for, and they could not be lost.
 	for due := time.Now(); ; due = due.Add(QueryInterval) {
 		select {
@@ -77,14 +88,13 @@ func (t *Traffic) send(ctx context.Context, service string, q Question) error {
 			return nil
 		case <-time.After(time.Until(due)):
 		}
-		conn, err := dial(service)
+		query, err := next()
 		if err != nil {
 			return fmt.Errorf("cannot send a query: %w", err)
 		}
 		t.running.Go(func() {
-			defer conn.Close()
 			sent := time.Now()
-			err := q.ask(conn)
+			err := query()
 			t.mu.Lock()
 			defer t.mu.Unlock()
 			t.queries = append(t.queries, Query{Sent: sent, Err: err})
@@ -93,14 +103,14 @@ func (t *Traffic) send(ctx context.Context, service string, q Question) error {
 }
 
 // dial opens a socket to a DNS server. The caller must be on the node that queries come from.
-func dial(server string) (net.Conn, error) {
-	return net.DialUDP("udp", &net.UDPAddr{IP: net.ParseIP(clientIP)}, &net.UDPAddr{IP: net.ParseIP(server), Port: 53})
+func (l *Lab) dial(server string) (net.Conn, error) {
+	return net.DialUDP("udp", &net.UDPAddr{IP: net.ParseIP(l.clientIP())}, &net.UDPAddr{IP: net.ParseIP(server), Port: 53})
 }
 
 // Ask sends one query to a pod's or a Service's address, and fails unless the answer is right.
 func (l *Lab) Ask(server string, q Question) error {
 	return l.client().within(func() error {
-		conn, err := dial(server)
+		conn, err := l.dial(server)
 		if err != nil {
 			return err
 		}
@@ -110,11 +120,18 @@ func (l *Lab) Ask(server string, q Question) error {
 }
 
 func (q Question) ask(conn net.Conn) error {
-	question := new(dns.Msg).SetQuestion(strings.Replace(q.name, "*", rand.Text(), 1), dns.TypeA)
-	answer, _, err := (&dns.Client{Timeout: queryTimeout}).ExchangeWithConn(question, &dns.Conn{Conn: conn})
+	answer, _, err := (&dns.Client{Timeout: queryTimeout}).ExchangeWithConn(q.message(), &dns.Conn{Conn: conn})
 	if err != nil {
 		return err
 	}
+	return q.check(answer)
+}
+
+func (q Question) message() *dns.Msg {
+	return new(dns.Msg).SetQuestion(strings.Replace(q.name, "*", rand.Text(), 1), dns.TypeA)
+}
+
+func (q Question) check(answer *dns.Msg) error {
 	if len(answer.Answer) != 1 || dns.Field(answer.Answer[0], 1) != q.address {
 		return fmt.Errorf("wrong answer: %s %v", dns.RcodeToString[answer.Rcode], answer.Answer)
 	}
@@ -125,6 +142,9 @@ func (q Question) ask(conn net.Conn) error {
 func (t *Traffic) Stop() ([]Query, error) {
 	t.stop()
 	t.running.Wait()
+	for _, socket := range t.sockets {
+		socket.Close()
+	}
 	if len(t.queries) == 0 {
 		return nil, errors.Join(errors.New("no query was sent"), t.err)
 	}
@@ -135,21 +155,4 @@ func (t *Traffic) Stop() ([]Query, error) {
 // Lost returns the queries that got no right answer.
 func Lost(queries []Query) []Query {
 	return slices.DeleteFunc(slices.Clone(queries), func(q Query) bool { return q.Err == nil })
-}
-
-// Forwards reports whether the node that queries come from sends some of them to this pod.
-func (l *Lab) Forwards(ctx context.Context, target DNS, pod *corev1.Pod) (bool, error) {
-	argv := l.client().enter("nft", "list", "table", "ip", "kube-proxy")
-	result, err := l.Sandbox.Exec(ctx, argv[0], harness.Command{Args: argv[1:]})
-	if err != nil {
-		return false, err
-	}
-	// A chain outlives its last use by a while, so look for the jump to it.
-	chain := fmt.Sprintf("%s/kube-dns/udp/dns__%s/53", target.Namespace, pod.Status.PodIP)
-	for line := range strings.Lines(result.Stdout) {
-		if strings.Contains(line, "goto") && strings.Contains(line, chain) {
-			return true, nil
-		}
-	}
-	return false, result.Err()
 }

@@ -6,7 +6,7 @@ volumePluginDir: {{.Dir}}/volume-plugins
 resolvConf: {{.Dir}}/resolv.conf
 clusterDNS: [10.96.0.10]
 clusterDomain: cluster.local
-# Three kubelets share one kernel, so none may manage its resources.
+# The kubelets share one kernel, so none may manage its resources.
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false

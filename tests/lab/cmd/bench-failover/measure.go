@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,24 +97,12 @@ func (s scenario) prepare(ctx context.Context, l *lab.Lab, contenders []*contend
 
 // checkParts fails if a busy start has moved a lead, which would make the case an easier one.
 func (s scenario) checkParts(ctx context.Context, l *lab.Lab) error {
-	if err := harness.Until(ctx, l.Planes[s.Options.Leader].LeadEtcd); err != nil {
-		return err
-	}
-	for _, n := range l.Nodes {
-		log, err := n.Member.Log()
-		if err != nil {
+	if s.Options.Stacked {
+		if err := l.Planes[s.Leader].Lead(ctx); err != nil {
 			return err
 		}
-		if strings.Contains(log, "moved to another API server") {
-			return fmt.Errorf("the member on %s no longer uses the first API server", n.Name)
-		}
 	}
-	victim := l.Nodes[s.Victim]
-	database, lease, err := victim.Leads(ctx)
-	if want := s.Victim == 0; err == nil && (database != want || lease != want) {
-		err = fmt.Errorf("the lead has moved: %s leads dqlite: %t, holds the Lease: %t", victim.Name, database, lease)
-	}
-	return err
+	return l.CheckMembers(ctx)
 }
 
 // cut measures the death of the victim. The lab is of no use afterwards.

@@ -22,6 +22,8 @@ type scenario struct {
 	// Victim is the index of the node to cut. The first leads dqlite, holds the
 	// Lease and, if it has one, runs the API server that every member uses.
 	Victim int
+	// Leader is the index of the stacked control plane that leads etcd and the controller managers.
+	Leader int
 	// Fault, if set, strikes the victim's pods for as long as Lasts, and the node is not cut.
 	Fault lab.Fault
 	Lasts time.Duration
@@ -61,7 +63,6 @@ func faults() []scenario {
 
 func deaths() []scenario {
 	both := []string{oneReplica, threeReplicas}
-	shortLease := []string{"--leader-elect-lease-duration=5s", "--leader-elect-renew-deadline=4s", "--leader-elect-retry-period=1s"}
 	return []scenario{{
 		Name: "follower", Title: "A node dies",
 		Victim: 1, Rivals: both, Within: 5 * time.Second, Share: 0.1,
@@ -70,13 +71,13 @@ func deaths() []scenario {
 		Rivals: both, Within: 5 * time.Second, Share: 0.1, Charted: true,
 	}, {
 		Name: "api-server", Title: "One of three control planes dies: it ran the API server in use",
-		Options: lab.Options{Stacked: true, Leader: 1}, Within: 5 * time.Second,
+		Options: lab.Options{Stacked: true}, Leader: 1, Within: 5 * time.Second,
 	}, {
 		Name: "hard", Title: "One of three control planes dies: it ran the API server in use, and led etcd and the controller managers",
 		Options: lab.Options{Stacked: true}, Rivals: []string{threeReplicas}, Within: 25 * time.Second, Share: 0.5, Charted: true,
 	}, {
 		Name: "short-lease", Title: "The hard case, with the controller managers' lease cut from 15 s to 5 s",
-		Options: lab.Options{Stacked: true, ControllerFlags: shortLease}, Within: 15 * time.Second,
+		Options: lab.Options{Stacked: true, Lease: 5 * time.Second}, Within: 15 * time.Second,
 	}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/dnsfloor/dnsfloor/tests/lab"
 )
@@ -15,8 +16,8 @@ const welcome = `
 The lab is up, and goes when this shell ends. Try:
 
   kubectl get pods -A -o wide
-  dnsfloor status          # as on node3; or dnsfloor-node1, dnsfloor-node2
-  lookup                   # one query to the DNS Service, from node3
+  dnsfloor status          # as on the last node; or dnsfloor-node1, and so on
+  lookup                   # one query to the DNS Service, from the last node
   ip link set node1 down   # pull node1's cable; 'up' puts it back
   dnsfloor history
 
@@ -25,20 +26,28 @@ The logs are in %s.
 `
 
 func main() {
-	stacked := flag.Bool("stacked", false, "run a control plane on each node")
+	options := lab.Options{Progress: os.Stderr}
+	flag.IntVar(&options.Nodes, "nodes", 3, "how many nodes to run")
+	flag.Func("zones", "the zone of each node, separated by commas", func(zones string) error {
+		options.Zones = strings.Split(zones, ",")
+		return nil
+	})
+	flag.BoolVar(&options.Stacked, "stacked", false, "run a control plane on each of the first three nodes")
+	flag.DurationVar(&options.Lease, "lease", 0, "the length of the stacked controller managers' lease (default 15s)")
+	flag.BoolVar(&options.IPTables, "iptables", false, "run kube-proxy in iptables mode, and not in nftables mode")
 	flag.Parse()
-	code, err := run(context.Background(), *stacked)
+	code, err := run(context.Background(), options)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 	}
 	os.Exit(code)
 }
 
-func run(ctx context.Context, stacked bool) (int, error) {
+func run(ctx context.Context, options lab.Options) (int, error) {
 	if !lab.Isolated() {
 		return lab.Isolate(os.Stdout, os.Args[1:]...)
 	}
-	l, err := lab.Start(ctx, lab.Options{Stacked: stacked, Progress: os.Stderr})
+	l, err := lab.Start(ctx, options)
 	if err != nil {
 		return 1, err
 	}

@@ -1,0 +1,90 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// balancerIP stands for a load balancer in front of the API servers.
+const balancerIP = "10.99.0.100"
+
+// startProxy runs the node's kube-proxy, in place of any that runs.
+func (n *Node) startProxy(kubeconfig string, env ...string) (err error) {
+	if n.proxy != nil {
+		n.proxy.Kill()
+	}
+	mode := "nftables"
+	if n.lab.options.IPTables {
+		mode = "iptables"
+	}
+	argv := append(append([]string{"env"}, env...),
+		"kube-proxy", "--proxy-mode="+mode, "--conntrack-max-per-core=0", "--kubeconfig="+kubeconfig, "--hostname-override="+n.Name)
+	n.proxy, err = n.startAs("kube-proxy", argv...)
+	return err
+}
+
+// Balance sends the load balancer's new connections to this control plane. The old ones stay where
+// they are, and nothing resets them: that is the worst that a real one does when a server dies.
+func (p *Plane) Balance(ctx context.Context) error {
+	return p.lab.client().nft(ctx,
+		"add table ip balancer",
+		"add chain ip balancer output { type nat hook output priority -100 ; }",
+		"flush chain ip balancer output",
+		"add rule ip balancer output ip daddr "+balancerIP+" dnat to "+p.ip,
+	)
+}
+
+// ConnectProxy restarts the kube-proxy of the node that queries come from, with these variables in its
+// environment, and waits until it has reached this control plane through the load balancer.
+func (p *Plane) ConnectProxy(ctx context.Context, env ...string) error {
+	n := p.lab.client()
+	if err := p.Balance(ctx); err != nil {
+		return err
+	}
+	if err := n.startProxy(p.lab.balancerKubeconfig, env...); err != nil {
+		return err
+	}
+	// The old process's rules stay, so only a new Service shows that this one works.
+	question, err := p.lab.AddService(ctx)
+	if err != nil {
+		return err
+	}
+	return harness.Until(ctx, func(ctx context.Context) error {
+		rules, err := n.proxyRules(ctx)
+		if err == nil && !strings.Contains(rules, question.address) {
+			return errors.New("kube-proxy does not follow the API server")
+		}
+		return err
+	})
+}
+
+func (n *Node) proxyRules(ctx context.Context) (string, error) {
+	argv := n.enter("nft", "list", "table", "ip", "kube-proxy")
+	if n.lab.options.IPTables {
+		argv = n.enter("iptables-save")
+	}
+	result, err := n.lab.Sandbox.Exec(ctx, argv[0], harness.Command{Args: argv[1:]})
+	return result.Stdout, harness.Succeeded(result, err)
+}
+
+// Forwards reports whether the node that queries come from sends some of them to this pod.
+func (l *Lab) Forwards(ctx context.Context, target DNS, pod *corev1.Pod) (bool, error) {
+	rules, err := l.client().proxyRules(ctx)
+	// A chain outlives its last use by a while, so look for the jump to it.
+	jump, chain := "goto", fmt.Sprintf("%s/kube-dns/udp/dns__%s/53", target.Namespace, pod.Status.PodIP)
+	if l.options.IPTables {
+		jump, chain = "-j KUBE-SEP-", fmt.Sprintf(`"%s/kube-dns:dns -> %s:53"`, target.Namespace, pod.Status.PodIP)
+	}
+	for line := range strings.Lines(rules) {
+		if strings.Contains(line, jump) && strings.Contains(line, chain) {
+			return true, nil
+		}
+	}
+	return false, err
+}
