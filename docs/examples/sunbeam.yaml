@@ -1,5 +1,6 @@
-# Sunbeam's own rule: one replica until there are three control nodes, and then three,
-# as the minimum of an autoscaler that adds more under load.
+# A floor from the control nodes alone: one replica until there are three, and then three,
+# as the minimum of an autoscaler that adds more under load. Sunbeam needs no manifest, and
+# this one lists no nodes: "dnsfloor deploy --nodes-from" takes them from Sunbeam.
 dns:
   via: hpa
 policy:

@@ -13,6 +13,8 @@ type Resize struct {
 	TakeOver    bool `json:"take_over,omitempty"`
 	// Follow, if set, changes that key of the stored manifest.
 	Follow *bool `json:"follow,omitempty"`
+	// NodeList, if set, is imported first, and only if the rest is accepted.
+	NodeList string `json:"node_list,omitempty"`
 }
 
 // Deploy stores a manifest, records its nodes and sizes DNS.
@@ -37,6 +39,8 @@ type Outcome struct {
 	Findings []finding.Finding `json:"findings"`
 	// Standby is set when nothing is written until cluster-proportional-autoscaler stops.
 	Standby bool `json:"standby,omitempty"`
+	// Notes says what of a list of nodes was passed over or overruled.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Step is one named part of a command.

@@ -146,7 +146,7 @@ func (m managed) sizing() (*intent.Sizing, error) {
 
 func (n node) parse() (parsed intent.Node, err error) {
 	parsed = intent.Node{Name: n.Name, Source: intent.Source(n.Source), Own: intent.Own{Assumed: n.Assumed}}
-	if !slices.Contains([]intent.Source{intent.FromMember, intent.FromManifest, intent.FromOperator}, parsed.Source) {
+	if !slices.Contains([]intent.Source{intent.FromMember, intent.FromManifest, intent.FromOperator, intent.FromImport}, parsed.Source) {
 		return parsed, fmt.Errorf("unknown source %.64q", n.Source)
 	}
 	if parsed.Roles, err = manifest.ParseRoles([]string{n.Roles}); err == nil {

@@ -51,13 +51,8 @@ changes anything, and a repeat writes nothing.`,
 		Example: `  dnsfloor deploy --dry-run
   dnsfloor deploy --manifest dns.yaml
   sudo k8s config | sudo dnsfloor deploy --kubeconfig -`,
-		Args: d.flags.noArguments(`"dnsfloor deploy" takes no arguments; give a manifest with --manifest`),
-		PreRunE: func(*cobra.Command, []string) error {
-			if d.manifest.path == stdin && d.kubeconfig.path == stdin {
-				return errors.New(`only one of --manifest and --kubeconfig can be stdin; first run "dnsfloor cluster bootstrap" and "dnsfloor connect --kubeconfig -"`)
-			}
-			return nil
-		},
+		Args:    d.flags.noArguments(`"dnsfloor deploy" takes no arguments; give a manifest with --manifest`),
+		PreRunE: func(*cobra.Command, []string) error { return d.checkStdin() },
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			return a.runSteps(ctx, d.flags.stepFlags, func(s *steps) error { return d.deploy(ctx, s) }, sized)
 		}),
@@ -69,15 +64,33 @@ changes anything, and a repeat writes nothing.`,
 	return cmd
 }
 
+// checkStdin refuses to read two things from it.
+func (d *deployment) checkStdin() error {
+	const connectFirst = `first run "dnsfloor cluster bootstrap" and "dnsfloor connect --kubeconfig -"`
+	switch {
+	case d.manifest.path == stdin && d.kubeconfig.path == stdin:
+		return errors.New("only one of --manifest and --kubeconfig can be stdin; " + connectFirst)
+	case d.flags.nodesFrom == stdin && d.kubeconfig.path == stdin:
+		return errors.New("only one of --nodes-from and --kubeconfig can be stdin; " + connectFirst)
+	case d.flags.nodesFrom == stdin && d.manifest.path == stdin:
+		return errors.New(`only one of --nodes-from and --manifest can be stdin; give the manifest as a file, or first run "dnsfloor node import -"`)
+	default:
+		return nil
+	}
+}
+
 func (d *deployment) deploy(ctx context.Context, s *steps) (err error) {
 	if d.given, err = d.manifest.read(ctx, d.app); err != nil {
+		return err
+	}
+	var request api.Deploy
+	if request.Resize, err = d.flags.request(ctx, d.app); err != nil {
 		return err
 	}
 	server, err := ask(ctx, d.app, (*api.Client).Server)
 	if err != nil {
 		return err
 	}
-	request := api.Deploy{Resize: d.flags.request()}
 	dns, err := d.currentDNS(ctx, server)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -15,6 +17,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/nodelist"
 )
 
 // stdin stands for standard input wherever a file or a token is taken.
@@ -66,14 +69,28 @@ func readFile[T any](ctx context.Context, a *app, path, viaStdin string, parse f
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
-	// Confinement denies some files, and puts others, such as those in /tmp, out of reach.
-	if a.confined() && (errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)) {
-		err = fmt.Errorf("%w; the snap sees few of this machine's files, so pipe it in: cat %s | sudo %s", err, path, viaStdin)
+	if a.confined() && isOutOfReach(err) {
+		err = fmt.Errorf("%w; the snap sees few of this machine's files, so pipe it in: cat %s | sudo %s", err, shellWord(path), viaStdin)
 	}
 	if path == stdin {
 		path = "standard input"
 	}
 	return result, fmt.Errorf("cannot use %s: %w", path, err)
+}
+
+// isOutOfReach reports whether confinement may be the cause. It denies some files, and hides others, such as those in /tmp.
+func isOutOfReach(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist)
+}
+
+var plainWord = regexp.MustCompile(`^[\w./-]+$`)
+
+// shellWord quotes a path for a command that the user may paste.
+func shellWord(path string) string {
+	if plainWord.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
 // manifestFlag is the --manifest of a command.
@@ -97,7 +114,12 @@ func (f *manifestFlag) read(ctx context.Context, a *app) (*manifest.Manifest, er
 		if f.text, err = manifest.ReadText(r); err != nil {
 			return m, err
 		}
-		return manifest.Parse(bytes.NewReader(f.text))
+		if m, err = manifest.Parse(bytes.NewReader(f.text)); err != nil {
+			if list, listErr := nodelist.Parse(bytes.NewReader(f.text)); listErr == nil {
+				err = fmt.Errorf(`it is a list of nodes from %s, and not a manifest; give it to "dnsfloor deploy --nodes-from"`, list.System)
+			}
+		}
+		return m, err
 	})
 	return &m, err
 }

@@ -81,9 +81,7 @@ and ConfigMap, or a saved ConfigMap. It needs no daemon and changes nothing.`,
 			return err
 		}
 		err = a.showManifest(*format, imported.Manifest)
-		for _, note := range imported.Notes {
-			a.status.Line(console.Cyan.Text("note: "), console.Plain.Text(note))
-		}
+		a.note(imported.Notes...)
 		return err
 	})
 	return cmd

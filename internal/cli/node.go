@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return group("node", "Read and change the record of nodes", a.nodesCommand(), a.setNodeCommand(), a.removeNodeCommand())
+	return group("node", "Read and change the record of nodes", a.nodesCommand(), a.setNodeCommand(), a.removeNodeCommand(), a.importNodesCommand())
 }
 
 func (a *app) nodesCommand() *cobra.Command {
@@ -24,8 +24,8 @@ func (a *app) nodesCommand() *cobra.Command {
 		SuggestFor: []string{"ls"},
 		Short:      "List the recorded nodes",
 		Long: `List the recorded nodes with their roles. The source says how each came to be
-recorded: as a member, by the manifest, by an operator with "node set", or by
-its control-plane label in Kubernetes.`,
+recorded: as a member, by the manifest, by an operator with "node set", by an
+import, or by its control-plane label in Kubernetes.`,
 		Example: "  dnsfloor node list --role control --format json",
 	}
 	rolesFlag(cmd, &roles, "list only the nodes that have one of these roles")
@@ -50,10 +50,10 @@ func (a *app) setNodeCommand() *cobra.Command {
 		Long: `Give a node its roles in place of those it had, recording it if it is new. It
 need not run the daemon. The roles are control, compute, storage, network and
 region_controller, or none. Only control and region_controller count towards the
-floor.`,
+floor. No import changes roles that were set this way.`,
 		Example: `  dnsfloor node set ctl02 --role control
   dnsfloor node set cmp01 --role compute,storage`,
-		ValidArgsFunction: a.completeNodes(intent.FromMember, intent.FromManifest, intent.FromOperator, intent.FromLabel),
+		ValidArgsFunction: a.completeNodes(intent.FromMember, intent.FromManifest, intent.FromOperator, intent.FromImport, intent.FromLabel),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			node, err := tell(ctx, a, func(c *api.Client, ctx context.Context, name string) (api.Node, error) {
 				return c.SetNode(ctx, name, roles)
@@ -82,7 +82,7 @@ func (a *app) removeNodeCommand() *cobra.Command {
 		Long: `Take a node out of the record, even one that is there by its control-plane label.
 For a member, use "dnsfloor cluster remove".`,
 		Example:           "  dnsfloor node remove ctl03",
-		ValidArgsFunction: a.completeNodes(intent.FromManifest, intent.FromOperator, intent.FromLabel),
+		ValidArgsFunction: a.completeNodes(intent.FromManifest, intent.FromOperator, intent.FromImport, intent.FromLabel),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			removed, err := tell(ctx, a, (*api.Client).RemoveNode, args[0])
 			if err == nil {

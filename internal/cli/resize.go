@@ -16,12 +16,14 @@ const allowShrinkHelp = "lower the count even if someone else set it, the cluste
 type sizingFlags struct {
 	stepFlags
 	follow, allowShrink, takeOver bool
+	nodesFrom                     string
 	cmd                           *cobra.Command
 }
 
 func (f *sizingFlags) add(cmd *cobra.Command) {
 	f.cmd = cmd
 	f.stepFlags.add(cmd)
+	fileFlag(cmd, &f.nodesFrom, "nodes-from", "", "first import the nodes from this `file` or socket, or - for stdin, as \"node import\" does")
 	cmd.Flags().BoolVar(&f.follow, "follow", false,
 		"follow the cluster from now on; with --follow=false the floor changes only at deploy and resize (default as in the manifest)")
 	cmd.Flags().BoolVar(&f.allowShrink, "allow-shrink", false, allowShrinkHelp)
@@ -29,12 +31,16 @@ func (f *sizingFlags) add(cmd *cobra.Command) {
 		"claim DNS from another dnsfloor cluster or a later epoch, which takes an administrator's kubeconfig, or stand by until cluster-proportional-autoscaler stops")
 }
 
-func (f *sizingFlags) request() api.Resize {
-	request := api.Resize{DryRun: f.dryRun, AllowShrink: f.allowShrink, TakeOver: f.takeOver}
+// request reads the list of nodes, if one was given.
+func (f *sizingFlags) request(ctx context.Context, a *app) (request api.Resize, err error) {
+	request = api.Resize{DryRun: f.dryRun, AllowShrink: f.allowShrink, TakeOver: f.takeOver}
 	if f.cmd.Flags().Changed("follow") {
 		request.Follow = &f.follow
 	}
-	return request
+	if f.nodesFrom != "" {
+		request.NodeList, err = a.readNodeList(ctx, f.nodesFrom, f.cmd.CommandPath()+" --nodes-from -")
+	}
+	return request, err
 }
 
 // noArguments refuses an argument with advice on what was probably meant.
@@ -75,11 +81,16 @@ It takes no count: the floor comes from the policy, as "dnsfloor explain" shows.
 A lower floor applies at once, without the shrink delay, unless someone else set
 the count or the cluster is in trouble. A repeat writes nothing.`,
 		Example: `  dnsfloor resize
+  sunbeam cluster list -f yaml | sudo dnsfloor resize --nodes-from -
   dnsfloor resize --follow=false   # and change the floor only on request`,
 		Args: flags.noArguments(`"dnsfloor resize" takes no count; to ask for more replicas, set policy.min in a manifest`),
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			return a.runSteps(ctx, flags.stepFlags, func(s *steps) error {
-				return delegate(ctx, s, "Size DNS", (*api.Client).Resize, flags.request())
+				request, err := flags.request(ctx, a)
+				if err != nil {
+					return err
+				}
+				return delegate(ctx, s, "Size DNS", (*api.Client).Resize, request)
 			}, sized)
 		}),
 	}

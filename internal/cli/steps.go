@@ -60,6 +60,7 @@ func (a *app) runSteps(ctx context.Context, flags stepFlags, body func(*steps) e
 	if len(s.report.Steps) == 0 {
 		return err
 	}
+	a.note(s.report.Notes...)
 	if view.Findings(s.progress, s.report.Findings); len(s.report.Findings) > 0 {
 		s.progress.Line()
 	}

@@ -42,6 +42,7 @@ type commandPlan struct {
 	target intent.Target
 	// recording are the steps that change the intent.
 	recording []api.Step
+	notes     []string
 }
 
 func deployCommand(asked api.Deploy) (command, error) {
@@ -72,6 +73,11 @@ func (cmd command) prepare(view func(func(plan.Snapshot)) error, before intent.I
 	if err != nil {
 		return d, InvalidError{fmt.Errorf("cannot %s: %w", cmd.name, err)}
 	}
+	if cmd.NodeList != "" {
+		if after, d.notes, err = withNodeList(after, cmd.NodeList, view); err != nil {
+			return d, err
+		}
+	}
 	if err := view(func(seen plan.Snapshot) {
 		d.plan = plan.Decide(after, seen, checked)
 		d.intent, _ = plan.Amend(after, seen, d.request)
@@ -90,7 +96,7 @@ func (cmd command) prepare(view func(func(plan.Snapshot)) error, before intent.I
 		d.recording = append(d.recording, step("Store the manifest", !reflect.DeepEqual(before.Manifest, after.Manifest), "", "it is stored already"))
 	}
 	changed := !slices.EqualFunc(before.Nodes, after.Nodes, intent.Node.Equal) || !slices.Equal(before.Labelled, after.Labelled)
-	if cmd.deploys || changed {
+	if cmd.deploys || cmd.NodeList != "" || changed {
 		record := fmt.Sprintf("%d in all, %d control", len(after.Record()), after.ControlNodes())
 		d.recording = append(d.recording, step("Record the nodes", changed, record, "no change: "+record))
 	}

@@ -20,7 +20,7 @@ func (d commandPlan) outcome(overtaken ...api.Step) api.Outcome {
 		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
 	}
 	findings := finding.Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
-	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.Standby}
+	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.Standby, Notes: d.notes}
 }
 
 func step(name string, needed bool, why, whyNot string) api.Step {

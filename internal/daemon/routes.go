@@ -23,6 +23,7 @@ func (d *daemon) routes() *http.ServeMux {
 	mux.Handle("GET /1.0/backup", server.Endpoint(d.createBackup))
 	mux.Handle("POST /1.0/backup/restore", server.EndpointUpTo(maxRestoreBody, d.restoreBackup))
 	mux.Handle("GET /1.0/nodes", server.Endpoint(d.listNodes))
+	mux.Handle("POST /1.0/nodes/import", server.Endpoint(server.WithContext(d.controller.ImportNodes)))
 	mux.Handle("PUT /1.0/nodes/{name}", server.Endpoint(d.setNode))
 	mux.Handle("DELETE /1.0/nodes/{name}", server.Endpoint(d.removeNode))
 	mux.Handle("PUT /1.0/credential", server.Endpoint(d.connect))

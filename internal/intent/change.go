@@ -32,26 +32,15 @@ const maxNodeChanges = 20
 
 // Changes describes how after differs from before. It never shows a secret.
 func Changes(before, after Intent, why string) []Change {
-	var changes []Change
+	changes := NodeChanges(before.Nodes, after.Nodes, why)
+	if changed := len(changes); changed > maxNodeChanges {
+		changes = []Change{{What: fmt.Sprintf("%d nodes", changed), From: summary(before), To: summary(after), Why: why}}
+	}
 	note := func(what, from, to string) {
 		if from != to {
 			changes = append(changes, Change{What: what, From: from, To: to, Why: why})
 		}
 	}
-
-	was, is := rolesByName(before.Nodes), rolesByName(after.Nodes)
-	for _, node := range after.Nodes {
-		note("node "+node.Name, was[node.Name], is[node.Name])
-	}
-	for _, node := range before.Nodes {
-		if _, stays := is[node.Name]; !stays {
-			note("node "+node.Name, was[node.Name], "")
-		}
-	}
-	if changed := len(changes); changed > maxNodeChanges {
-		changes = []Change{{What: fmt.Sprintf("%d nodes", changed), From: summary(before), To: summary(after), Why: why}}
-	}
-
 	note("control-plane Nodes", strings.Join(before.Labelled, ","), strings.Join(after.Labelled, ","))
 	if before.Manifest != after.Manifest {
 		note("manifest", digest(before.Manifest), digest(after.Manifest))
@@ -59,6 +48,23 @@ func Changes(before, after Intent, why string) []Change {
 	note("credential", credentialName(before.Credential), credentialName(after.Credential))
 	note("epoch", strconv.FormatInt(before.Version.Epoch, 10), strconv.FormatInt(after.Version.Epoch, 10))
 	note("floor", sizedFloor(before.Sizing), sizedFloor(after.Sizing))
+	return changes
+}
+
+// NodeChanges describes each node that came, went or has other roles.
+func NodeChanges(before, after []Node, why string) []Change {
+	var changes []Change
+	was, is := rolesByName(before), rolesByName(after)
+	for _, node := range after {
+		if was[node.Name] != is[node.Name] {
+			changes = append(changes, Change{What: "node " + node.Name, From: was[node.Name], To: is[node.Name], Why: why})
+		}
+	}
+	for _, node := range before {
+		if _, stays := is[node.Name]; !stays {
+			changes = append(changes, Change{What: "node " + node.Name, From: was[node.Name], Why: why})
+		}
+	}
 	return changes
 }
 

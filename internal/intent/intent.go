@@ -19,7 +19,7 @@ type Intent struct {
 	Nodes []Node `json:"nodes"`
 	// Labelled names the Nodes that Kubernetes labels as control plane and that count as control nodes, sorted.
 	Labelled []string `json:"labelled,omitempty"`
-	// Removed lists the machines that an operator took out of the record while their Nodes exist, sorted by name.
+	// Removed lists the machines that an operator or an import took out of the record while their Nodes exist, sorted by name.
 	Removed    []Removal          `json:"removed,omitempty"`
 	Manifest   *manifest.Manifest `json:"manifest,omitempty"`
 	Credential *Credential        `json:"credential,omitempty"`

@@ -19,6 +19,10 @@ func indexNodes(nodes []Node) nameIndex {
 	return indexNames(nodes, func(n Node) string { return n.Name })
 }
 
+func indexEntries(entries []manifest.Node) nameIndex {
+	return indexNames(entries, func(e manifest.Node) string { return e.Name })
+}
+
 func indexNames[T any](items []T, nameOf func(T) string) nameIndex {
 	index := nameIndex{exact: make(map[string]int, len(items)), qualified: map[string][]string{}}
 	for at, item := range items {
@@ -47,6 +51,12 @@ func (x nameIndex) find(name string) (int, error) {
 	default:
 		return -1, ambiguous(name, candidates[0], candidates[1])
 	}
+}
+
+// has reports whether the name could mean any of the indexed ones.
+func (x nameIndex) has(name string) bool {
+	at, err := x.find(name)
+	return at >= 0 || err != nil
 }
 
 // search finds a name, with or without its domain, among items that are sorted by name. It builds no index, so a plan can afford it.

@@ -25,7 +25,7 @@ type Node struct {
 // Own holds the roles that a node has apart from any manifest.
 type Own struct {
 	Roles []manifest.Role `json:"roles,omitempty"`
-	// Assumed is set when nobody chose Roles, so that a manifest's match may.
+	// Assumed is set when no operator chose Roles, so that an import may, and a manifest's match wins over them.
 	Assumed bool `json:"assumed,omitempty"`
 }
 
@@ -37,6 +37,7 @@ const (
 	FromMember   Source = "member"
 	FromManifest Source = "manifest"
 	FromOperator Source = "operator"
+	FromImport   Source = "import"
 	FromLabel    Source = "label"
 )
 
@@ -91,13 +92,14 @@ func (in Intent) WithMember(name string, own Own) (Intent, error) {
 	entries := in.Settings().Nodes
 	member := Node{Name: name, Source: FromMember, Own: own}
 	member.Roles = ownRoles(member, patternsOf(entries))
-	entry, err := indexNames(entries, func(e manifest.Node) string { return e.Name }).find(name)
+	entry, err := indexEntries(entries).find(name)
 	if err != nil {
 		return in, err
 	}
 	if entry >= 0 {
 		member.Roles = entries[entry].Roles
 	}
+	in.Removed = slices.DeleteFunc(slices.Clone(in.Removed), func(r Removal) bool { return sameMachine(r.Name, name) })
 	return in.withNodes(append(nodes, member)), nil
 }
 
@@ -123,6 +125,9 @@ func (in Intent) WithNode(name string, roles []manifest.Role) (Intent, error) {
 		at, nodes = len(nodes), append(nodes, Node{Name: name, Source: FromOperator})
 	}
 	nodes[at].Roles = roles
+	if nodes[at].Source == FromImport {
+		nodes[at].Source = FromOperator
+	}
 	if nodes[at].Source != FromManifest {
 		nodes[at].Own = Own{Roles: roles}
 	}
@@ -181,13 +186,13 @@ func (in Intent) ManifestNames(name string) bool {
 	return slices.ContainsFunc(in.Settings().Nodes, func(e manifest.Node) bool { return sameMachine(e.Name, name) })
 }
 
-// withNodes replaces the nodes. One that is recorded again is no longer removed.
+// withNodes replaces the nodes. One that is recorded again is no longer removed, but for a member that an import left with no role.
 func (in Intent) withNodes(nodes []Node) Intent {
 	in.Nodes = sortedByName(nodes)
 	removed := in.Removed
 	in.Removed = nil
 	for _, removal := range removed {
-		if _, back := in.recordOf(removal.Name); !back {
+		if node, back := in.recordOf(removal.Name); !back || (node.Source == FromMember && node.Own.Assumed && len(node.Roles) == 0) {
 			in.Removed = append(in.Removed, removal)
 		}
 	}

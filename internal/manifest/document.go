@@ -23,6 +23,9 @@ const (
 	maxValues = 12 * MaxNodes
 )
 
+// ErrEmpty means that a file holds nothing but space.
+var ErrEmpty = errors.New("the file is empty")
+
 // ReadText returns a file of at most MaxSize as UTF-8.
 func ReadText(r io.Reader) ([]byte, error) {
 	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
@@ -41,7 +44,7 @@ func Documents(r io.Reader) ([]*yaml.Node, error) {
 		return nil, err
 	case len(bytes.TrimSpace(text)) == 0:
 		// This is what a failed command leaves in a pipe, and must not pass for the defaults.
-		return nil, errors.New("the file is empty")
+		return nil, ErrEmpty
 	case estimateValues(text) > maxValues:
 		return nil, fmt.Errorf("the file has more than %d values; check that it is the right one", maxValues)
 	}

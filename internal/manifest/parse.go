@@ -22,6 +22,8 @@ func Parse(r io.Reader) (Manifest, error) {
 		return Default(), nil
 	case len(documents) > 1:
 		return Manifest{}, fmt.Errorf("line %d: a second YAML document begins; join the two, and remove the --- between them", documents[1].Line)
+	case IsSunbeams(documents[0]):
+		return Manifest{}, errSunbeams
 	}
 
 	m := Default()

@@ -28,7 +28,7 @@ func tier(t *testing.T, path string) int {
 		{"controller", "cluster", "backup"},
 		{"api", "kube", "failover", "health", "store", "trust"},
 		{"plan"},
-		{"intent", "nodecache"},
+		{"intent", "nodecache", "nodelist"},
 		{"finding"},
 		{"manifest"},
 		{"policy"},

@@ -1,0 +1,111 @@
+package intent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+)
+
+// An import adds no field to the intent, which an older member would drop from its copy. It sets the roles that nobody
+// chose, so every release lets an operator's choice and the manifest win over it.
+
+// WithImport records another system's nodes in place of the previous import. listed is sorted, and means each machine once.
+func (in Intent) WithImport(listed []manifest.Node) (Intent, error) {
+	names := indexEntries(listed)
+	if err := in.checkImport(listed, names); err != nil {
+		return in, err
+	}
+	nodes, err := in.importedNodes(listed, names)
+	if err != nil {
+		return in, err
+	}
+
+	// A removal keeps the label of a Node that lingers from counting. One is made only as a node
+	// stops counting, since a plan drops those that bear on no Node, and a repeat must change nothing.
+	var removed []Removal
+	for _, node := range in.Record() {
+		if node.IsControl() && !names.has(node.Name) {
+			removed = append(removed, Removal{Name: node.Name})
+		}
+	}
+	in.Removed = slices.DeleteFunc(append(removed, in.Removed...), func(r Removal) bool { return names.has(r.Name) })
+	return in.withNodes(nodes), nil
+}
+
+// checkImport refuses a list that cannot be the whole of this cluster's.
+func (in Intent) checkImport(listed []manifest.Node, names nameIndex) error {
+	if !slices.ContainsFunc(listed, func(e manifest.Node) bool { return isControl(e.Roles) }) {
+		return errors.New("the list has no control node, so it is not whole; try again once the cluster is deployed and well")
+	}
+	record := in.Record()
+	control := slices.IndexFunc(record, Node.IsControl)
+	if control >= 0 && !slices.ContainsFunc(record, func(n Node) bool { return names.has(n.Name) }) {
+		return fmt.Errorf(`the list names none of the recorded nodes, so it may be another cluster's; `+
+			`if %s is no control node of this one, run "dnsfloor node set %[1]s --role none" first`, record[control].Name)
+	}
+	return nil
+}
+
+func (in Intent) importedNodes(listed []manifest.Node, names nameIndex) ([]Node, error) {
+	entries := in.Settings().Nodes
+	patterns, inManifest := patternsOf(entries), indexEntries(entries)
+	var nodes []Node
+	matchedBy := make([]string, len(listed))
+	for _, node := range in.Nodes {
+		at, err := names.find(node.Name)
+		switch {
+		case err != nil:
+			return nil, err
+		case at >= 0 && matchedBy[at] != "":
+			return nil, ambiguous(listed[at].Name, matchedBy[at], node.Name)
+		case at >= 0:
+			matchedBy[at] = node.Name
+		}
+
+		named := inManifest.has(node.Name)
+		switch {
+		case node.Source != FromManifest && !node.Own.Assumed: // An operator chose its roles.
+		case at >= 0:
+			if node.Source != FromMember {
+				node.Source = FromImport
+			}
+			// A list shows no role while a machine joins or its units are replaced, which says nothing against those that it had.
+			if node.Own.Assumed = true; len(listed[at].Roles) > 0 {
+				node.Own.Roles = listed[at].Roles
+			}
+		case node.Source == FromMember:
+			node.Own.Roles = nil
+		case named:
+			node.Source, node.Own = FromManifest, Own{}
+		default:
+			continue
+		}
+		if node.Own.Assumed && !named {
+			node.Roles = ownRoles(node, patterns)
+		}
+		nodes = append(nodes, node)
+	}
+
+	for at, entry := range listed {
+		if matchedBy[at] == "" {
+			node := Node{Name: entry.Name, Source: FromImport, Own: Own{Roles: entry.Roles, Assumed: true}}
+			node.Roles = ownRoles(node, patterns)
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes, nil
+}
+
+// Overruling returns the nodes that count as control nodes though the list says otherwise, or the reverse.
+func (in Intent) Overruling(listed []manifest.Node) []Node {
+	names := indexEntries(listed)
+	return slices.DeleteFunc(slices.Clone(in.Nodes), func(node Node) bool {
+		at, _ := names.find(node.Name)
+		if at < 0 {
+			return !node.IsControl()
+		}
+		return len(listed[at].Roles) == 0 || node.IsControl() == isControl(listed[at].Roles)
+	})
+}
