@@ -157,10 +157,11 @@ func (m *Mirror) locked(do func()) {
 func (m *Mirror) update(change func() bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	before := m.deployment()
 	if !change() {
 		return
 	}
-	if deployment := m.deployment(); deployment != nil {
+	if deployment := m.deployment(); deployment != nil && deployment != before {
 		if selector := metav1.FormatLabelSelector(deployment.Spec.Selector); selector != m.selector {
 			m.selector, m.pods = selector, nil
 			select {

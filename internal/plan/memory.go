@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
@@ -139,13 +140,21 @@ func (m Memory) asOf(now time.Time) Memory {
 	return m
 }
 
+// parsedMemories spares a plan, which is made at every change of a Node, from parsing the same few annotations a dozen times.
+var parsedMemories = lru.New(8)
+
 // MemoryOn reads an object's memory. One that somebody has mangled counts as none.
 func MemoryOn(object metav1.Object) (Memory, bool) {
-	var memory Memory
-	if err := json.Unmarshal([]byte(object.GetAnnotations()[intent.MemoryAnnotation]), &memory); err != nil || memory.Cluster == "" {
-		return Memory{}, false
+	annotation := object.GetAnnotations()[intent.MemoryAnnotation]
+	cached, known := parsedMemories.Get(annotation)
+	memory, _ := cached.(Memory)
+	if !known {
+		if err := json.Unmarshal([]byte(annotation), &memory); err != nil || memory.Cluster == "" {
+			memory = Memory{}
+		}
+		parsedMemories.Add(annotation, memory)
 	}
-	return memory, true
+	return memory, memory.Cluster != ""
 }
 
 // Memory returns the memory that is in Kubernetes now: on the object that holds
