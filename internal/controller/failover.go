@@ -37,13 +37,14 @@ func (conn *connection) failoverView() failover.View {
 
 // nodesOf gives the Node that each member runs on, where that is known.
 func nodesOf(members []failover.Member, seen plan.Snapshot) map[string]string {
-	nodes := make(map[string]string, len(members))
+	ips := make(map[string]string, len(members))
 	for _, member := range members {
-		ip, _, _ := net.SplitHostPort(member.Address)
+		ips[member.Name], _, _ = net.SplitHostPort(member.Address)
+	}
+	nodes := seen.Nodes.LocateAll(ips)
+	for _, member := range members {
 		if member.Node != "" {
 			nodes[member.Name] = member.Node
-		} else if node, found := seen.Nodes.Locate(member.Name, ip); found {
-			nodes[member.Name] = node
 		}
 	}
 	return nodes

@@ -61,6 +61,8 @@ type reconciler struct {
 	report func(who string, action plan.Action)
 	// writeFailure is the loop's last error, while this member acts.
 	writeFailure atomic.Pointer[error]
+	// dropped is what plan.Request calls Dropped.
+	dropped atomic.Int64
 }
 
 var errDoesNotHold = errors.New("the write does not hold; see whether an admission webhook changes it")
@@ -112,6 +114,9 @@ func (r *reconciler) refresh(ctx context.Context) error {
 func (r *reconciler) take(ctx context.Context, who string, action plan.Action, decided time.Time) error {
 	if action.Lowers && r.clock.Since(decided) > confirmedFor {
 		r.log.Warn("dropping an action that was decided too long ago", "action", action.Summary)
+		if action.Decided != 0 {
+			r.dropped.Store(int64(action.Decided))
+		}
 		return &actionError{action, fmt.Errorf("%w, or this member is too slow to be sure", kube.ErrStale)}
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
@@ -138,7 +143,7 @@ func (r *reconciler) view(read func(plan.Snapshot)) error {
 
 // decide makes a plan from what Kubernetes shows now.
 func (r *reconciler) decide(in intent.Intent, request plan.Request) (p plan.Plan, err error) {
-	request.Now = r.clock.Now()
+	request.Now, request.Dropped = r.clock.Now(), intent.Instant(r.dropped.Load())
 	err = r.view(func(seen plan.Snapshot) { p = plan.Decide(in, seen, request) })
 	return p, err
 }

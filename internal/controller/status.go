@@ -69,7 +69,7 @@ func (c *Controller) status(j health.Judgement, failover api.Failover) api.Statu
 
 func (conn *connection) observe(in intent.Intent, j health.Judgement, status *api.Status) {
 	status.Target = new(conn.mirror.Target())
-	trouble := conn.kubernetes.Err()
+	trouble, members := conn.kubernetes.Err(), conn.peers.Members()
 	err := conn.view(func(seen plan.Snapshot) {
 		p := plan.Decide(in, seen, plan.Request{Now: conn.clock.Now(), Answers: answersOf(j)})
 		if seen.Deployment != nil {
@@ -83,6 +83,9 @@ func (conn *connection) observe(in intent.Intent, j health.Judgement, status *ap
 				status.Findings = append(status.Findings, finding.FailoverUnarmed.New("failover is not armed: "+status.Failover.Reason,
 					"bring back any member that is down, and let the members reach the pods and the kubelets; until then a dead node costs queries for most of a minute"))
 			}
+		}
+		if status.SurvivesNodeLoss && plan.FailoverOff(in, seen) == "" {
+			status.Findings = append(status.Findings, unmatchedObservers(members, seen)...)
 		}
 	})
 	if trouble == nil {

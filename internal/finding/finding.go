@@ -62,6 +62,8 @@ var (
 	SeveralBudgets       = Warning.code("several-budgets")
 	RebalanceBlocked     = Warning.code("rebalance-blocked")
 	RebalanceStopped     = Warning.code("rebalance-stopped")
+	SingleZone           = Warning.code("single-zone")
+	MemberUnmatched      = Warning.code("member-unmatched")
 	RolloutBlocked       = Warning.code("rollout-blocked")
 	FloorCapped          = Warning.code("floor-capped")
 	ShrinkHeld           = Warning.code("shrink-held")

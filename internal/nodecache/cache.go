@@ -7,10 +7,9 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 // Cache keeps running totals of Kubernetes' Nodes, so that neither one Node's
@@ -21,8 +20,7 @@ type Cache struct {
 	notReady     map[string]struct{}
 	controlPlane map[string]struct{}
 	byIP         map[string]string
-	// byShortName holds the names that have a domain, by their first label.
-	byShortName map[string]string
+	shortNames   shortNames
 
 	// What the totals were counted for.
 	selectorText string
@@ -32,12 +30,18 @@ type Cache struct {
 
 	totals  Totals
 	domains map[string]int
+	groups  map[traits]*group
+	// zones numbers each zone that has been seen, so that pods are counted by zone without a map.
+	zones map[string]int
+	// lastReady is when the last of the Nodes that could take a pod became ready.
+	lastReady time.Time
 	// lastCordon is when a Node that can host DNS was last cordoned or uncordoned.
 	lastCordon time.Time
 }
 
 type entry struct {
 	*Node
+	group                          *group
 	selected, canHost, schedulable bool
 	domain                         string
 	cordonChanged                  time.Time
@@ -59,7 +63,10 @@ func New() *Cache {
 		notReady:     map[string]struct{}{},
 		controlPlane: map[string]struct{}{},
 		byIP:         map[string]string{},
-		byShortName:  map[string]string{},
+		shortNames:   shortNames{single: map[string]string{}, shared: map[string]map[string]struct{}{}},
+		groups:       map[traits]*group{},
+		zones:        map[string]int{},
+		placement:    placementOf("", &corev1.PodTemplateSpec{}),
 		domains:      map[string]int{},
 		selector:     labels.Everything(),
 	}
@@ -75,43 +82,55 @@ func (c *Cache) Set(host *Node, now time.Time) bool {
 	if host.cordoned != (known && old.cordoned) {
 		cordonChanged = now
 	}
-	c.Delete(host.Name)
-	c.add(host, cordonChanged)
+	if known {
+		c.remove(old)
+	} else {
+		c.shortNames.add(host.Name)
+	}
+	if c.add(host, cordonChanged).schedulable && host.Since.After(c.lastReady) {
+		if c.lastReady = host.Since; now.Before(host.Since) {
+			c.lastReady = now // Nothing is to wait for a Node whose clock is fast.
+		}
+	}
 	return true
 }
 
 // Delete removes a Node.
 func (c *Cache) Delete(name string) {
 	if old, known := c.entries[name]; known {
-		c.count(old, -1)
+		c.remove(old)
+		c.shortNames.delete(name)
 		delete(c.entries, name)
-		delete(c.notReady, name)
-		delete(c.controlPlane, name)
-		if c.byIP[old.ip()] == name {
-			delete(c.byIP, old.ip())
-		}
-		if c.byShortName[manifest.ShortName(name)] == name {
-			delete(c.byShortName, manifest.ShortName(name))
-		}
+	}
+}
+
+// remove takes a Node out of the totals and of the indexes that go by what may change.
+func (c *Cache) remove(old entry) {
+	c.count(old, -1)
+	delete(c.notReady, old.Name)
+	delete(c.controlPlane, old.Name)
+	if ip := old.ip(); c.byIP[ip] == old.Name {
+		delete(c.byIP, ip)
 	}
 }
 
 // Names yields the name of every Node. The cache may be changed meanwhile.
 func (c *Cache) Names() iter.Seq[string] { return maps.Keys(c.entries) }
 
-func (c *Cache) add(host *Node, cordonChanged time.Time) {
+func (c *Cache) add(host *Node, cordonChanged time.Time) entry {
 	node := host.node()
 	e := entry{Node: host, cordonChanged: cordonChanged, selected: c.selector.Matches(labels.Set(node.Labels))}
-	e.canHost, e.schedulable = c.placement.hosting(host, node)
+	matches := c.placement.matches(node)
+	if matches {
+		e.canHost, e.schedulable = c.placement.hosting(host)
+	}
+	e.group = c.groupOf(c.placement.traitsOf(host, node, matches, e.schedulable))
 	if c.placement.exclusive != "" {
 		e.domain = c.placement.domain(node)
 	}
 	c.entries[host.Name] = e
 	if ip := host.ip(); ip != "" {
 		c.byIP[ip] = host.Name
-	}
-	if short := manifest.ShortName(host.Name); short != host.Name {
-		c.byShortName[short] = host.Name
 	}
 	c.count(e, 1)
 	if e.canHost && cordonChanged.After(c.lastCordon) {
@@ -123,10 +142,14 @@ func (c *Cache) add(host *Node, cordonChanged time.Time) {
 	if host.controlPlane() {
 		c.controlPlane[host.Name] = struct{}{}
 	}
+	return e
 }
 
 func (c *Cache) count(e entry, sign int) {
 	c.totals.add(e, sign)
+	if e.group.nodes += sign; e.group.nodes == 0 {
+		delete(c.groups, e.group.traits)
+	}
 	if e.canHost && e.domain != "" {
 		if c.domains[e.domain] += sign; c.domains[e.domain] == 0 {
 			delete(c.domains, e.domain)
@@ -166,7 +189,7 @@ func (c *Cache) CountFor(selector string, deployment *appsv1.Deployment) {
 	}
 	c.selectorText, c.selector = selector, parsed
 	c.placement = placementOf(deployment.Namespace, &deployment.Spec.Template)
-	c.totals, c.domains = Totals{}, map[string]int{}
+	c.totals, c.domains, c.groups = Totals{}, map[string]int{}, map[traits]*group{}
 	for _, e := range c.entries {
 		c.add(e.Node, e.cordonChanged)
 	}

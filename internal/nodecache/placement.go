@@ -1,7 +1,6 @@
 package nodecache
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -19,34 +18,45 @@ type placement struct {
 	tolerations []corev1.Toleration
 	// exclusive is the label whose every value admits only one pod, if there is one.
 	exclusive string
+	// exclusiveKey is that label among the keys.
+	exclusiveKey int
+	preferences
 }
 
 func placementOf(namespace string, template *corev1.PodTemplateSpec) placement {
-	return placement{
+	p := placement{
 		nodeName:    template.Spec.NodeName,
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: template.Spec}),
 		tolerations: template.Spec.Tolerations,
 		exclusive:   exclusiveLabel(namespace, template),
+		preferences: preferencesOf(namespace, template),
 	}
+	if p.exclusive != "" {
+		p.exclusiveKey = p.index(p.exclusive)
+	}
+	return p
 }
 
-// hosting is the one test of whether a Node can host DNS: ever, and as things are now.
-func (p placement) hosting(host *Node, node *corev1.Node) (ever, now bool) {
-	if matches, _ := p.affinity.Match(node); !matches || (p.nodeName != "" && p.nodeName != host.Name) {
-		return false, false
-	}
+// matches reports whether the template allows a Node, taints aside.
+func (p *placement) matches(node *corev1.Node) bool {
+	matches, _ := p.affinity.Match(node)
+	return matches && (p.nodeName == "" || p.nodeName == node.Name)
+}
+
+// hosting is the one test of whether a Node that matches can host DNS: ever, and as things are now.
+func (p *placement) hosting(host *Node) (ever, now bool) {
 	ever = p.tolerates(host.taints, func(t *corev1.Taint) bool { return blocksScheduling(t) && !temporary(t) })
 	return ever, ever && host.Ready && !host.cordoned && p.tolerates(host.taints, blocksScheduling)
 }
 
-func (p placement) tolerates(taints []corev1.Taint, considered func(*corev1.Taint) bool) bool {
+func (p *placement) tolerates(taints []corev1.Taint, considered func(*corev1.Taint) bool) bool {
 	const withComparisons = true // A template can hold Gt and Lt only where the cluster knows them.
 	_, found := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), taints, p.tolerations, considered, withComparisons)
 	return !found
 }
 
 // domain names the group of Nodes that has room for one pod between them.
-func (p placement) domain(node *corev1.Node) string {
+func (p *placement) domain(node *corev1.Node) string {
 	if value, labelled := node.Labels[p.exclusive]; labelled && p.exclusive != corev1.LabelHostname {
 		return "=" + value
 	}
@@ -72,9 +82,8 @@ func exclusiveLabel(namespace string, template *corev1.PodTemplateSpec) string {
 		return exclusive
 	}
 	for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-		ownNamespace := len(term.Namespaces) == 0 || slices.Contains(term.Namespaces, namespace)
 		// Any topology is at least as wide as a Node, and so is the tighter limit.
-		if ownNamespace && Selects(term.LabelSelector, template.Labels) && (exclusive == "" || exclusive == corev1.LabelHostname) {
+		if selectsOwn(term, namespace, template) && (exclusive == "" || exclusive == corev1.LabelHostname) {
 			exclusive = term.TopologyKey
 		}
 	}

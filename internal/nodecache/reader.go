@@ -6,8 +6,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-
-	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
 // Reader reads a Cache, and has no way to change it. The Cache must not change while a Reader is in use.
@@ -22,7 +20,7 @@ func (r Reader) For(selector string, deployment *appsv1.Deployment) Reader {
 		return r
 	}
 	copied := New()
-	copied.entries = maps.Clone(r.cache.entries)
+	copied.entries, copied.shortNames, copied.lastReady = maps.Clone(r.cache.entries), r.cache.shortNames, r.cache.lastReady
 	copied.CountFor(selector, deployment)
 	return Reader{copied}
 }
@@ -32,26 +30,6 @@ func (r Reader) Len() int { return len(r.cache.entries) }
 
 // Get returns the named Node, or nil.
 func (r Reader) Get(name string) *Node { return r.cache.entries[name].Node }
-
-// Locate returns the Node that a machine is, going by its address or else by its name. It guesses at no domain.
-func (r Reader) Locate(name, ip string) (string, bool) {
-	if node, found := r.cache.byIP[ip]; found {
-		return node, true
-	}
-	node, found := r.Named(name)
-	return node, found && len(node) <= len(name)
-}
-
-// Named returns the Node that a machine's name means: ctl01 may be ctl01.maas, or the other way round.
-func (r Reader) Named(name string) (string, bool) {
-	for _, candidate := range []string{name, manifest.ShortName(name)} {
-		if _, found := r.cache.entries[candidate]; found {
-			return candidate, true
-		}
-	}
-	node, found := r.cache.byShortName[name]
-	return node, found
-}
 
 // ControlPlane returns the sorted names of the Nodes labelled as control plane.
 func (r Reader) ControlPlane() []string { return slices.Sorted(maps.Keys(r.cache.controlPlane)) }
@@ -74,6 +52,9 @@ func (r Reader) Selects(name string) bool { return r.cache.entries[name].selecte
 // LastCordon is when a Node that can host DNS was last cordoned or uncordoned.
 func (r Reader) LastCordon() time.Time { return r.cache.lastCordon }
 
+// LastReady is when the last of the Nodes that could take a DNS pod became ready.
+func (r Reader) LastReady() time.Time { return r.cache.lastReady }
+
 // Count is the Nodes as one plan counts them.
 type Count struct {
 	Totals
@@ -81,6 +62,8 @@ type Count struct {
 	Down, All int
 	// Serving counts the ready Nodes that run a ready DNS pod.
 	Serving int
+	// ZoneSkew is how many more ready pods the fullest zone has than the emptiest that could take one.
+	ZoneSkew int
 	// Capacity is the most pods that can ever run, or zero if nothing limits them.
 	Capacity int
 	// SelectsNone is set when there are Nodes, and the node selector matches none of them.
@@ -114,15 +97,30 @@ func (r Reader) Count(now time.Time, grace time.Duration, departed func(*Node) b
 
 	// A Node that runs a ready pod can host one, whatever its taints or the pod template say now.
 	moreDomains := map[string]bool{}
-	for name := range readyPods {
+	var inZone []int
+	if len(c.zones) > 1 {
+		inZone = make([]int, len(c.zones))
+	}
+	for name, pods := range readyPods {
 		e, known := c.entries[name]
 		if !known || !e.Ready {
 			continue
+		}
+		if inZone != nil {
+			inZone[e.group.zone] += pods
 		}
 		if t.Serving++; !e.canHost {
 			t.Hosts, t.HostMilliCPU = t.Hosts+1, t.HostMilliCPU+e.milliCPU
 			if c.domains[e.domain] == 0 {
 				moreDomains[e.domain] = true
+			}
+		}
+	}
+	if inZone != nil {
+		most := slices.Max(inZone)
+		for _, g := range c.groups {
+			if g.schedulable {
+				t.ZoneSkew = max(t.ZoneSkew, most-inZone[g.zone])
 			}
 		}
 	}

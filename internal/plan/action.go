@@ -17,6 +17,8 @@ type Action struct {
 	Write Write
 	// Lowers is set when a count falls or a pod is evicted, which is safe only while the plan is fresh.
 	Lowers bool
+	// Decided is set for a marking or an eviction. The memory counts an eviction beforehand, under this moment.
+	Decided intent.Instant
 }
 
 // Kind classes actions. It is the reason of their Events and the label of their metric.

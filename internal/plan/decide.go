@@ -28,6 +28,8 @@ type Request struct {
 	TakeOver bool
 	// Answers are given by the member that holds the Lease, and for status.
 	Answers Answers
+	// Dropped is the Decided of the last eviction that this member found too old to make.
+	Dropped intent.Instant
 }
 
 // Plan is what should be done, and what the operator should know.
@@ -72,6 +74,9 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	}
 	if mayEvict && len(removals) == 0 && !s.memory.Replacing() {
 		removals, s.memory.Evictions = spreader{all}.spread(p.InForce, s.memory.Evictions)
+	}
+	for i := range removals {
+		removals[i].Decided = intent.InstantOf(request.Now)
 	}
 	p.Actions = slices.Concat(size.writes(s), budget, removals)
 	return p

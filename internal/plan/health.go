@@ -3,7 +3,10 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
@@ -40,11 +43,40 @@ func Health(in intent.Intent, seen Snapshot, p Plan, now time.Time) []finding.Fi
 			return append(findings, finding.SingleHost.New("only "+node+" can host DNS, so DNS stops if it does", "add a Node that the DNS pods can run on"))
 		}
 		findings = append(findings, finding.SinglePointOfFailure.New("every ready DNS pod is on "+node+", so DNS stops if it does", spreadRemedy(in, seen, p, now)))
+	} else if zone, others := seen.onlyZone(); len(others) > 0 {
+		findings = append(findings, finding.SingleZone.New(
+			fmt.Sprintf("every ready DNS pod is in zone %s, though %s could take one, so DNS stops if that zone does", zone, strings.Join(others, " or ")),
+			zoneRemedy(in, seen, p, now)))
 	}
 	return findings
 }
 
-// spreadRemedy names what keeps the pods on one Node.
+// onlyZone returns the zone that has every ready pod, if one does, and the others that could take a pod.
+func (o Snapshot) onlyZone() (zone string, others []string) {
+	zone = o.Nodes.Zone(o.Spread.fullest)
+	for node := range o.Spread.ready {
+		if zone == "" || o.Nodes.Zone(node) != zone {
+			return "", nil
+		}
+	}
+	return zone, slices.DeleteFunc(o.Nodes.OpenZones(), func(other string) bool { return other == zone || other == "" })
+}
+
+// canMove reports whether the scheduler would put the replacement of some pod in a better place.
+func (o Snapshot) canMove() bool {
+	_, found := o.Nodes.BestMove(o.Spread.ready, nil)
+	return found
+}
+
+// zoneRemedy names what keeps the pods in one zone.
+func zoneRemedy(in intent.Intent, seen Snapshot, p Plan, now time.Time) string {
+	if !seen.canMove() {
+		return "give the Deployment a topology spread constraint over " + corev1.LabelTopologyZone + ", since the scheduler would not choose another zone now"
+	}
+	return spreadRemedy(in, seen, p, now)
+}
+
+// spreadRemedy names what keeps the pods together.
 func spreadRemedy(in intent.Intent, seen Snapshot, p Plan, now time.Time) string {
 	switch quiet := seen.Nodes.LastCordon().Add(drainQuiet); {
 	case p.Refusal != nil:
@@ -57,6 +89,8 @@ func spreadRemedy(in intent.Intent, seen Snapshot, p Plan, now time.Time) string
 		return "turn availability.rebalance on, or delete one of the pods"
 	case now.Before(quiet):
 		return "wait: a Node was cordoned or uncordoned, so dnsfloor moves no pod until " + quiet.UTC().Format(time.TimeOnly) + " UTC, in case a drain goes on"
+	case !seen.canMove():
+		return "see that another Node is ready, and that the Deployment's affinities and spread constraints would send a pod there"
 	default:
 		return "dnsfloor moves a pod once all have been ready for 10 s; if it does not, see that another Node is ready and has room"
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 )
 
 // Memory is the value of MemoryAnnotation: what dnsfloor has done to a target. It travels in the same patch as
@@ -83,6 +84,24 @@ type Evictions struct {
 	Last       intent.Instant `json:"last"`
 	Crowding   int            `json:"crowding"`
 	Hosts      int            `json:"hosts"`
+	// ZoneCrowding is the pairs of pods that share a zone. It comes before Crowding.
+	ZoneCrowding int `json:"zoneCrowding,omitempty"`
+}
+
+func (e Evictions) crowding() nodecache.Crowding {
+	return nodecache.Crowding{Zones: e.ZoneCrowding, Nodes: e.Crowding}
+}
+
+// withoutAttempt takes back the count of the eviction that was decided at a moment, and never made.
+// It moves that moment by the least amount, so that this is done only once.
+func (m Memory) withoutAttempt(at intent.Instant) Memory {
+	if at != 0 && m.Evictions.Last == at {
+		m.Evictions.Count, m.Evictions.Last = m.Evictions.Count-1, at-1
+	}
+	if at != 0 && m.Replacement.Last == at {
+		m.Replacement.Count, m.Replacement.Last = m.Replacement.Count-1, at-1
+	}
+	return m
 }
 
 // Annotation returns the memory as the value of MemoryAnnotation.

@@ -33,8 +33,9 @@ func (p *facts) withCurrentNodes() intent.Intent {
 	for _, removal := range p.in.Removed {
 		removal.At = cmp.Or(removal.At, intent.InstantOf(p.Now))
 		// A removal is kept only while it bears on a Node.
-		name, exists := p.seen.Nodes.Named(removal.Name)
-		if exists && (p.Now.Before(removal.At.Add(departureWindow)) || p.departed(p.seen.Nodes.Get(name)) || slices.Contains(labelled, name)) {
+		if slices.ContainsFunc(p.seen.Nodes.Named(removal.Name), func(name string) bool {
+			return p.Now.Before(removal.At.Add(departureWindow)) || p.departed(p.seen.Nodes.Get(name)) || slices.Contains(labelled, name)
+		}) {
 			current.Removed = append(current.Removed, removal)
 		}
 	}

@@ -137,8 +137,6 @@ type Spread struct {
 	// ready counts the ready pods on each Node, and fullest is the first Node with the most.
 	ready   map[string]int
 	fullest string
-	// crowding is the number of pairs of ready pods that share a Node.
-	crowding int
 	// replicaSets counts the pods of each ReplicaSet.
 	replicaSets map[string]int
 	// unsteady is set while a pod is not ready, or the pods are of two ReplicaSets.
@@ -159,7 +157,6 @@ func SpreadOf(pods []Pod) Spread {
 		if !pod.Ready {
 			continue
 		}
-		s.crowding += s.ready[pod.Node]
 		if s.ready[pod.Node]++; s.ready[pod.Node] > s.ready[s.fullest] {
 			s.fullest = pod.Node
 		}

@@ -86,7 +86,7 @@ func (p *facts) heldBefore() int {
 // startSizing returns the sizing that moves nothing, with the memory brought up to date.
 func (p sizer) startSizing() sizing {
 	held, replicas := p.heldBefore(), p.seen.Replicas()
-	memory := p.memory.asOf(p.Now)
+	memory := p.memory.withoutAttempt(p.Dropped).asOf(p.Now)
 	memory.Cluster, memory.Lineage, memory.ByHPA = p.in.Cluster, "", p.underHPA()
 	if p.in.Sizing != nil {
 		memory.Lineage = p.in.Sizing.Lineage

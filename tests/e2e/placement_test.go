@@ -65,12 +65,7 @@ func TestEvictionsStopWhenTheSchedulerDisagrees(t *testing.T) {
 	deploy(t, d, site, threeControlNodes)
 
 	assert.Contains(t, awaitFinding(t, d, finding.RebalanceStopped).Message, "holds 3 of the 3 pods")
-	// An attempt is counted before it is made, and is dropped if counting it took too long.
-	log, err := d.Log()
-	require.NoError(t, err)
-	made, dropped := evictions(t, site, since), strings.Count(log, `decided too long ago" action="Evict`)
-	assert.Equal(t, 3, made+dropped)
-	assert.Positive(t, made)
+	assert.Equal(t, 3, evictions(t, site, since))
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
 }
 
