@@ -75,7 +75,7 @@ lab: lab-tools ## As root: open a shell on real nodes with no route out; STACKED
 	@exec bin/lab $(if $(STACKED),-stacked) $(LABFLAGS)
 
 test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and count the lost queries
-	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=60m ./lab $(TESTFLAGS)
+	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=60m -p=1 ./failover ./lab $(TESTFLAGS)
 
 test-lab-short: TESTFLAGS = -run 'DeadNode|OverloadedCoreDNS|Probes|ReadyButWrong/unreachable'
 test-lab-short: test-lab

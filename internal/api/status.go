@@ -57,9 +57,9 @@ type Pod struct {
 	LatencyMS float64 `json:"latency_ms,omitempty"`
 }
 
-// Failover says whether the pods of a dead node would be taken out of service early.
+// Failover says whether the pods of any one dead node would be taken out of service early.
 type Failover struct {
 	Armed bool `json:"armed"`
-	// Reason says why failover is not armed, or names a node that it does not cover.
+	// Reason says why failover is not armed.
 	Reason string `json:"reason,omitempty"`
 }

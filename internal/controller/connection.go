@@ -120,8 +120,9 @@ func (c *Controller) newConnection(key connectionKey, credential intent.Credenti
 	conn.services, conn.takenOut = kube.NewServices(kubernetes, credential.Target.Namespace), map[string]time.Time{}
 	conn.health = health.New(health.Config{View: conn.healthView, Peers: c.Peers.PeerClient, Clock: c.Clock})
 	conn.judge = conn.health
+	conn.mirror.Marker = conn.newMarker(kubernetes)
 	conn.failover = failover.New(failover.Config{
-		View: conn.failoverView, Pods: kubernetes.Pods(credential.Target.Namespace), Peers: c.Peers.PeerClient, Marked: conn.marked, Log: c.Log,
+		View: conn.failoverView, Marker: conn.mirror.Marker, Peers: c.Peers.PeerClient, Marked: conn.marked, Log: c.Log,
 	})
 	return conn, nil
 }

@@ -1,38 +1,112 @@
 package controller
 
 import (
+	"context"
 	"net"
+	"slices"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/failover"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
+	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
+
+// rightsTimeout is how long status waits for one request. An API server that takes longer could not end a loss in time either.
+const rightsTimeout = 2 * time.Second
+
+// newMarker returns the one way in which this connection takes a pod out of service.
+func (conn *connection) newMarker(kubernetes *client.Client) *marking.Marker {
+	target := conn.mirror.Target()
+	return &marking.Marker{
+		Leases: kubernetes.Leases(target.Namespace), Pods: kubernetes.Pods(target.Namespace), Slices: kubernetes.EndpointSlices(target.Namespace),
+		Lease: intent.LeaseName(conn.key.cluster), Deployment: target.Deployment, Log: conn.log,
+		Mute: func(pod types.UID) bool { return conn.failover.Mute(pod) },
+		Scope: func() (selector string, services []string) {
+			_ = conn.view(func(seen plan.Snapshot) { // Without a view, the pods are still told apart by their owner.
+				if d := seen.Deployment; d != nil {
+					selector, services = metav1.FormatLabelSelector(d.Spec.Selector), conn.services.Endpoints(d.Spec.Template.Labels).Services
+				}
+			})
+			return selector, services
+		},
+	}
+}
 
 // failoverView is made from memory alone, so that it holds when a control node has just died.
 func (conn *connection) failoverView() failover.View {
 	in, _ := conn.store.Intent()
-	view := failover.View{Self: conn.key.member, Members: conn.peers.Members()}
+	view := failover.View{Self: conn.key.member, Members: conn.peers.Members(), Dead: map[string]bool{}}
 	err := conn.view(func(seen plan.Snapshot) {
-		if view.Off = plan.FailoverOff(in, seen); view.Off != "" {
+		if view.Off = plan.FailoverOff(in, seen); seen.Deployment == nil {
 			return
 		}
-		view.Selector = metav1.FormatLabelSelector(seen.Deployment.Spec.Selector)
+		_, view.Outranked = seen.Rival(in)
 		view.Pods = make([]failover.Pod, 0, len(seen.Pods))
 		for _, pod := range seen.Pods {
 			if host := seen.Nodes.Get(pod.Node); host != nil && pod.IP != "" {
 				view.Pods = append(view.Pods, failover.Pod{
-					Name: pod.Name, UID: pod.UID, Node: pod.Node, IP: pod.IP, Port: pod.Port, Kubelet: host.Kubelet, Ready: pod.Ready,
+					Name: pod.Name, UID: pod.UID, Node: pod.Node, IP: pod.IP, Port: pod.Port, Kubelet: host.Kubelet, Ready: pod.Ready, Reason: pod.Reason,
 				})
 			}
 		}
 		view.NodeOf = nodesOf(view.Members, seen)
+		for _, node := range view.NodeOf {
+			host := seen.Nodes.Get(node)
+			view.Dead[node] = host != nil && !host.Ready
+		}
+		for _, pod := range slices.Concat(seen.Pods, seen.Lingering) {
+			if pod.Silent {
+				view.Dead[pod.Node] = true
+			}
+		}
+		endpoints := conn.services.Endpoints(seen.Deployment.Spec.Template.Labels)
+		view.Slices, view.PublishNotReady = endpoints.Slices, endpoints.PublishNotReady
+		view.AllAPIServersOn = soleNode(conn.link.Listed(), seen)
 	})
 	if err != nil {
 		view.Off = err.Error()
 	}
 	return view
+}
+
+// soleNode returns the Node that all these addresses belong to, if there is one.
+func soleNode(addresses []string, seen plan.Snapshot) (sole string) {
+	for _, address := range addresses {
+		node, found := seen.Nodes.Locate("", address)
+		if !found || sole != "" && node != sole {
+			return ""
+		}
+		sole = node
+	}
+	return sole
+}
+
+// failoverState says whether the loss of any one node would be covered, which takes the members' vote and the account's rights.
+func (conn *connection) failoverState(ctx context.Context) api.Failover {
+	if conn.link.Err() != nil {
+		return api.Failover{Reason: "no API server answers, so no pod could be marked"}
+	}
+	if armed, reason := conn.failover.State(ctx); !armed {
+		return api.Failover{Reason: reason}
+	}
+	ctx, cancel := context.WithTimeout(ctx, rightsTimeout)
+	defer cancel()
+	missing, err := rights.Missing(ctx, conn.account.client, rights.ToFailOver(conn.mirror.Target(), intent.LeaseName(conn.key.cluster)))
+	switch {
+	case err != nil:
+		return api.Failover{Reason: "cannot ask whether the account may take a pod out of service: " + err.Error()}
+	case len(missing) > 0:
+		return api.Failover{Reason: "the account may not " + strings.Join(missing, ", ") + `; run "dnsfloor connect"`}
+	}
+	return api.Failover{Armed: true}
 }
 
 // nodesOf gives the Node that each member runs on, where that is known.

@@ -33,12 +33,9 @@ func (c *Controller) Status(ctx context.Context) api.Status {
 	failover, j := api.Failover{Reason: errNotConnected.Message}, health.Judgement{}
 	if conn, err := c.observing(ctx); err == nil {
 		var asking sync.WaitGroup
-		asking.Go(func() { failover.Armed, failover.Reason = conn.failover.State() })
+		asking.Go(func() { failover = conn.failoverState(ctx) })
 		j = conn.health.Judge(ctx)
 		asking.Wait()
-		if conn.link.Err() != nil {
-			failover = api.Failover{Reason: "no API server answers, so no pod could be marked"}
-		}
 	}
 	return c.status(j, failover)
 }
@@ -81,7 +78,7 @@ func (conn *connection) observe(in intent.Intent, j health.Judgement, status *ap
 			status.Findings = slices.Concat(status.Findings, p.Findings, plan.Health(in, seen, p, conn.clock.Now()))
 			if !status.Failover.Armed && status.SurvivesNodeLoss && plan.FailoverOff(in, seen) == "" {
 				status.Findings = append(status.Findings, finding.FailoverUnarmed.New("failover is not armed: "+status.Failover.Reason,
-					"bring back any member that is down, and let the members reach the pods and the kubelets; until then a dead node costs queries for most of a minute"))
+					"mend that: failover needs members and API servers on other nodes, which reach the pods and the kubelets; until then a dead node can cost queries for most of a minute"))
 			}
 		}
 		if status.SurvivesNodeLoss && plan.FailoverOff(in, seen) == "" {

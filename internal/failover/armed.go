@@ -3,69 +3,116 @@ package failover
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 )
 
 // reportTimeout is for how long State waits for an observer.
 const reportTimeout = time.Second
 
-// State reports whether the pods of a dead node would be marked, and if not, why.
-// When that holds for some nodes only, it is armed and the reason names one that
-// is left out. It asks the observers, which takes a second if one of them is down.
-func (w *Watcher) State() (armed bool, reason string) {
+// State reports whether the loss of any one node would be covered in full, and if not, why.
+// It asks the observers, which takes a second if one of them is down.
+func (w *Watcher) State(ctx context.Context) (armed bool, reason string) {
 	view := w.config.View()
-	if obstacle := view.obstacle(); obstacle != "" {
-		return false, obstacle
+	if reason = view.obstacle(); reason == "" {
+		reason = w.gatherReports(ctx, view, nil, func(Member) time.Duration { return reportTimeout }).whyUnarmed()
 	}
-	return w.gatherReports(context.Background(), view, nil, reportTimeout).armed()
+	return reason == "", reason
 }
 
-// armed is State's judgement of the reports.
-func (v vote) armed() (armed bool, reason string) {
-	observers := v.view.observers()
+// whyUnarmed names the first node whose loss would not be covered, if there is one.
+func (v vote) whyUnarmed() string {
+	ready := map[string][]Pod{}
 	for _, pod := range v.view.Pods {
-		if !pod.Ready {
-			continue
-		}
-		if gap := v.gap(observers, pod); gap == "" {
-			armed = true
-		} else if reason == "" {
-			reason = fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", pod.Node, gap)
+		if pod.Ready {
+			ready[pod.Node] = append(ready[pod.Node], pod)
 		}
 	}
-	if !armed && reason == "" {
-		reason = "no DNS pod is ready"
+	if len(ready) == 0 {
+		return "no DNS pod is ready"
 	}
-	return armed, reason
+	for _, node := range slices.Sorted(maps.Keys(ready)) {
+		gap := v.view.gapInKubernetes(node)
+		for _, pod := range ready[node] {
+			if inVote := v.gapInVote(pod); inVote != "" {
+				gap = inVote
+				break
+			}
+		}
+		if gap != "" {
+			return fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", node, gap)
+		}
+	}
+	return ""
 }
 
-// gap says why the death of this pod's node would not lead to a marking.
-func (v vote) gap(observers []Member, pod Pod) string {
-	voters, electors := v.poll(observers, pod, func(s observation) bool { return s.Watched })
-	var absent []string
-	for _, observer := range observers {
-		if v.reports[observer.Name] == nil && v.view.NodeOf[observer.Name] != pod.Node {
+// gapInVote says why the death of this pod's node would not lead to a request for its marking.
+func (v vote) gapInVote(pod Pod) string {
+	watching := v.count(pod, func(s observation) bool { return s.Watched })
+	var present, absent []string
+	for _, observer := range v.view.observers() {
+		switch _, answered := v.reports[observer.Name]; {
+		case v.view.NodeOf[observer.Name] == pod.Node:
+		case answered:
+			present = append(present, observer.Name)
+		default:
 			absent = append(absent, observer.Name)
 		}
 	}
+	enough := tally{agreed: present, eligible: watching.eligible}.carried()
 	survives := func(other Pod) bool {
 		return other.Ready && other.Node != pod.Node &&
-			!slices.ContainsFunc(voters, func(voter string) bool { return !v.reports[voter][other.UID].Replies })
+			!slices.ContainsFunc(watching.agreed, func(name string) bool { return !v.reports[name][other.UID].Replies })
 	}
 	switch {
-	case electors == 0:
+	case len(present)+len(absent) == 0:
 		return "no member runs on another node"
-	case 2*(electors-len(absent)) <= electors:
+	case !enough && len(absent) > 0:
 		return "too few observers are left without " + strings.Join(absent, ", ")
-	case 2*len(voters) <= electors:
+	case !enough:
+		return "too few observers are known to run a release that claims its markings; upgrade " + strings.Join(v.unclaiming, ", ")
+	case !watching.carried():
 		return fmt.Sprintf("too few observers on other nodes (%d of %d) can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
-			len(voters), electors, pod.Name, pod.address(), pod.Kubelet)
+			len(watching.agreed), watching.eligible, pod.Name, pod.address(), pod.Kubelet)
 	case v.markedBefore(pod):
 		return fmt.Sprintf("its kubelet undid the marking of pod %s, which is still silent", pod.Name)
 	case !slices.ContainsFunc(v.view.Pods, survives):
 		return "no ready DNS pod on another node answers the observers"
+	}
+	return ""
+}
+
+// gapInKubernetes says why a vote against this node would not take its pods out of every Service.
+func (v View) gapInKubernetes(node string) string {
+	switch {
+	case v.AllAPIServersOn == node:
+		return "no API server runs elsewhere"
+	case len(v.PublishNotReady) > 0:
+		return fmt.Sprintf("Service %s has publishNotReadyAddresses, so it uses even a pod that is not ready", v.PublishNotReady[0])
+	}
+	pods := v.markingPods()
+	var requests []marking.Request
+	for uid, pod := range pods {
+		if pod.Node == node && pod.Ready {
+			requests = append(requests, marking.Request{UID: uid, Reason: Reason, Answers: func(types.UID) bool { return true }})
+		}
+	}
+	if len(pods.Admit(requests)) < len(requests) {
+		return "more than half the nodes with DNS would be out of service"
+	}
+	for _, r := range requests {
+		pods[r.UID] = marking.Pod{Node: node, Reason: Reason}
+	}
+	for _, slice := range v.Slices {
+		if _, whole := marking.Edits(slice, pods); !whole {
+			return fmt.Sprintf("EndpointSlice %s has no ready pod on another node, so only the controller manager may change it", slice.Name)
+		}
 	}
 	return ""
 }

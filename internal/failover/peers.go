@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -10,8 +11,12 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
-// reportPath is the one that members of every release ask for.
-const reportPath = "/1.0/peer/failover/testimony"
+const (
+	// reportPath is the one that members of every release ask for.
+	reportPath = "/1.0/peer/failover/testimony"
+	// relearnInterval is how soon an observer that went back to an earlier release is noticed.
+	relearnInterval = time.Minute
+)
 
 // Handler serves the routes under /1.0/peer/failover/ to callers that are known to be members.
 func (w *Watcher) Handler() http.Handler {
@@ -22,18 +27,55 @@ func (w *Watcher) Handler() http.Handler {
 	return mux
 }
 
+// gatherVotes waits only briefly for an observer whose node has been silent for rounds, since every vote on a member's node has one.
+func (w *Watcher) gatherVotes(ctx context.Context, view View) vote {
+	now := time.Now()
+	own := w.targets.report(nil, now)
+	return w.gatherReports(ctx, view, w.targets.votedOn(now), func(member Member) time.Duration {
+		if slices.ContainsFunc(view.Pods, func(p Pod) bool { return p.Node == view.NodeOf[member.Name] && own[p.UID].lost() }) {
+			return round / 4
+		}
+		return round
+	})
+}
+
 // gatherReports collects the report of every observer that gives it in time.
-func (w *Watcher) gatherReports(ctx context.Context, view View, asked []types.UID, patience time.Duration) vote {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return vote{view: view, reports: observer.Gather(view.observers(), func(member Member) (report, error) {
+func (w *Watcher) gatherReports(ctx context.Context, view View, asked []types.UID, timeout func(Member) time.Duration) vote {
+	reports := observer.Gather(view.observers(), func(member Member) (report, error) {
 		if member.Name == view.Self {
 			return w.targets.report(asked, time.Now()), nil
 		}
+		ctx, cancel := context.WithTimeout(ctx, timeout(member))
+		defer cancel()
 		observations, err := observer.Call[report](ctx, w.config.Peers(), member, http.MethodGet, reportPath, asked)
 		if err != nil {
 			w.config.Log.Debug("Cannot ask an observer", "member", member.Name, "error", err)
 		}
+		for _, s := range observations {
+			w.claiming.Store(member, s.Claims)
+			break
+		}
 		return observations, err
-	})}
+	})
+	return vote{view: view, reports: reports, unclaiming: w.unclaiming(view)}
+}
+
+// unclaiming names the other observers whose last report was from a release that marks without a claim, or that never gave one.
+func (w *Watcher) unclaiming(view View) (names []string) {
+	for _, member := range view.observers() {
+		if claims, _ := w.claiming.Load(member); claims != true && member.Name != view.Self {
+			names = append(names, member.Name)
+		}
+	}
+	return names
+}
+
+// learnReleases asks the observers ahead of need, since the one whose release matters to a vote is the one that cannot be reached.
+func (w *Watcher) learnReleases(ctx context.Context) {
+	for asked := time.Now(); ctx.Err() == nil; sleep(ctx, viewInterval) {
+		if view := w.config.View(); view.observing() && (len(w.unclaiming(view)) > 0 || time.Since(asked) > relearnInterval) {
+			asked = time.Now()
+			w.gatherReports(ctx, view, nil, func(Member) time.Duration { return reportTimeout })
+		}
+	}
 }

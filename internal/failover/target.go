@@ -92,13 +92,13 @@ func (t *target) kubeletDue(now time.Time) bool {
 	return rested >= kubeletInterval
 }
 
-// suspect reports whether the pod may be on a dead node, and so cannot wait for its turn.
-func (t *target) suspect(now time.Time) bool {
+// urgent reports whether the pod may be on a dead node, and so cannot wait for its turn.
+func (t *target) urgent(now time.Time) bool {
 	return t.pod.Ready && !t.marked && t.watched() && t.last == silence && t.kubeletDue(now)
 }
 
 func (t *target) observation(now time.Time) observation {
-	s := observation{Watched: t.watched(), Replies: t.last == reply, Heard: now.Sub(t.heard) < recent, Marked: t.marked}
+	s := observation{Watched: t.watched(), Replies: t.last == reply, Heard: now.Sub(t.heard) < recent, Marked: t.marked, Claims: true}
 	if now.Sub(t.probed) < recent {
 		s.Silent = t.silent
 	}

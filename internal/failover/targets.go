@@ -11,7 +11,7 @@ import (
 const (
 	// routineProbes is how many pods a round queries when all is well.
 	routineProbes = 8
-	// urgentProbes is how many more it queries because they are in doubt.
+	// urgentProbes is how many more it queries because they missed a query, or a peer asked about them.
 	urgentProbes = 32
 	// closeWatchFor is for how long a pod that a peer asked about is queried in every round.
 	closeWatchFor = 8 * round
@@ -81,7 +81,7 @@ func (ts *targets) nextProbes(now time.Time) []probe {
 		take(ts.byUID[uid], urgentProbes)
 	}
 	for _, t := range ts.order {
-		if t.suspect(now) {
+		if t.urgent(now) {
 			take(t, urgentProbes)
 		}
 	}
@@ -99,7 +99,7 @@ func (ts *targets) record(probes []probe, now time.Time) (lost bool) {
 	for _, p := range probes {
 		if t := ts.byUID[p.pod.UID]; t != nil {
 			t.record(p.dns, p.kubelet, now)
-			lost = lost || t.suspect(now) && t.observation(now).lost()
+			lost = lost || t.urgent(now) && t.observation(now).lost()
 		}
 	}
 	return lost
@@ -114,7 +114,7 @@ func (ts *targets) votedOn(now time.Time) []types.UID {
 	var lost, serving []types.UID
 	for _, t := range ts.order {
 		switch s := t.observation(now); {
-		case s.lost() && t.suspect(now) && len(lost) < urgentProbes/2:
+		case s.lost() && t.urgent(now) && len(lost) < urgentProbes/2:
 			lost = append(lost, t.pod.UID)
 		case s.Replies && t.pod.Ready && len(serving) < survivors:
 			serving = append(serving, t.pod.UID)
@@ -145,4 +145,11 @@ func (ts *targets) noteMarked(uid types.UID) {
 	if t := ts.byUID[uid]; t != nil {
 		t.marked = true
 	}
+}
+
+func (ts *targets) mute(uid types.UID) bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	t := ts.byUID[uid]
+	return t != nil && t.reached && (t.last == silence || t.last == refusal)
 }

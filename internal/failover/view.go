@@ -3,8 +3,8 @@
 //
 // A few members, the observers, query every DNS pod. One that finds a pod and
 // its kubelet silent holds a vote: it asks the other observers what they
-// see, reads the pods afresh, and marks not ready those that decide names.
-// Nothing here waits on the database or on an election.
+// see, and has package marking take out the pods that most of them have lost.
+// Nothing here waits on the database, on an election or on the controller manager.
 package failover
 
 import (
@@ -12,8 +12,10 @@ import (
 	"slices"
 	"strconv"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
@@ -27,6 +29,8 @@ type Pod struct {
 	// Kubelet is the host:port of the kubelet on Node.
 	Kubelet string
 	Ready   bool
+	// Reason starts with the reason why it is not ready.
+	Reason string
 }
 
 func (p Pod) address() string { return net.JoinHostPort(p.IP, strconv.Itoa(p.Port)) }
@@ -38,14 +42,21 @@ type Member = observer.Member
 type View struct {
 	// Off says why failover must not act. It is empty when failover is on.
 	Off string
-	// Selector is the label selector of the pods.
-	Selector string
+	// Outranked is set while DNS belongs to another dnsfloor cluster or a later epoch, so that nothing at all may be written.
+	Outranked bool
 	// Pods are scheduled, have an address and are not terminating.
 	Pods    []Pod
 	Self    string
 	Members []Member
 	// NodeOf gives the Kubernetes Node that a member runs on, where that is known.
 	NodeOf map[string]string
+	// Dead holds the members' Nodes that Kubernetes, or an earlier vote, has given up on.
+	Dead map[string]bool
+	// AllAPIServersOn names the Node that every API server runs on, if there is one.
+	AllAPIServersOn string
+	// Slices are those that follow the pods' readiness. PublishNotReady names the DNS Services that do not.
+	Slices          []*discoveryv1.EndpointSlice
+	PublishNotReady []string
 }
 
 // Marking records that a pod was marked not ready.
@@ -55,6 +66,14 @@ type Marking struct {
 }
 
 func (v View) observers() []Member { return observer.Choose(v.Members) }
+
+func (v View) markingPods() marking.Pods {
+	pods := make(marking.Pods, len(v.Pods))
+	for _, pod := range v.Pods {
+		pods[pod.UID] = marking.Pod{Node: pod.Node, Ready: pod.Ready, Reason: pod.Reason}
+	}
+	return pods
+}
 
 // observing reports whether this member has probes to send.
 func (v View) observing() bool {

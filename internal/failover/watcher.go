@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/gentype"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 )
 
 const (
@@ -26,10 +26,10 @@ const (
 
 // Config is what a Watcher needs from the daemon.
 type Config struct {
-	// View is called every two seconds and before each vote, from several goroutines.
+	// View is called about twice a second and before each vote, from several goroutines.
 	View func() View
-	// Pods is used only once a node is found dead.
-	Pods *gentype.ClientWithList[*corev1.Pod, *corev1.PodList]
+	// Marker is used only once a node is found dead, or an endpoint disagrees with its pod.
+	Marker *marking.Marker
 	// Peers returns a client that reaches https://<Address>/1.0/peer/ as this member.
 	Peers func() *http.Client
 	// Marked is told of each marking that this member made. It must not block.
@@ -41,20 +41,29 @@ type Config struct {
 type Watcher struct {
 	config  Config
 	targets targets
+	// claiming holds, for each Member that has given a report, whether it claims its markings.
+	claiming sync.Map
+	// sendProbes is the network, which the simulation replaces.
+	sendProbes func(context.Context, []probe, time.Time)
 }
 
 // New returns a Watcher that does nothing until it is run.
 func New(config Config) *Watcher {
-	return &Watcher{config: config, targets: targets{asked: map[types.UID]time.Time{}}}
+	return &Watcher{config: config, targets: targets{asked: map[types.UID]time.Time{}}, sendProbes: sendProbes}
 }
+
+// Mute reports whether a pod used to answer this member, and did not when it was last asked.
+func (w *Watcher) Mute(pod types.UID) bool { return w.targets.mute(pod) }
 
 // Run probes and marks until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
 	// Votes run apart, so that a slow API server never holds up the probes.
 	lost := make(chan struct{}, 1)
-	var votes sync.WaitGroup
-	votes.Go(func() { w.holdVotes(ctx, lost) })
-	defer votes.Wait()
+	var tasks sync.WaitGroup
+	tasks.Go(func() { w.holdVotes(ctx, lost) })
+	tasks.Go(func() { w.keepEndpoints(ctx) })
+	tasks.Go(func() { w.learnReleases(ctx) })
+	defer tasks.Wait()
 
 	for ctx.Err() == nil {
 		view := w.config.View()
@@ -76,7 +85,7 @@ func (w *Watcher) probeRound(ctx context.Context, lost chan<- struct{}) {
 	}
 	deadline := time.Now().Add(round)
 	probes := w.targets.nextProbes(time.Now())
-	sendProbes(ctx, probes, deadline)
+	w.sendProbes(ctx, probes, deadline)
 	if w.targets.record(probes, time.Now()) {
 		select {
 		case lost <- struct{}{}:

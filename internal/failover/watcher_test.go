@@ -121,7 +121,7 @@ func TestMembersArmTogetherAndRestWhenOff(t *testing.T) {
 	awaitState := func(wantArmed bool, wantReason string) {
 		t.Helper()
 		require.EventuallyWithT(t, func(t *assert.CollectT) {
-			armed, reason := watchers[0].State()
+			armed, reason := watchers[0].State(ctx)
 			assert.Equal(t, wantArmed, armed)
 			assert.Equal(t, wantReason, reason)
 		}, time.Minute, 50*time.Millisecond)

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -25,7 +26,10 @@ const (
 )
 
 func (m *Mirror) mark(ctx context.Context, pod metav1.ObjectMeta, reason, message string) error {
-	marked, err := client.MarkNotReady(ctx, m.client.Pods(m.target.Namespace), pod, reason, message)
+	marked, err := m.Marker.Mark(ctx, pod, reason, message)
+	if errors.Is(err, marking.ErrNeeded) {
+		return fmt.Errorf("%w: %w", ErrStale, err)
+	}
 	var pods *informer[*corev1.Pod, replica]
 	if m.locked(func() { pods = m.pods }); pods == nil {
 		return err

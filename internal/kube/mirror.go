@@ -16,6 +16,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
 	"github.com/dnsfloor/dnsfloor/internal/nodecache"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
@@ -30,6 +31,9 @@ type (
 // Mirror is a live copy of all that bears on one target. Writes go through it,
 // so that it never shows the state from before its own last write.
 type Mirror struct {
+	// Marker takes pods out of service. A Mirror that only observes needs none.
+	Marker *marking.Marker
+
 	client  *client.Client
 	target  intent.Target
 	changed notify.Signal

@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 )
 
@@ -43,13 +44,17 @@ func NewServices(kubernetes *client.Client, namespace string) *Services {
 			}
 			if s.Namespace == namespace {
 				trimmed.Spec.Selector, trimmed.Spec.Ports = s.Spec.Selector, s.Spec.Ports
+				trimmed.Spec.PublishNotReadyAddresses = s.Spec.PublishNotReadyAddresses
 			}
 			return trimmed
 		}),
 		slices: newWatched(func(s *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
 			trimmed := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}}
-			if slices.ContainsFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }) {
-				trimmed.Endpoints = make([]discoveryv1.Endpoint, 1) // All that matters is whether one is ready.
+			for _, entry := range s.ManagedFields {
+				trimmed.ManagedFields = append(trimmed.ManagedFields, metav1.ManagedFieldsEntry{Manager: entry.Manager})
+			}
+			for _, e := range s.Endpoints {
+				trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{Conditions: e.Conditions, TargetRef: e.TargetRef})
 			}
 			return trimmed
 		}),
@@ -102,20 +107,66 @@ func (s *Services) For(podLabels map[string]string) (found []DNSService, known b
 	services, known := s.services.in(s.namespace)
 	endpoints, endpointsKnown := s.slices.in(s.namespace)
 	for _, service := range services {
-		udp := slices.IndexFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return port.Protocol == corev1.ProtocolUDP })
-		if udp < 0 || !clusterIP(service).IsValid() || len(service.Spec.Selector) == 0 ||
-			!labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(podLabels)) {
+		address := dnsAddress(service)
+		if !address.IsValid() || !selects(service, podLabels) {
 			continue
 		}
 		own := slices.DeleteFunc(slices.Clone(endpoints), func(e *discoveryv1.EndpointSlice) bool {
 			return e.Labels[discoveryv1.LabelServiceName] != service.Name
 		})
 		found = append(found, DNSService{
-			Name: service.Name, Address: netip.AddrPortFrom(clusterIP(service), uint16(service.Spec.Ports[udp].Port)),
-			Empty: known && endpointsKnown && len(own) > 0 && !slices.ContainsFunc(own, func(e *discoveryv1.EndpointSlice) bool { return len(e.Endpoints) > 0 }),
+			Name: service.Name, Address: address,
+			Empty: known && endpointsKnown && len(own) > 0 && !slices.ContainsFunc(own, hasReady),
 		})
 	}
 	return found, known
+}
+
+// dnsAddress is not valid for a Service that is headless or has no UDP port.
+func dnsAddress(service *corev1.Service) netip.AddrPort {
+	for _, port := range service.Spec.Ports {
+		if port.Protocol == corev1.ProtocolUDP {
+			return netip.AddrPortFrom(clusterIP(service), uint16(port.Port))
+		}
+	}
+	return netip.AddrPort{}
+}
+
+func selects(service *corev1.Service, podLabels map[string]string) bool {
+	return len(service.Spec.Selector) > 0 && labels.SelectorFromValidatedSet(service.Spec.Selector).Matches(labels.Set(podLabels))
+}
+
+func hasReady(slice *discoveryv1.EndpointSlice) bool {
+	return slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) })
+}
+
+// Endpoints is where pods show as endpoints.
+type Endpoints struct {
+	// Services names those whose endpoints follow the pods' readiness, and Slices are theirs.
+	Services []string
+	Slices   []*discoveryv1.EndpointSlice
+	// PublishNotReady names the Services that send queries to a pod whether or not it is ready.
+	// The controller manager would undo an edit of their slices within a second.
+	PublishNotReady []string
+}
+
+// Endpoints returns what was last seen of all the Services over pods with these labels.
+func (s *Services) Endpoints(podLabels map[string]string) (found Endpoints) {
+	services, _ := s.services.in(s.namespace)
+	for _, service := range services {
+		switch {
+		case !selects(service, podLabels):
+		case !service.Spec.PublishNotReadyAddresses:
+			found.Services = append(found.Services, service.Name)
+		case dnsAddress(service).IsValid():
+			found.PublishNotReady = append(found.PublishNotReady, service.Name)
+		}
+	}
+	all, _ := s.slices.in(s.namespace)
+	found.Slices = slices.DeleteFunc(all, func(slice *discoveryv1.EndpointSlice) bool {
+		return slice.Labels[discoveryv1.LabelManagedBy] != marking.SliceController || !slices.Contains(found.Services, slice.Labels[discoveryv1.LabelServiceName])
+	})
+	return found
 }
 
 // watched is a Reflector's store of trimmed objects.

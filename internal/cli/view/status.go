@@ -117,9 +117,6 @@ func heldByAnother(f finding.Finding) bool {
 }
 
 func failover(f api.Failover) console.Span {
-	if f.Armed && f.Reason != "" {
-		return console.Yellow.Text("armed, but " + f.Reason)
-	}
 	if f.Armed {
 		return console.Green.Text("armed")
 	}

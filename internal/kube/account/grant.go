@@ -71,7 +71,7 @@ func (g grant) rights() []rights.Right {
 		all = append(all, policy.kind.right(policy.ref().name, "get"))
 	}
 	all = append(all, webhooksKind.right("", "list"), mutatingPolicyKind(g.mutatingVersion).right("", "list"))
-	return append(all, rights.ToJudge(g.Target)...)
+	return append(append(all, rights.ToJudge(g.Target)...), rights.ToEditEndpoints(g.Target))
 }
 
 // access returns the service account, its roles and their bindings.

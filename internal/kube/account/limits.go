@@ -9,10 +9,12 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 )
 
 // limit says, in CEL, which writes to one resource the account may make. Limits
@@ -91,7 +93,7 @@ func (g grant) atMost(field string) string {
 func (g grant) limits() []limit {
 	return []limit{
 		g.deploymentLimit(), g.autoscalerLimit(), g.budgetLimit(),
-		g.evictionLimit(), g.readinessLimit(), eventLimit(), g.leaseLimit(),
+		g.evictionLimit(), g.readinessLimit(), g.endpointsLimit(), eventLimit(), g.leaseLimit(),
 	}
 }
 
@@ -195,6 +197,37 @@ func (g grant) readinessLimit() limit {
 			unchanged("status", "conditions"),
 			fmt.Sprintf("%s.all(c, c in %s || (%s && c.status == 'False'))", after, before, readiness),
 			fmt.Sprintf("%s.all(c, c in %[2]s || (%s && %[2]s.exists(n, n.type == c.type)))", before, after, readiness),
+		),
+	}
+}
+
+// endpointsLimit goes by the pods that endpoints name, so it covers every Service over DNS, whenever that was made, and no other.
+func (g grant) endpointsLimit() limit {
+	const before, after = "variables.old.endpoints", "variables.new.endpoints"
+	ofDNS := fmt.Sprintf("(e.?targetRef.?kind.orValue('') == 'Pod' && e.targetRef.name.matches(%q))", podNamePattern(g.Target.Deployment))
+	// Kubernetes 1.30 cannot walk two lists in step, so the order is pinned first, and a changed endpoint is then looked up.
+	sameOrder := func(field string) string {
+		return fmt.Sprintf("%[1]s.map(e, %[3]s) == %[2]s.map(e, %[3]s)", after, before, field)
+	}
+	switched := allOf(
+		ofDNS,
+		"e.conditions.ready == e.conditions.serving",
+		"!(e.conditions.ready && e.conditions.?terminating.orValue(false))",
+		fmt.Sprintf("%s.exists(o, o.addresses == e.addresses && %s && %s)", before,
+			sameUnless("e", "o", "k == 'conditions'"), sameUnless("e.conditions", "o.conditions", "k in ['ready', 'serving']")),
+	)
+	return limit{
+		version:  discoveryv1.SchemeGroupVersion,
+		resource: "endpointslices",
+		only:     fmt.Sprintf("set ready and serving on endpoints of %s, and leave one ready in each slice", g.Target),
+		allows: allOf(
+			updates,
+			fmt.Sprintf("variables.oldLabels[?%q].orValue('') == %q", discoveryv1.LabelManagedBy, marking.SliceController),
+			sameUnless("variables.new", "variables.old", "k in ['metadata', 'endpoints']"),
+			unchanged("metadata", "managedFields", "generation"),
+			sameOrder("e.addresses"), sameOrder("e.?targetRef.?name.orValue('')"),
+			fmt.Sprintf("%s.exists(e, %s && e.conditions.?ready.orValue(true))", after, ofDNS),
+			fmt.Sprintf("%s.all(e, e in %s || %s)", after, before, switched),
 		),
 	}
 }

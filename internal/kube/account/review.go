@@ -25,7 +25,7 @@ import (
 const (
 	// revision rises whenever a release changes the policies. It is ordered, where a digest is
 	// not, so that a member that is yet to be upgraded does not ask for its older policies back.
-	revision           = 1
+	revision           = 2
 	revisionAnnotation = intent.AnnotationPrefix + "revision"
 )
 

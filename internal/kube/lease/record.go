@@ -6,6 +6,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -46,7 +47,11 @@ func (e *Elector) observe(lease *coordinationv1.Lease) {
 	if e.last == nil || !e.last.Spec.AcquireTime.Equal(lease.Spec.AcquireTime) {
 		e.breaks.Add(1)
 	}
-	e.last, e.seen = lease, time.Now()
+	// Any member may write a claim on the Lease, which must not lengthen the term of a holder that is dead.
+	if e.last == nil || !equality.Semantic.DeepEqual(e.last.Spec, lease.Spec) {
+		e.seen = time.Now()
+	}
+	e.last = lease
 	select {
 	case e.changed <- struct{}{}:
 	default:

@@ -42,6 +42,8 @@ type serverList struct {
 
 	mu    sync.Mutex
 	saved remembered
+	// listed are those that Kubernetes last named.
+	listed []string
 }
 
 // remembered is the content of the serverList's file.
@@ -102,6 +104,7 @@ func (d *serverList) learn(listed []string) {
 	defer d.saving.Unlock()
 	d.mu.Lock()
 	before := d.saved.Servers
+	d.listed = listed
 	d.saved.Servers = d.merge(listed, before)
 	saved := d.saved
 	d.mu.Unlock()
@@ -133,6 +136,18 @@ func (d *serverList) follow(ctx context.Context, kubernetes *client.Client) {
 			}
 		}
 	}, rewatchAfter)
+}
+
+// Listed returns the IP addresses of the API servers that Kubernetes last named.
+func (l *Link) Listed() (addresses []string) {
+	l.known.mu.Lock()
+	defer l.known.mu.Unlock()
+	for _, server := range l.known.listed {
+		if u, err := parseServer(server); err == nil {
+			addresses = append(addresses, u.Hostname())
+		}
+	}
+	return addresses
 }
 
 // Relearn reads the API servers from etcd, for when watches cannot be believed.

@@ -84,6 +84,23 @@ func ToJudge(target intent.Target) []Right {
 	}
 }
 
+// ToEditEndpoints returns the right to take a marked pod out of its Services with no controller manager.
+func ToEditEndpoints(target intent.Target) Right {
+	return Right{Verbs: []string{"patch"}, Group: "discovery.k8s.io", Resource: "endpointslices", Namespace: target.Namespace}
+}
+
+// ToFailOver returns those of the account's rights that the loss of a node calls on.
+func ToFailOver(target intent.Target, lease string) []Right {
+	namespace := target.Namespace
+	return []Right{
+		{Verbs: []string{"get", "update"}, Group: "coordination.k8s.io", Resource: "leases", Namespace: namespace, Name: lease},
+		{Verbs: []string{"patch"}, Resource: "pods", Subresource: "status", Namespace: namespace},
+		{Verbs: follow(), Resource: "services", Namespace: namespace},
+		{Verbs: follow(), Group: "discovery.k8s.io", Resource: "endpointslices", Namespace: namespace},
+		ToEditEndpoints(target),
+	}
+}
+
 // ToElect returns the rights to campaign for a Lease.
 func ToElect(namespace, lease string) []Right {
 	return []Right{
