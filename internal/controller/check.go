@@ -58,6 +58,8 @@ func (conn *connection) checkServices(ctx context.Context, check *api.Check, j h
 		found := health.LookUp(ctx, []string{service.Address.String()}, []string{health.APIServerName(j.Domain)}, j.Domain)[0][0]
 		s := api.Service{Name: service.Name, Address: service.Address.String(), Verdict: api.VerdictOK, LatencyMS: milliseconds(found.Latency)}
 		switch {
+		case found.Blocked:
+			s.Verdict, s.Detail, s.LatencyMS = api.VerdictUnverified, "has an acl that blocks "+view.Self, 0
 		case found.Replied && j.Domain == "":
 			s.Verdict, s.Detail = api.VerdictUnverified, "answers, but the cluster domain was not found"
 		case found.Replied && found.Failure != "":

@@ -45,7 +45,7 @@ func (conn *connection) healthView() health.View {
 			}
 		}
 		if seen.Remembered != nil && in.Sizing != nil {
-			view.RecentlyFailedNodes, view.Replacing = seen.Remembered.RecentlyFailedNodes(), seen.Remembered.Replacing()
+			view.RecentlyFailedNodes, view.Replacing = seen.Remembered.RecentlyFailedNodes(), seen.Remembered.AwaitsAnswers(seen.Pods)
 		}
 	})
 	return view
@@ -72,7 +72,7 @@ func answersOf(j health.Judgement) plan.Answers {
 	}
 	answers := make(plan.Answers, len(j.Results))
 	for _, r := range j.Results {
-		answers[r.UID] = plan.Answer{OK: r.Verdict == health.OK, Outlier: r.Outlier, Evictable: r.Evictable, Why: r.Detail}
+		answers[r.UID] = plan.Answer{OK: r.Verdict == health.OK, Outlier: r.Outlier, Evictable: r.Evictable, OneObserver: r.OneObserver, Why: r.Detail}
 	}
 	return answers
 }

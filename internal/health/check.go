@@ -68,13 +68,14 @@ func (m *Monitor) checkAll(ctx context.Context, _ []types.UID) report {
 func (p *prober) checkRound(round int, began, now instant) (probes []probe) {
 	for _, t := range p.targets {
 		t.probed = true
+		// Errors take one round more than a verdict does, since the first may only have found the domain. Timeouts take every round.
+		clusterOpen := t.Cluster.Good < began && (round <= clusterErrors || t.Heard < began || (!t.Blocked && t.Cluster.Failed < began && p.domainKnown))
 		for _, question := range []struct {
 			kind kind
 			open bool
 		}{
-			{ping, t.Heard < began},
-			// One round more than a verdict takes, since the first may only have found the domain.
-			{cluster, t.Cluster.Good < began && (round <= clusterErrors || t.Heard < began)},
+			{ping, t.Heard < began || clusterOpen}, // A timeout counts only beside a ping that got through.
+			{cluster, clusterOpen},
 			{outside, t.Outside.Good < began && (round == 0 || (round < outsideErrors && p.hasUpstream(now)))},
 			{freshness, round == 0},
 		} {
@@ -95,6 +96,8 @@ type Lookup struct {
 	Failure   string
 	// Replied is set if the server said anything at all.
 	Replied bool
+	// Blocked is set if it said that an acl keeps this machine out.
+	Blocked bool
 	Latency time.Duration
 }
 
@@ -166,7 +169,7 @@ func resolve(ctx context.Context, server, name string, record uint16) Lookup {
 	for try := 0; try < lookupTries && r.outcome != replied; try++ {
 		r = exchange(ctx, server, question{cluster, name, record})
 	}
-	found := Lookup{Name: strings.TrimSuffix(name, "."), Failure: r.failure(), Replied: r.outcome == replied}
+	found := Lookup{Name: strings.TrimSuffix(name, "."), Failure: r.failure(), Replied: r.outcome == replied, Blocked: r.blockedByACL()}
 	if found.Replied {
 		found.Latency = r.took
 	}

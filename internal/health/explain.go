@@ -86,6 +86,8 @@ func unverifiedRemedy(r Result) string {
 	switch r.Detail {
 	case noDomain:
 		return `set dns.domain in the manifest`
+	case aclBlocks:
+		return "allow the members' addresses in the acl of the Corefile, and see that it allows the pods' too"
 	case notAsked, notAnswered:
 		return `look again in a few seconds, or run "dnsfloor check"`
 	default:

@@ -28,6 +28,7 @@ const (
 const (
 	notAsked    = "has not been asked yet"
 	notAnswered = "has yet to answer every question"
+	aclBlocks   = "has an acl that blocks the members"
 	noDomain    = "answers, but not for a cluster domain that dnsfloor could find"
 )
 
@@ -35,7 +36,8 @@ const (
 type evidence struct {
 	view    View
 	reports map[string]report
-	now     instant
+	// A pod is ok only by right answers to questions that were asked after since.
+	since, now instant
 
 	observers []observer.Member
 	// pods is in the order of view.Pods.
@@ -51,16 +53,17 @@ type podEvidence struct {
 	Result
 	cluster, outside, newest series
 	serials                  []reading
-	resolved                 bool
+	resolved, blocked        bool
 	// eligible are the observers that decide whether it is silent, and silentTo those of them that find it so.
 	eligible, silentTo []string
-	// answersOnOwnNode is set if it answers an observer on its own Node.
-	answersOnOwnNode bool
+	// answersOnOwnNode and lostOnOwnNode say how an observer on its own Node finds it, if there is one.
+	answersOnOwnNode, lostOnOwnNode bool
 }
 
 // judge gives every pod its verdict, and names the outliers.
-func judge(view View, reports map[string]report, now instant) Judgement {
+func judge(view View, reports map[string]report, since, now instant) Judgement {
 	e := mergeReports(view, reports, now)
+	e.since = since
 	for i := range e.pods {
 		e.pods[i].Verdict, e.pods[i].Detail = e.verdictOn(&e.pods[i])
 	}
@@ -89,6 +92,7 @@ func mergeReports(view View, reports map[string]report, now instant) *evidence {
 			o := r.Pods[pod.UID]
 			pod.cluster, pod.outside, pod.newest = pod.cluster.merge(o.Cluster), pod.outside.merge(o.Outside), pod.newest.merge(o.Newest)
 			pod.serials, pod.resolved = mergeReadings(pod.serials, o.Serials), pod.resolved || o.Resolved
+			pod.blocked = pod.blocked || o.Blocked
 			if o.hears() {
 				nodes[pod.Node], pod.Latency = true, max(pod.Latency, o.Latency)
 			}
@@ -112,11 +116,13 @@ func (e *evidence) verdictOn(pod *podEvidence) (Verdict, string) {
 	case len(pod.cluster.Errors) >= clusterErrors, pod.cluster.failures() >= manyFailures:
 		name := strings.TrimSuffix(serviceName(apiService, cmp.Or(e.domain, usualDomain)), ".")
 		return Failing, fmt.Sprintf("gives %s for %s", cmp.Or(pod.cluster.Detail, "no answer"), name)
+	case pod.cluster.Good == 0 && pod.blocked:
+		return Unverified, aclBlocks
 	case pod.cluster.Good == 0 && e.domain == "":
 		return Unverified, noDomain
 	case e.upstream && (len(pod.outside.Errors) >= outsideErrors || pod.outside.failures() >= manyFailures):
 		return NoUpstream, fmt.Sprintf("gives %s for names outside the cluster", cmp.Or(pod.outside.Detail, "no answer"))
-	case pod.cluster.Good == 0, e.upstream && pod.outside.Good == 0:
+	case pod.cluster.Good <= e.since, e.upstream && pod.outside.Good <= e.since:
 		return Unverified, notAnswered
 	}
 	if detail := e.staleness(pod); detail != "" {
@@ -145,14 +151,14 @@ func (e *evidence) reachability(pod *podEvidence) (Verdict, string) {
 
 	pod.answersOnOwnNode = slices.ContainsFunc(local, func(name string) bool { return e.observationOf(name, pod).hears() })
 	// No network policy keeps a pod from its own Node.
-	lostOnOwnNode := slices.ContainsFunc(local, func(name string) bool {
+	pod.lostOnOwnNode = slices.ContainsFunc(local, func(name string) bool {
 		return e.observationOf(name, pod).lost(e.now) && e.observationOf(name, pod).NodeReached
 	})
 	misses, heard, reachedOnce := 0, false, false
 	for _, name := range reporting {
 		o := e.observationOf(name, pod)
 		heard, reachedOnce = heard || o.hears(), reachedOnce || o.NodeReached
-		if o.lost(e.now) && (lostOnOwnNode || e.reachesOthers(name, pod.Node) || (o.NodeReached && e.allSilent())) {
+		if o.lost(e.now) && (pod.lostOnOwnNode || e.reachesOthers(name, pod.Node) || (o.NodeReached && e.allSilent())) {
 			pod.silentTo, misses = append(pod.silentTo, name), misses+o.Misses
 		}
 	}

@@ -91,3 +91,91 @@ func TestThePodThatReloadsFirstWaitsForTheOthers(t *testing.T) {
 	_, outliers = s.run(time.Minute)
 	assert.Contains(t, outliers, "pod0", "when the others have not followed")
 }
+
+// evictableWithin returns how long it takes pod 0 to become evictable, or zero if it does not. each runs before every tick.
+func (s *simulation) evictableWithin(d time.Duration, each ...func(elapsed time.Duration)) time.Duration {
+	for elapsed := time.Duration(0); elapsed < d; elapsed += tick {
+		for _, do := range each {
+			do(elapsed)
+		}
+		if s.step().Results[0].Evictable {
+			return elapsed + tick
+		}
+	}
+	return 0
+}
+
+func TestAPodThatMayHaveReloadedIsNotEvictedBeforeTheOthersHave(t *testing.T) {
+	busy := func(s *simulation) func(time.Duration) { return func(time.Duration) { s.change() } }
+	s := simulate(1, 3, 3)
+	s.run(warmUp, busy(s))
+	s.servers[0].upstream = dns.RcodeServerFailure
+	assert.GreaterOrEqual(t, s.evictableWithin(3*time.Minute, busy(s)), reloadTime)
+
+	// A mark changes the EndpointSlice, and so every serial, but only after the fault has begun.
+	s = simulate(1, 3, 3)
+	s.run(warmUp)
+	s.servers[0].upstream = dns.RcodeServerFailure
+	assert.NotZero(t, s.evictableWithin(30*time.Second, func(elapsed time.Duration) {
+		if elapsed == 12*time.Second {
+			s.change()
+		}
+	}))
+}
+
+func TestAFirstSerialIsNoReload(t *testing.T) {
+	s := simulate(1, 1, 3)
+	s.step()
+	s.servers[0].upstream = dns.RcodeServerFailure
+	assert.NotZero(t, s.evictableWithin(time.Minute))
+}
+
+func TestAPodThatIsReadyBeforeItsNetworkHasTimeToStart(t *testing.T) {
+	for name, strike := range map[string]func(*simulation){
+		"unreachable": func(s *simulation) { s.cut(timedOut, func(m, pod int) bool { return pod == 0 && m != 0 }) },
+		"failing":     func(s *simulation) { s.servers[0].broken = dns.RcodeServerFailure },
+		"no upstream": func(s *simulation) {
+			s.view.RecentlyFailedNodes, s.servers[0].upstream = []string{"node0"}, dns.RcodeServerFailure
+		},
+	} {
+		s := simulate(1, 3, 3)
+		s.run(warmUp)
+		s.view.Pods[0].UID = "new"
+		strike(s)
+		assert.GreaterOrEqual(t, s.evictableWithin(time.Minute), 30*time.Second, name)
+	}
+}
+
+func TestOneMembersBrokenPathEvictsNoPod(t *testing.T) {
+	for members := 1; members <= 2; members++ {
+		s := simulate(1, members, 3)
+		s.view.NodeOf["m0"], s.view.NodeOf["m1"] = "node1", "node0"
+		s.run(warmUp)
+		s.cut(timedOut, func(m, pod int) bool { return m == 0 && pod == 0 })
+		assert.Zero(t, s.evictableWithin(5*time.Minute), "%d members", members)
+		assert.True(t, s.step().Results[0].OneObserver)
+	}
+
+	s := simulate(1, 1, 3)
+	s.run(warmUp)
+	s.cut(timedOut, func(_, pod int) bool { return pod == 0 })
+	assert.NotZero(t, s.evictableWithin(time.Minute), "no path lies between a member and a pod on its own Node")
+}
+
+func TestAnACLThatBlocksTheMembersIsNoFault(t *testing.T) {
+	for _, code := range []uint16{dns.ExtendedErrorCodeBlocked, dns.ExtendedErrorCodeFiltered} {
+		for _, before := range []time.Duration{0, warmUp} {
+			s := simulate(1, 3, 3)
+			s.run(before)
+			s.eachServer(func(pod *server) { pod.acl = code })
+			last, outliers := s.run(time.Minute)
+			assert.Equal(t, "unverified unverified unverified", verdictsOf(last))
+			assert.Empty(t, outliers)
+			assert.Contains(t, last.Findings("kube-system", nil)[0].Remedy, "acl")
+
+			s.eachServer(func(pod *server) { pod.acl = 0 })
+			last, _ = s.run(30 * time.Second)
+			assert.Equal(t, "ok ok ok", verdictsOf(last))
+		}
+	}
+}

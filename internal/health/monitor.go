@@ -63,22 +63,23 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer tasks.Wait()
 	tasks.Go(func() { m.judgeWhenAlerted(ctx) })
 	for {
-		view, probes, failing := m.nextProbes()
+		view, probes, failing, rest := m.nextProbes()
 		for _, sent := range probes {
 			tasks.Go(func() { m.send(ctx, sent) })
 		}
 		if len(failing) > 0 || (view.Replacing && view.Acting == view.Self) {
 			tasks.Go(func() { m.alert(ctx, view, failing) })
+			rest = tick
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-m.config.Clock.After(tick):
+		case <-m.config.Clock.After(rest):
 		}
 	}
 }
 
-func (m *Monitor) nextProbes() (view View, probes []probe, failing []types.UID) {
+func (m *Monitor) nextProbes() (view View, probes []probe, failing []types.UID, rest time.Duration) {
 	m.mu.Lock()
 	due := len(m.prober.view.Pods) <= fewPods || m.now().since(m.followed) >= viewInterval
 	m.mu.Unlock()
@@ -91,7 +92,8 @@ func (m *Monitor) nextProbes() (view View, probes []probe, failing []types.UID) 
 	for _, t := range m.prober.failingPods(now) {
 		failing = append(failing, t.pod.UID)
 	}
-	return m.prober.view, m.prober.schedule(now, m.config.Clock.Now()), failing
+	probes, rest = m.prober.schedule(now, m.config.Clock.Now())
+	return m.prober.view, probes, failing, rest
 }
 
 // follow brings the targets up to date.

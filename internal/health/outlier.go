@@ -21,6 +21,8 @@ const (
 	overlap = 2 * time.Second
 	// evictAfter is how long an outlier must have failed to be replaced. A silent one shows it in half the time.
 	evictAfter = 9 * time.Second
+	// startupTime is how long after a new pod is ready its routes and network policies may still be on their way.
+	startupTime = 30 * time.Second
 )
 
 // findOutliers flags the bad pods whose fault most others do not share.
@@ -39,7 +41,8 @@ func (e *evidence) findOutliers() {
 			first, last := e.failedFrom(pod)
 			first = max(first, e.othersFailed(pod)) // Pods do not all recover at once from a fault that they shared.
 			pod.Outlier = e.isOutlier(pod, first, last, bad)
-			pod.Evictable = pod.Outlier && (last.since(first) >= evictAfter || (pod.Verdict == Silent && last.since(first) >= evictAfter/2))
+			pod.OneObserver = pod.Outlier && pod.Verdict == Silent && len(pod.silentTo) == 1 && !pod.lostOnOwnNode
+			pod.Evictable = pod.Outlier && !pod.OneObserver && last.since(first) >= e.evictionDelay(pod)
 		}
 	}
 }
@@ -74,6 +77,34 @@ func (e *evidence) isOutlier(pod *podEvidence, first, last instant, bad int) boo
 	return admitted && 2*peers > others && peers >= bad
 }
 
+// evictionDelay is how long an outlier is only kept out of service, which mends itself, before it may be evicted.
+func (e *evidence) evictionDelay(pod *podEvidence) time.Duration {
+	switch {
+	case pod.Verdict == Stale:
+		return evictAfter
+	case pod.Verdict == Silent && slices.ContainsFunc(pod.silentTo, func(name string) bool { return e.observationOf(name, pod).Heard != 0 }):
+		return evictAfter / 2
+	case pod.seriesFor(pod.Verdict).Good == 0:
+		return startupTime
+	case pod.mayHaveReloaded():
+		return reloadTime
+	default:
+		return evictAfter
+	}
+}
+
+// mayHaveReloaded reports whether a pod's serial moved as it began to fail. Where Kubernetes keeps changing, that is all that a reload shows.
+func (p *podEvidence) mayHaveReloaded() bool {
+	s := p.seriesFor(p.Verdict)
+	first, _ := s.span()
+	for i := 1; i < len(p.serials); i++ {
+		if p.serials[i-1].Last < first && p.serials[i].First > s.Good {
+			return true
+		}
+	}
+	return len(p.serials) == keptSerials && p.serials[0].First > s.Good // Later changes have pushed that time out.
+}
+
 // hasWorked reports whether the question that a pod fails has ever been answered there. If not, the question may be what is wrong.
 func (e *evidence) hasWorked(pod *podEvidence) bool {
 	if pod.Verdict == Silent {
@@ -94,7 +125,7 @@ func (e *evidence) reloadedAlone(pod *podEvidence) bool {
 	})
 }
 
-// mayBeACL reports whether a pod fails as CoreDNS's acl plugin would have it: it refuses, filters or drops.
+// mayBeACL reports whether a pod fails as it would behind an acl that does not say so: it refuses, filters or drops.
 func (p *podEvidence) mayBeACL() bool {
 	return p.Verdict != Silent && p.cluster.failures() > 0 && slices.Contains([]string{"REFUSED", noAddress, ""}, p.cluster.Detail)
 }

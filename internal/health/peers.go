@@ -78,7 +78,10 @@ func (m *Monitor) probeNewPods(ctx context.Context) {
 func (m *Monitor) gather(ctx context.Context, path string, prioritized []types.UID, patience time.Duration) Judgement {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	view := m.config.View()
+	view, since := m.config.View(), instant(0)
+	if path == checkPath {
+		since = m.now() - 1
+	}
 	reports := observer.Gather(view.observers(), func(member observer.Member) (report, error) {
 		switch {
 		case member.Name != view.Self:
@@ -91,7 +94,7 @@ func (m *Monitor) gather(ctx context.Context, path string, prioritized []types.U
 			return m.report(ctx, prioritized), nil
 		}
 	})
-	return judge(view, reports, m.now())
+	return judge(view, reports, since, m.now())
 }
 
 // alert tells the acting member of pods that may be outliers. It may not see their fault, as it may run on their Node.

@@ -199,6 +199,17 @@ func (r reply) has(code int) bool { return r.message != nil && r.message.Rcode =
 
 func (r reply) denies() bool { return r.has(dns.RcodeNameError) }
 
+// blockedByACL reports whether the reply has the extended error (RFC 8914) with which CoreDNS's acl blocks or filters.
+func (r reply) blockedByACL() bool {
+	if r.message == nil || r.message.IsEdns0() == nil {
+		return false
+	}
+	return slices.ContainsFunc(r.message.IsEdns0().Option, func(option dns.EDNS0) bool {
+		extended, ok := option.(*dns.EDNS0_EDE)
+		return ok && (extended.InfoCode == dns.ExtendedErrorCodeBlocked || extended.InfoCode == dns.ExtendedErrorCodeFiltered)
+	})
+}
+
 // wrongAbout says what is wrong with an answer to the cluster question. If the address is not known, any will do.
 func (r reply) wrongAbout(apiServer netip.Addr) string {
 	if failure := r.failure(); failure != "" {

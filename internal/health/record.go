@@ -121,7 +121,12 @@ func (p *prober) record(sent probe, r reply) {
 	case sent.kind != outside: // That may be the upstream's silence.
 		t.miss(sent.asked, r.outcome == rejected)
 	}
+	if sent.kind == cluster && r.outcome == replied {
+		t.Blocked = r.blockedByACL()
+	}
 	switch {
+	case t.Blocked: // Its answers are about this observer, and say nothing of what clients get.
+		t.Cluster, t.Outside, t.Newest, t.Serials = series{}, series{}, series{}, nil
 	case sent.kind == outside:
 		p.recordOutside(sent, r)
 	case sent.domain != p.domain:
@@ -176,7 +181,7 @@ func (p *prober) recordCluster(sent probe, r reply) {
 func (p *prober) recordOutside(sent probe, r reply) {
 	t, wrong := sent.target, r.failure()
 	switch {
-	case r.has(dns.RcodeRefused) && !t.Resolved:
+	case (r.has(dns.RcodeRefused) || r.blockedByACL()) && !t.Resolved:
 		wrong = "" // Its Node may have a resolver of its own, which refuses made-up names and serves real ones.
 	case wrong == "":
 		p.resolved, t.Resolved = max(p.resolved, sent.asked), true

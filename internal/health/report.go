@@ -49,6 +49,8 @@ type observation struct {
 	Latency     time.Duration `json:"latency,omitempty"`
 	// Resolved is set once the pod has resolved an outside name.
 	Resolved bool `json:"resolved,omitempty"`
+	// Blocked is set while the pod says that an acl keeps this observer out.
+	Blocked bool `json:"blocked,omitempty"`
 
 	Cluster series `json:"cluster,omitzero"`
 	Outside series `json:"outside,omitzero"`

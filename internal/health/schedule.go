@@ -13,6 +13,8 @@ import (
 
 const (
 	tick = 500 * time.Millisecond
+	// idleTick stands in for tick while no pod is pinged, since waking costs more than a query does.
+	idleTick = 2 * tick
 	// perTick is an observer's budget of 20 queries a second, pings included.
 	perTick = 10
 	// restRate is the most counted questions a second that an observer asks while all is well.
@@ -30,9 +32,8 @@ const (
 // cycle is the order of the counted questions that a pod gets.
 func cycle() [5]kind { return [5]kind{outside, cluster, freshness, cluster, freshness} }
 
-// schedule returns the probes of one tick.
-func (p *prober) schedule(now instant, wall time.Time) []probe {
-	var probes []probe
+// schedule returns the probes of one tick, and how long to rest after it.
+func (p *prober) schedule(now instant, wall time.Time) (probes []probe, rest time.Duration) {
 	prioritized := p.prioritized(now)
 	for _, t := range prioritized {
 		probes = append(probes, p.probe(t, ping, now))
@@ -53,8 +54,10 @@ func (p *prober) schedule(now instant, wall time.Time) []probe {
 		t.lastPeriod = number
 	}
 	if len(prioritized) == 0 && len(p.targets) > fewPods {
-		p.next++
-		return probes
+		if p.next++; len(probes)+3 > perTick { // The budget may have held some back.
+			return probes, tick
+		}
+		return probes, idleTick
 	}
 	for range min(len(p.targets), perTick-len(probes)) {
 		if t := p.targets[p.next%len(p.targets)]; !slices.Contains(prioritized, t) {
@@ -62,7 +65,7 @@ func (p *prober) schedule(now instant, wall time.Time) []probe {
 		}
 		p.next++
 	}
-	return probes
+	return probes, tick
 }
 
 // firstProbes asks a new pod one of each question, so that it has a verdict at once.

@@ -27,6 +27,8 @@ type server struct {
 	// upstream is the code that it gives for outside names, and broken the one for all names.
 	upstream, broken int
 	address          netip.Addr
+	// acl is the extended error with which it blocks or filters every question, if any.
+	acl uint16
 }
 
 func newServer() *server {
@@ -40,6 +42,11 @@ func (s *server) answer(query *dns.Msg) *dns.Msg {
 		return []dns.RR{rr}
 	}
 	switch {
+	case s.acl != 0:
+		m.SetEdns0(4096, true).IsEdns0().Option = []dns.EDNS0{&dns.EDNS0_EDE{InfoCode: s.acl}}
+		if s.acl == dns.ExtendedErrorCodeBlocked {
+			m.Rcode = dns.RcodeRefused
+		}
 	case s.broken != 0:
 		m.Rcode = s.broken
 	case q.Qtype == dns.TypePTR:
@@ -73,6 +80,8 @@ type simulation struct {
 	// upstreamLoss is the share of outside questions that fail by chance.
 	upstreamLoss float64
 	down         map[int]bool
+	// wakes is when each observer next sends probes.
+	wakes map[int]instant
 	// asked counts the questions to each pod by kind, and sent those of each observer.
 	asked []map[kind]int
 	sent  []int
@@ -87,7 +96,7 @@ type arrival struct {
 
 // simulate puts pod i and member i on Node i.
 func simulate(seed uint64, members, pods int) *simulation {
-	s := &simulation{random: rand.New(rand.NewPCG(seed, 1)), down: map[int]bool{}, sent: make([]int, members)}
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 1)), down: map[int]bool{}, wakes: map[int]instant{}, sent: make([]int, members)}
 	s.now = instant(1_700_000_000_000 + s.random.Int64N(60_000))
 	s.path = func(int, int) outcome { return replied }
 	s.view = View{NodeOf: map[string]string{}, APIServer: apiServerIP, NewestService: "web.default"}
@@ -128,10 +137,12 @@ func (s *simulation) step() Judgement {
 	for i, p := range s.probers {
 		view := s.view
 		view.Self = view.Members[i].Name
-		if p.follow(view); s.down[i] {
+		if p.follow(view); s.down[i] || s.now < s.wakes[i] {
 			continue
 		}
-		for _, sent := range p.schedule(s.now, time.UnixMilli(int64(s.now))) {
+		probes, rest := p.schedule(s.now, time.UnixMilli(int64(s.now)))
+		s.wakes[i] = s.now + instant(rest.Milliseconds())
+		for _, sent := range probes {
 			s.ask(i, sent)
 		}
 		for _, t := range p.failingPods(s.now) {
@@ -150,7 +161,7 @@ func (s *simulation) step() Judgement {
 			reports[s.view.Members[i].Name] = p.report(s.now)
 		}
 	}
-	j := judge(s.view, reports, s.now)
+	j := judge(s.view, reports, 0, s.now)
 	for i := range j.Results {
 		j.Results[i].Outlier = j.Results[i].Outlier && len(failing) > 0 // Otherwise nobody would have judged.
 	}

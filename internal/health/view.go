@@ -85,6 +85,8 @@ type Result struct {
 	Outlier bool
 	// Evictable is set for an outlier that has stayed bad for long enough to be replaced.
 	Evictable bool
+	// OneObserver is set for an outlier that is silent to a single member, whose own path may be at fault. It is never Evictable.
+	OneObserver bool
 }
 
 // Judgement is the verdicts on all pods at one time.

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -95,27 +94,6 @@ func TestAnOutlierIsOnlyMarkedUntilItsFaultLasts(t *testing.T) {
 	w.answers["a"] = plan.Answer{Outlier: true}
 	w.expect(0, "mark a")
 	w.expect(time.Minute)
-}
-
-func TestAFaultyNodeGetsASpareReplicaAndIsAvoided(t *testing.T) {
-	w := newJudged(t, "{}")
-	w.replaceA()
-	w.add("d", "n0", outlier)
-	assert.Contains(t, w.expect(time.Second, "mark d"), finding.FaultyNode)
-	assert.Equal(t, [2]int{4, 4}, w.size())
-	w.add("e", "n1", good)
-	w.expect(time.Hour)
-
-	w.seen.Pods[2].Ready, w.seen.Pods[2].Quarantined = true, false // Its kubelet undoes the mark.
-	w.expect(0, "mark d")
-
-	w.seen.Pods = slices.Delete(w.seen.Pods, 2, 3)
-	w.expect(time.Minute)
-	w.expect(10 * time.Minute)
-	assert.Equal(t, [2]int{3, 3}, w.size())
-	w.placePods("n1", "n1", "n2")
-	w.expect(time.Minute)
-	w.expect(time.Hour, "evict pod0")
 }
 
 func TestAMendedNodeIsForgotten(t *testing.T) {

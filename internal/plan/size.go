@@ -133,6 +133,8 @@ func (p sizer) shrinkAfterDelay(s *sizing, to int) {
 	delay := p.settings.Policy.ShrinkDelay.Duration
 	if p.Command {
 		delay = 0
+	} else if p.onlyBadPodsWouldGo(s.held - to) {
+		delay, s.why = 0, "so that the bad pods on "+p.memory.Faulty.Nodes+" go, now that others serve in their place"
 	}
 
 	pending := &s.memory.Shrink

@@ -95,7 +95,11 @@ func TestAPodThatIsReadyButWrongIsReplaced(t *testing.T) {
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
-			site, d := answeringSite(t), harness.TestDaemon(t, "a")
+			members := []string{"a"}
+			if fault == harness.Frozen {
+				members = append(members, "b") // One member's word for a silence evicts nothing.
+			}
+			site, d := answeringSite(t), harness.TestCluster(t, members...)[0]
 			deploy(t, d, site, floorOfThree)
 			victim, since := awaitStatus(t, d, serving(3)).Pods[0].Name, time.Now()
 			site.Answers.Strike(victim, fault)
@@ -149,7 +153,7 @@ func TestNoPodIsRemoved(t *testing.T) {
 		"a dead upstream": {fault: harness.NoUpstream, struck: 3, verdict: "no-upstream", headline: "DNS is failing: no pod resolves names outside the cluster."},
 		"all fall silent": {fault: harness.Frozen, struck: 3, verdict: "silent", headline: "DNS is down: no pod in service gives right answers."},
 		"most fail":       {fault: harness.ServerFailure, struck: 2, verdict: "failing", headline: "from 2 of the 3 pods in service."},
-		"paused":          {command: "pause", fault: harness.Frozen, struck: 1, verdict: "silent", headline: "from 1 of the 3 pods in service."},
+		"paused":          {command: "pause", fault: harness.ServerFailure, struck: 1, verdict: "failing", headline: "from 1 of the 3 pods in service."},
 		"switched off":    {manifest: "availability: {replace: false}", fault: harness.Frozen, struck: 1, verdict: "silent", headline: "from 1 of the 3 pods in service."},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -138,21 +138,21 @@ func TestCheckNamesABadPodThatPauseLeavesAlone(t *testing.T) {
 	}
 }
 
-func TestAFaultOfTheNodeIsNamedAndMadeUpFor(t *testing.T) {
+func TestDNSLeavesAFaultyNode(t *testing.T) {
 	l := armedLab(t)
 	forgetting(t)
 	victim := l.Nodes[1]
-	_, mend := strike(t, lab.Unreachable, victim, nil)
-	awaitStatus(t, "served by three pods, with a node to cordon", func(s api.Status) bool {
-		return s.Serving == len(l.Nodes) && finds(s, finding.FaultyNode, "kubectl cordon "+victim.Name)
-	})
+	question, _ := strike(t, lab.Unreachable, victim, nil)
+	awaitStatus(t, "aware of a node to cordon", func(s api.Status) bool { return finds(s, finding.FaultyNode, "kubectl cordon "+victim.Name) })
 	command(t, 3, "check")
 
-	mend()
-	// Like any other, the added replica goes only after the policy's shrink delay.
-	awaitStatus(t, "served by every pod, and rid of its finding", func(s api.Status) bool {
-		return s.Serving == s.Replicas && !finds(s, finding.FaultyNode, "")
+	awaitStatus(t, "served by three pods, with a spare or not", func(s api.Status) bool { return s.Serving == len(l.Nodes) })
+	awaitStatus(t, "served by three pods on the other nodes", func(s api.Status) bool {
+		return s.Serving == len(l.Nodes) && s.Replicas == s.Serving && finds(s, finding.FaultyNode, "") &&
+			!slices.ContainsFunc(s.Pods, func(pod api.Pod) bool { return pod.Node == victim.Name })
 	})
+	answersEvery(t, question, func() { time.Sleep(15 * time.Second) }) // A kubelet would have undone a mark by then.
+	command(t, 0, "check")
 }
 
 // Without lameduck, as in k3s, CoreDNS exits as soon as it is told to.
