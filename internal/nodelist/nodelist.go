@@ -42,9 +42,7 @@ func Parse(r io.Reader) (List, error) {
 	case errors.Is(err, manifest.ErrEmpty), err == nil && len(documents) == 0:
 		return List{}, errors.New("it is empty; see whether the command that wrote it failed")
 	case err != nil:
-		// Its remedy is for a file that people write. A list comes from a command, whose table or error is no YAML.
-		cause, _, _ := strings.Cut(err.Error(), "; ")
-		return List{}, fmt.Errorf("%s; give the whole output of %s", cause, commands)
+		return List{}, fmt.Errorf("it is not the whole output of %s: %w", commands, err)
 	case len(documents) > 1:
 		return List{}, fmt.Errorf("line %d: a second document begins; give one list", documents[1].Line)
 	}

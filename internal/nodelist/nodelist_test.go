@@ -85,6 +85,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		{"cluster status:   ready\ncontrol plane nodes:   127.0.0.1:6400 (voter)", "k8s status --output-format json"},
 		{"core: {software: {}}\nfeatures: {}", "Sunbeam manifest"},
 		{"Error: Cluster service is not yet bootstrapped: try later", "sunbeam cluster list -f yaml"},
+		{"m:\n  0:\n    hostname:\u00a0a\n    status: {}", "line 3 has a no-break space"},
 		{"m: {0: {hostname: a}}", `machine "0" has no status`},
 		{"m: {0: {hostname: null, status: {control: waiting}}}", "has no host name"},
 		{"m: {0: {hostname: 127.0.0.9, status: {control: waiting}}}", "has no host name"},
