@@ -41,7 +41,7 @@ test-race: dqlite ## Run the same under the race detector, with fewer random cas
 # go test cannot see that these depend on the binary, hence -count. They mostly
 # wait, hence more at once than there may be cores.
 test-e2e: dqlite ## Run the tests on real daemons and a real Kubernetes control plane
-	@scripts/tools.sh $(CONTROL_PLANE) helm promtool
+	@scripts/tools.sh $(CONTROL_PLANE) helm promtool curl
 	go -C tests test -count=1 -parallel=8 -timeout=30m $(TESTFLAGS) ./...
 
 # The policies' language and the API's fields differ most between versions, so these are the tests of the account and of each write.

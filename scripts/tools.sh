@@ -126,8 +126,8 @@ provide() {
 	local pin how folder=$DNSFLOOR_CACHE
 	[[ $1 != kube* ]] || folder+=${KUBERNETES:+/kubernetes-$KUBERNETES}
 	local bin=$folder/bin pins=$folder/pins
-	if [[ $1 == shellcheck ]]; then
-		have shellcheck || install_packages shellcheck
+	if [[ $1 == shellcheck || $1 == curl ]]; then
+		have "$1" || install_packages "$1"
 		return
 	elif [[ " ${built[*]} " == *" $1 "* ]]; then
 		how=build pin=$(sha256sum <"$root/tests/tools/$1/go.mod")
