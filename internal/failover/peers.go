@@ -27,12 +27,13 @@ func (w *Watcher) Handler() http.Handler {
 	return mux
 }
 
-// gatherVotes waits only briefly for an observer whose node has been silent for rounds, since every vote on a member's node has one.
+// gatherVotes waits only briefly for an observer whose node is dead or has been silent for rounds, since every vote on a member's node has one.
 func (w *Watcher) gatherVotes(ctx context.Context, view View) vote {
 	now := time.Now()
 	own := w.targets.report(nil, now)
 	return w.gatherReports(ctx, view, w.targets.votedOn(now), func(member Member) time.Duration {
-		if slices.ContainsFunc(view.Pods, func(p Pod) bool { return p.Node == view.NodeOf[member.Name] && own[p.UID].lost() }) {
+		node := view.NodeOf[member.Name]
+		if view.Dead[node] || slices.ContainsFunc(view.Pods, func(p Pod) bool { return p.Node == node && own[p.UID].lost() }) {
 			return round / 4
 		}
 		return round

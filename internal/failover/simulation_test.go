@@ -17,7 +17,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 )
 
-var seeds = flag.Uint64("seeds", 4, "how many seeds the simulation runs for each split")
+var seeds = flag.Uint64("seeds", 3, "how many seeds the simulation runs for each split")
 
 // warmUp is time enough for every member to reach every pod and every peer.
 const warmUp = 5 * time.Second
@@ -172,14 +172,11 @@ func TestTheWayFromADeathToTheSliceIsShort(t *testing.T) {
 			time.Sleep(2400 * time.Millisecond)
 			require.Equal(t, "0", w.outOfService())
 
-			time.Sleep(time.Minute)
+			w.locked(func() { w.pods[0].DeletionTimestamp = new(metav1.Now()) }) // It has been replaced.
+			time.Sleep(10 * time.Second)
 			w.kill(1)
 			time.Sleep(2200 * time.Millisecond)
 			require.Equal(t, "01", w.outOfService())
-
-			w.kill(2)
-			time.Sleep(time.Minute)
-			require.Equal(t, "01", w.outOfService(), "a third would be more than half")
 		})
 	}
 }

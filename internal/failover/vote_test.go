@@ -77,6 +77,7 @@ func TestDecide(t *testing.T) {
 		{"two members: the first was quicker", "ab", "- x+", "rm", ""},
 		{"two nodes, three pods: the node with two dies", "aab", "- xx+", "rrr", "01"},
 		{"a second node of five dies", "abcde", "- - xx+++ xx+++ xx+++", "mrrrr", "1"},
+		{"a third would be more than half", "abcde", "- - - xxx++ xxx++", "mmrrr", ""},
 		{"a zone with two nodes of five dies", "abcde", "- - xx+++ xx+++ xx+++", "rrrrr", "01"},
 		{"a second of three members dies", "abcw", "- - xx++", "mrrr", "1"},
 		{"two of three members die at once", "abcw", "- - xx++", "rrrr", ""},

@@ -194,7 +194,9 @@ func (w *world) start(ctx context.Context, count int) {
 		refresh := func() {
 			view = View{Self: members[n].Name, Members: members, NodeOf: nodeOf, Dead: map[string]bool{}}
 			for _, pod := range w.pods {
-				view.Pods = append(view.Pods, Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Ready: isReady(pod), Reason: pod.Status.Conditions[0].Reason})
+				if pod.DeletionTimestamp == nil {
+					view.Pods = append(view.Pods, Pod{Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Ready: isReady(pod), Reason: pod.Status.Conditions[0].Reason})
+				}
 				if pod.Status.Conditions[0].Reason == Reason {
 					view.Dead[pod.Spec.NodeName] = true
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -143,6 +144,26 @@ func (c *cluster) fillsASlice(nodes []string) bool {
 		}
 	}
 	return false
+}
+
+func TestTheOnlyAPIServersNodeIsNotCovered(t *testing.T) {
+	c, ctx := newCluster(t, "ab"), t.Context()
+	members := c.manage("m")
+	list := func(nodes ...string) {
+		servers := &discoveryv1.EndpointSlice{
+			ObjectMeta: metav1.ObjectMeta{Name: "kubernetes"}, AddressType: discoveryv1.AddressTypeIPv4, Ports: []discoveryv1.EndpointPort{{Port: new(int32(6443))}},
+		}
+		for _, node := range nodes {
+			servers.Endpoints = append(servers.Endpoints, discoveryv1.Endpoint{Addresses: c.addresses[node][:1]})
+		}
+		c.kubectl("delete", "endpointslice", "kubernetes", "--namespace=default", "--ignore-not-found")
+		_, err := c.Client.DiscoveryV1().EndpointSlices(metav1.NamespaceDefault).Create(ctx, servers, metav1.CreateOptions{})
+		require.NoError(t, err)
+	}
+	list("b")
+	awaitFailover(t, "the loss of b would be left to Kubernetes: no API server runs elsewhere", members...)
+	list("a", "b")
+	awaitFailover(t, "", members...)
 }
 
 func TestAnAccountWithoutTheRightStillMarksPods(t *testing.T) {
