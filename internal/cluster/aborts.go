@@ -10,7 +10,7 @@ static struct sigaction go_handler;
 
 static void on_abort(int number, siginfo_t *info, void *context) {
 	int file = atomic_exchange(&abort_file, -1);
-	if (file >= 0 && write(file, "!", 1) == 1) {
+	if (file >= 0 && info->si_pid == getpid() && write(file, "!", 1) == 1) {
 		fsync(file);
 	}
 	go_handler.sa_sigaction(number, info, context);
@@ -48,8 +48,8 @@ const (
 	abortsForgottenAfter = time.Minute
 )
 
-// abortLog is a file that grows by a byte whenever the process aborts, as dqlite's failed assertions
-// make it. A kill or a power cut leaves no mark, and so is never held against the log.
+// abortLog is a file that grows by a byte whenever the process aborts itself, as dqlite's failed assertions
+// make it. A power cut or another's signal, even SIGABRT, leaves no mark, and so is never held against the log.
 // The handler is in C because Go runs none for a signal that ends the process on a thread of dqlite's.
 type abortLog string
 

@@ -73,13 +73,16 @@ func TestAbortsAreHeldAgainstALogAndKillsAreNot(t *testing.T) {
 	for range 3 {
 		restartAll(t, d)
 	}
-	setNodes(t, d, "x")
-
 	for range 2 {
 		require.NoError(t, syscall.Kill(d.PID(), syscall.SIGABRT))
 		<-d.Exited()
 		startAll(t, d)
 	}
+	setNodes(t, d, "x")
+
+	d.Kill()
+	require.NoError(t, os.WriteFile(filepath.Join(d.StateDir, "membership", "aborts"), []byte("!!"), 0o600))
+	startAll(t, d)
 	assert.Contains(t, awaitFinding(t, d, finding.MemberTrouble).Message, "taken the daemon down")
 	require.NoError(t, d.Stop(t.Context()))
 	startAll(t, d)
