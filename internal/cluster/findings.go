@@ -21,13 +21,21 @@ func (c *Cluster) Findings() []finding.Finding {
 		findings = append(findings, divergence(known))
 	}
 	for _, removal := range known.Removals {
-		if credential := known.Intent.Credential; credential != nil && removal.Secret != "" && removal.Secret == credential.Secret {
+		if removal.Secret != "" && removal.Secret == secretOf(known.Intent) {
 			findings = append(findings, finding.CredentialExposed.New(
-				fmt.Sprintf("%s was removed by force, and the Kubernetes token on its disk still works", removal.Name),
+				fmt.Sprintf("%s was removed or left behind by a recovery, and the Kubernetes token on its disk still works", removal.Name),
 				`run "dnsfloor connect" to replace the token`))
 		}
 	}
 	return findings
+}
+
+// secretOf names the Secret of the Kubernetes token, if there is one.
+func secretOf(in intent.Intent) string {
+	if in.Credential == nil {
+		return ""
+	}
+	return in.Credential.Secret
 }
 
 // DivergedIntents returns the intent of each side from which this member's record has diverged. It does no I/O.

@@ -26,16 +26,37 @@ func TestInvitationsEndWhenCancelledOrWithTheirIssuer(t *testing.T) {
 	assert.NoError(t, newMachine(t, "e").join(good))
 }
 
+func (m *machine) connect(secret string) {
+	m.t.Helper()
+	_, err := m.Update(m.t.Context(), operator, "connect", func(in intent.Intent) (intent.Intent, error) {
+		in.Credential = &intent.Credential{Connection: intent.Connection{Secret: secret}, Token: secret}
+		return in, nil
+	})
+	require.NoError(m.t, err)
+}
+
+func TestTheMembersThatARecoveryLeavesBehindExposeTheToken(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	lost, survivor := ms[0], ms[1]
+	survivor.connect("first")
+	lost.crash()
+	_, err := survivor.Recover(t.Context(), operator, "")
+	require.NoError(t, err)
+	assert.True(t, survivor.finds(finding.CredentialExposed))
+
+	lost.start()
+	require.NoError(t, lost.join(survivor.invite("a")))
+	requireSound(t, []string{"a", "b"}, ms...)
+	assert.True(t, lost.finds(finding.CredentialExposed), "its old membership is kept as a backup")
+	survivor.connect("second")
+	assert.False(t, survivor.finds(finding.CredentialExposed))
+}
+
 func TestATokenStaysExposedUntilItIsReplaced(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b", "c", "d")
-	connect := func(secret string) {
-		_, err := ms[0].Update(t.Context(), operator, "connect", func(in intent.Intent) (intent.Intent, error) {
-			in.Credential = &intent.Credential{Connection: intent.Connection{Secret: secret}, Token: secret}
-			return in, nil
-		})
-		require.NoError(t, err)
-	}
+	connect := ms[0].connect
 	connect("first")
 	require.NoError(t, ms[3].remove("d", false))
 	_, err := ms[0].Confirm(t.Context())

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/canonical/go-dqlite/v3"
@@ -142,12 +143,14 @@ func nextEpoch(known record, salvaged store.State, self Member, address string) 
 	}
 	in.Version = intent.Version{Epoch: in.Version.Epoch + 1, Generation: in.Version.Generation + 1}
 	changes := []intent.Change{{What: "version", From: old.Intent.Version.String(), To: in.Version.String(), Why: why}}
+	next := store.State{Revision: old.Revision, Intent: in, Removals: slices.Clone(old.Removals)}
 	for _, m := range old.Members {
 		if m.Name != self.Name {
+			next.Removals = append(next.Removals, store.Removal{Key: m.Key, Name: m.Name, Revision: old.Revision + 1, Secret: secretOf(in)})
 			changes = append(changes, memberChange(m.Name, m.Address, "", why))
 		} else if m.Address != address {
 			changes = append(changes, memberChange(m.Name, m.Address, address, why))
 		}
 	}
-	return store.State{Revision: old.Revision, Intent: in, Removals: old.Removals}, changes
+	return next, changes
 }

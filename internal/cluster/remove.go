@@ -155,8 +155,8 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 func (s *session) recordRemoval(tx *store.Tx, r removal) {
 	const why = "cluster remove"
 	gone := store.Removal{Key: r.Member.Key, Name: r.Member.Name}
-	if !r.OfSelf && tx.Intent.Credential != nil {
-		gone.Secret = tx.Intent.Credential.Secret
+	if !r.OfSelf {
+		gone.Secret = secretOf(tx.Intent)
 	}
 	known := s.copy.load()
 	// Removals that only a fork knows of must outlast it.
