@@ -190,7 +190,7 @@ func (c *Cluster) replace(address string, prepare func(membershipDir) error) (ba
 	return backup, c.resume(listener)
 }
 
-// follow ends a session whose member was removed, or was given a new dqlite id.
+// follow ends a session whose member was removed, or needs a new log.
 func (c *Cluster) follow(s *session) {
 	var end func() error
 	select {
@@ -198,8 +198,8 @@ func (c *Cluster) follow(s *session) {
 		return
 	case <-s.removed:
 		end = func() error { return c.leaveOnRemoval(s) }
-	case id := <-s.renewed:
-		end = func() error { return c.restartWith(s, id) }
+	case next := <-s.renewed:
+		end = func() error { return c.replaceLog(s, next) }
 	}
 	unlock, err := c.lock(s.ctx)
 	if err != nil {
@@ -222,16 +222,23 @@ func (c *Cluster) leaveOnRemoval(s *session) error {
 	return c.setAside(s, "this member was removed from the cluster")
 }
 
-// restartWith sets the session's files aside, and carries on with an empty log under a new dqlite id.
-func (c *Cluster) restartWith(s *session, nodeID uint64) error {
+// replaceLog sets the session's files aside, and carries on with another log.
+func (c *Cluster) replaceLog(s *session, next newLog) error {
 	if err := s.stop(); err != nil {
 		return err
 	}
 	id := s.id
-	id.Member.ID = nodeID
-	backup, err := c.dir.replace(func(dir membershipDir) error { return dir.write(id, s.copy.load().record) }, true, c.now())
+	id.Member.ID = next.nodeID
+	backup, err := c.dir.replace(func(dir membershipDir) error {
+		if next.write != nil {
+			if err := next.write(dir.database()); err != nil {
+				return err
+			}
+		}
+		return dir.write(id, s.copy.load().record)
+	}, true, c.now())
 	if err == nil {
-		c.config.Log.Warn("set this member's log aside, and started a new one", "backup", backup)
+		c.config.Log.Warn(next.why, "backup", backup)
 	}
 	return errors.Join(err, c.resume(nil))
 }

@@ -60,7 +60,7 @@ func writeDocument[T any](path string, data T) error {
 		err = renameio.WriteFile(path, encoded, 0o600, renameio.WithTempDir(filepath.Dir(path)), renameio.IgnoreUmask())
 	}
 	if err == nil {
-		err = syncDir(filepath.Dir(path))
+		err = syncPath(filepath.Dir(path))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)

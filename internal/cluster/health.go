@@ -82,7 +82,10 @@ func majority(nodes []client.NodeInfo, test func(id uint64) bool) bool {
 	return 2*(len(all)-len(failed)) > len(all)
 }
 
-func (s *session) pollViews(ctx context.Context) views {
+func (s *session) pollViews(ctx context.Context) views { return s.askForViews(ctx, s.others()) }
+
+// askForViews returns this member's view, and those of the peers that answer.
+func (s *session) askForViews(ctx context.Context, peers []*peer) views {
 	ctx, cancel := s.bound(ctx, pollTimeout)
 	defer cancel()
 	var (
@@ -90,7 +93,7 @@ func (s *session) pollViews(ctx context.Context) views {
 		asked sync.WaitGroup
 		all   = views{}
 	)
-	for _, p := range s.others() {
+	for _, p := range peers {
 		asked.Go(func() {
 			if v, err := call[view](ctx, s.transport, http.MethodPost, p.Address, routeView, struct{}{}); err == nil {
 				mu.Lock()

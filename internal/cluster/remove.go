@@ -122,6 +122,9 @@ func (s *session) removeNow(ctx context.Context, r removal) error {
 		if err := l.catchUp(ctx); err != nil {
 			return err
 		}
+		if err := l.markSharedLogsStale(ctx); err != nil {
+			return err
+		}
 		var listed bool
 		if r.Member, listed = s.state().Member(r.Member.Key); !listed {
 			return nil

@@ -67,6 +67,9 @@ func (s *session) maintain() {
 			_, err = s.commit(ctx, unchanged)
 		}
 		cancel()
+		if own.Leader == 0 {
+			s.takeBackVote()
+		}
 		watch.observe(own)
 		if err = errors.Join(err, s.repairReplica()); err != nil {
 			s.log.Debug("cannot look after the database", "error", err)
@@ -77,6 +80,8 @@ func (s *session) maintain() {
 // repairReplica gets a replica that does not run going again, if that can be done.
 func (s *session) repairReplica() error {
 	switch {
+	case s.ctx.Err() != nil:
+		return nil
 	case s.replica.fault() == nil:
 		s.replica.forgetAborts()
 		return nil
@@ -90,10 +95,26 @@ func (s *session) repairReplica() error {
 	}
 	id, err := s.renewID()
 	if err == nil {
-		s.renewed <- id
-		<-s.ctx.Done()
+		s.restartWith(newLog{nodeID: id, why: "set this member's log aside, and started a new one"})
 	}
 	return err
+}
+
+// newLog is what replaces a session's log.
+type newLog struct {
+	nodeID uint64
+	// write fills the log's directory. Without it the log starts empty.
+	write func(dir string) error
+	why   string
+}
+
+// restartWith asks for a session with another log, and waits for the end of this one.
+func (s *session) restartWith(next newLog) {
+	select {
+	case s.renewed <- next:
+	case <-s.ctx.Done():
+	}
+	<-s.ctx.Done()
 }
 
 // renewID records a new dqlite id for this member, and waits until the others have removed the old one.

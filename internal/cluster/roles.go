@@ -55,6 +55,9 @@ func (s *session) lead(ctx context.Context, work func(*leadership, context.Conte
 }
 
 func (l *leadership) arrange(ctx context.Context) error {
+	if err := l.markSharedLogsStale(ctx); err != nil {
+		return err
+	}
 	if l.stopping.Load() {
 		return l.transferLeadership(ctx, true)
 	}
@@ -137,6 +140,11 @@ func (l *leadership) mayServe(n client.NodeInfo) bool {
 func (l *leadership) assign(ctx context.Context, n client.NodeInfo, role client.NodeRole) error {
 	if n.Role == role {
 		return nil
+	}
+	if role == client.Voter || n.Role == client.Voter {
+		if err := l.prepareToMoveVote(ctx, n); err != nil {
+			return err
+		}
 	}
 	if role < n.Role { // dqlite counts down from the spare to the voter.
 		if err := l.prepareToShare(ctx, n, role); err != nil {

@@ -1,11 +1,13 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -169,7 +171,9 @@ func TestALogFromBeforeARollbackIsNotMixedWithTheNewOne(t *testing.T) {
 	requireSound(t, []string{"a", "b", "x", "y", "z"}, ms...)
 
 	ms[0].handOver()
-	stored, err := ms[1].current.Load().store.Transact(t.Context(), store.State{}, func(*store.Tx) error { return nil })
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute) // The store waits for a leader for as long as it is let.
+	defer cancel()
+	stored, err := ms[1].current.Load().store.Transact(ctx, store.State{}, func(*store.Tx) error { return nil })
 	require.NoError(t, err)
 	assert.Len(t, stored.Intent.Nodes, 5)
 }

@@ -47,10 +47,10 @@ type session struct {
 	stopping atomic.Bool
 
 	// A session ends by itself in two ways. removed is closed, by markRemoved, when the member learns
-	// that it no longer belongs. renewed gives the dqlite id under which it is to start with an empty log.
+	// that it no longer belongs. renewed gives the log with which it is to start again.
 	removed     chan struct{}
 	markRemoved func()
-	renewed     chan uint64
+	renewed     chan newLog
 }
 
 // loadSession returns nil if no membership is stored.
@@ -69,7 +69,7 @@ func (c *Cluster) loadSession() (*session, error) {
 	}
 	s := &session{
 		tasks: newTasks(), self: id.Member, id: id, tls: tls, dir: dir, log: c.config.Log, now: c.now,
-		arranging: semaphore.NewWeighted(1), wake: make(chan struct{}, 1), removed: make(chan struct{}), renewed: make(chan uint64, 1),
+		arranging: semaphore.NewWeighted(1), wake: make(chan struct{}, 1), removed: make(chan struct{}), renewed: make(chan newLog, 1),
 	}
 	s.markRemoved = sync.OnceFunc(func() { close(s.removed); c.changes.Fire() })
 	s.applied.Store(new(time.Now()))

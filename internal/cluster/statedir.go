@@ -133,7 +133,7 @@ func (d stateDir) move(from, to membershipDir) error {
 	if err := os.Rename(string(from), string(to)); err != nil {
 		return fmt.Errorf("cannot rearrange the state directory: %w", err)
 	}
-	return errors.Join(syncDir(filepath.Dir(string(to))), syncDir(d.path))
+	return errors.Join(syncPath(filepath.Dir(string(to))), syncPath(d.path))
 }
 
 // minFreeSpace is a little more than the three segments of log that dqlite keeps ready.
@@ -156,12 +156,12 @@ func checkSpace[Path ~string](dir Path) error {
 
 func diskIsFull(dir membershipDir) bool { return checkSpace(dir) != nil }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // exists errs towards true, so that an unreadable file is reported by whoever reads it and never taken for absent.
