@@ -9,15 +9,12 @@ import (
 
 	lxd "github.com/canonical/lxd/shared/api"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
-	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
@@ -182,19 +179,6 @@ func refuseSecondTarget(server api.Server, dns manifest.DNS) error {
 		wanted = dns.Namespace + "/" + dns.Deployment
 	}
 	return fmt.Errorf(`cannot turn to %s while managing %s; name that one, or run "dnsfloor release" first`, wanted, server.Managed)
-}
-
-// isOtherCluster reports whether a kubeconfig is sure to lead elsewhere than the connection.
-// One cluster has many addresses, so it goes by whether the daemon's account is there.
-func (a *app) isOtherCluster(ctx context.Context, config *rest.Config, connection intent.Connection) bool {
-	kubernetes, err := client.New(config)
-	if err != nil || config.Host == connection.Server {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, a.readLimit)
-	defer cancel()
-	_, err = kubernetes.ServiceAccounts(connection.Target.Namespace).Get(ctx, connection.Account, metav1.GetOptions{})
-	return apierrors.IsNotFound(err)
 }
 
 // findAndCheck finds the target, and makes sure that the operator may connect to it.

@@ -12,6 +12,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/controller"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -127,7 +128,12 @@ func (d *deployment) skipSetUp(ctx context.Context, s *steps, server api.Server)
 		if err != nil {
 			return err
 		}
-		if d.config = config; d.isOtherCluster(ctx, config, *server.Connection) {
+		d.config = config
+		ctx, cancel := context.WithTimeout(ctx, d.readLimit)
+		defer cancel()
+		if elsewhere, err := account.IsElsewhere(ctx, config, server.Cluster, *server.Connection); err != nil {
+			return err
+		} else if elsewhere {
 			return fmt.Errorf(`cannot deploy to %s: the daemon is connected to another cluster, at %s; to move, run "dnsfloor release" and "dnsfloor connect"`,
 				config.Host, server.Connection.Server)
 		}

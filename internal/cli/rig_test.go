@@ -43,7 +43,7 @@ func connectedRig(t *testing.T) *rig {
 	r := newRig(t)
 	answer(r, "GET /1.0", api.Server{
 		Member: "ctl01", Cluster: "c1", Managed: new(coredns()),
-		Connection: &intent.Connection{Target: coredns(), Server: "https://127.0.0.1:6443", Account: "dnsfloor"},
+		Connection: &intent.Connection{Target: coredns(), Server: "https://127.0.0.1:6443", Account: "dnsfloor", KubernetesUID: "k1"},
 	})
 	return r
 }

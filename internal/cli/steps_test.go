@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -106,15 +108,22 @@ func TestASecondTargetIsRefused(t *testing.T) {
 }
 
 func TestDeployRefusesTheKubeconfigOfAnotherCluster(t *testing.T) {
-	for answered, want := range map[int]int{http.StatusNotFound: exitFailure, http.StatusOK: exitOK, http.StatusForbidden: exitOK} {
-		kubernetes := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			assert.Equal(t, "/api/v1/namespaces/kube-system/serviceaccounts/dnsfloor", request.URL.Path)
-			w.WriteHeader(answered)
+	for uid, want := range map[string]int{"another": exitFailure, "k1": exitOK, "": exitOK} {
+		kubernetes := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			assert.Equal(t, "/api/v1/namespaces/kube-system", request.URL.Path)
+			w.Header().Set("Content-Type", "application/json")
+			if uid == "" {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
+			_, _ = w.Write([]byte(`{"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1", "metadata": {"uid": "` + uid + `"}}`))
 		}))
 		t.Cleanup(kubernetes.Close)
 		r := connectedRig(t)
 		requests := answer(r, "POST /1.0/deploy", raised(api.StepDone))
-		r.stdin = strings.NewReader("clusters: [{name: c, cluster: {server: " + kubernetes.URL + "}}]\ncontexts: [{name: c, context: {cluster: c}}]")
+		authority := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: kubernetes.Certificate().Raw}))
+		r.stdin = strings.NewReader("clusters: [{name: c, cluster: {server: " + kubernetes.URL + ", certificate-authority-data: " + authority + "}}]\n" +
+			"users: [{name: c, user: {token: t}}]\ncontexts: [{name: c, context: {cluster: c, user: c}}]")
 
 		got := r.run("deploy", "--kubeconfig", "-", "--context", "c", "--no-wait")
 

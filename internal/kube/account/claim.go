@@ -32,7 +32,17 @@ func (o operator) kubernetesUID(ctx context.Context) (string, error) {
 	return string(namespace.UID), nil
 }
 
-// isElsewhere reports whether the daemon is connected to another Kubernetes than the operator's.
+// IsElsewhere reports whether the kubeconfig is sure to lead to another Kubernetes than the cluster's connection.
+// It fails only for a kubeconfig that cannot be used at all.
+func IsElsewhere(ctx context.Context, config *rest.Config, cluster string, connection intent.Connection) (bool, error) {
+	o, err := newOperator(config)
+	if err != nil {
+		return false, err
+	}
+	elsewhere, err := o.isElsewhere(ctx, intent.Intent{Cluster: cluster, Credential: &intent.Credential{Connection: connection}})
+	return err == nil && elsewhere, nil
+}
+
 func (o operator) isElsewhere(ctx context.Context, in intent.Intent) (bool, error) {
 	if in.Credential == nil {
 		return false, nil
