@@ -15,7 +15,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/backup"
-	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 // stdout stands for standard output wherever a file is written.
@@ -138,9 +138,9 @@ func (a *app) restoreBackup(ctx context.Context, path string, enrolment api.Enro
 }
 
 func contents(b backup.Backup) string {
-	nodes := view.Count(len(b.Intent.Record()), "node")
+	nodes := english.Count(len(b.Intent.Record()), "node")
 	if b.Intent.Manifest != nil {
 		nodes += ", the manifest"
 	}
-	return nodes + " and " + view.Count(len(b.History), "line") + " of history"
+	return nodes + " and " + english.Count(len(b.History), "line") + " of history"
 }

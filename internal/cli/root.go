@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/server"
 )
 
@@ -117,7 +117,7 @@ func namedArguments(cmd *cobra.Command, args []string) error {
 	case len(want) == 0:
 		return fmt.Errorf("%q takes no arguments", cmd.CommandPath())
 	default:
-		return fmt.Errorf("%q takes one %s, and got %s", cmd.CommandPath(), want[0], view.Count(len(args), "argument"))
+		return fmt.Errorf("%q takes one %s, and got %s", cmd.CommandPath(), want[0], english.Count(len(args), "argument"))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
 	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
@@ -193,7 +194,7 @@ func (s *steps) follow(ctx context.Context, activity *console.Activity) (string,
 func progressOf(r api.Progress) string {
 	text := view.Ready(r.Ready, r.Replicas)
 	if r.Unschedulable > 0 {
-		text += ", and " + view.Count(r.Unschedulable, "pod") + " that no Node has room for"
+		text += ", and " + english.Count(r.Unschedulable, "pod") + " that no Node has room for"
 	}
 	if r.Waiting != "" {
 		text += " (" + r.Waiting + ")"

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
@@ -73,5 +74,5 @@ func (o Snapshot) outOfMemory(now time.Time) []finding.Finding {
 	return []finding.Finding{finding.OutOfMemory.New(
 		fmt.Sprintf("container %s of pod %s on %s was killed for memory, %s", pod.OOM.Container, pod.Name, pod.Node, limit),
 		fmt.Sprintf("give it more; for %s full of pods CoreDNS needs about %d MB at rest, 1 MB more for each thousand Services, and more under load",
-			plural(o.Nodes.Len(), "Node"), baseMemory+(o.Nodes.Len()*podsPerNode+objectsPerMB-1)/objectsPerMB))}
+			english.Count(o.Nodes.Len(), "Node"), baseMemory+(o.Nodes.Len()*podsPerNode+objectsPerMB-1)/objectsPerMB))}
 }

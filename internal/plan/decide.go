@@ -3,7 +3,6 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -158,13 +157,6 @@ func (p step) confirmed() bool {
 
 // askToConfirm has the plan made again from the database's intent, if that can be had.
 func (p step) askToConfirm() { p.notes.NeedsConfirming = !p.Confirmed }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // earliest treats the zero time as never.
 func earliest(a, b time.Time) time.Time {

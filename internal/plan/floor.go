@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -53,7 +54,7 @@ func (p step) deriveFloor() (d Derivation) {
 		asked := slices.MaxFunc(d.Result.Terms, func(a, b policy.Term) int { return cmp.Compare(a.Replicas, b.Replicas) })
 		p.report(finding.FloorCapped.New(
 			fmt.Sprintf("the policy asks for %d replicas (%s), and the rise stops at %d, so that DNS does not crowd other pods off %s",
-				asked.Replicas, asked.Reason, d.Floor, plural(p.nodes.Hosts, "Node")),
+				asked.Replicas, asked.Reason, d.Floor, english.Count(p.nodes.Hosts, "Node")),
 			"correct the policy or, if you mean it, set policy.max"))
 	}
 	if sizing := p.in.Sizing; sizing != nil && !p.settings.Follow && !p.Command && sizing.Floor != d.Floor {
@@ -110,7 +111,7 @@ func milliCPURequest(spec *corev1.PodSpec) int64 {
 
 func (p *facts) noNodesCounted() finding.Finding {
 	return finding.NoNodesCounted.New(
-		fmt.Sprintf("node-selector %q matches none of the %s", p.settings.Policy.NodeSelector, plural(p.seen.Nodes.Len(), "Node")),
+		fmt.Sprintf("node-selector %q matches none of the %s", p.settings.Policy.NodeSelector, english.Count(p.seen.Nodes.Len(), "Node")),
 		"correct policy.node-selector in the manifest or, if you mean it, deploy with --allow-shrink")
 }
 

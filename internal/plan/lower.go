@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
@@ -90,7 +91,7 @@ func (p *facts) notInOutage(l lowering) (int, string) {
 	if 2*p.nodes.Down <= p.nodes.All {
 		return 0, ""
 	}
-	return l.from, fmt.Sprintf("%d of %s are NotReady", p.nodes.Down, plural(p.nodes.All, "Node"))
+	return l.from, fmt.Sprintf("%d of %s are NotReady", p.nodes.Down, english.Count(p.nodes.All, "Node"))
 }
 
 // notWithoutHost holds because a pod that is stopped then cannot be started again.

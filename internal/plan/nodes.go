@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -49,7 +50,7 @@ func (p step) reportControlMismatch() {
 	})
 	if len(labelled) > 0 && len(labelled) != p.control {
 		p.report(finding.ControlCountMismatch.New(
-			fmt.Sprintf("dnsfloor records %s, and Kubernetes labels %d as control-plane", plural(p.control, "control node"), len(labelled)),
+			fmt.Sprintf("dnsfloor records %s, and Kubernetes labels %d as control-plane", english.Count(p.control, "control node"), len(labelled)),
 			`compare "dnsfloor node list" with "kubectl get nodes", and correct the record with "dnsfloor node set" or "dnsfloor node remove"`))
 	}
 }

@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 // Rollout says how far the pods are from the replica count.
@@ -44,9 +46,9 @@ func (s Snapshot) Rollout() Rollout {
 	case starting >= 0:
 		r.Waiting = s.Pods[starting].trouble()
 	case len(s.Pods) < r.Replicas:
-		r.Waiting = fmt.Sprintf("only %d of %s exist%s", len(s.Pods), plural(r.Replicas, "pod"), s.creationFailure())
+		r.Waiting = fmt.Sprintf("only %d of %s exist%s", len(s.Pods), english.Count(r.Replicas, "pod"), s.creationFailure())
 	case r.Ready > r.Replicas:
-		r.Waiting = plural(r.Ready-r.Replicas, "pod") + " still to stop"
+		r.Waiting = english.Count(r.Ready-r.Replicas, "pod") + " still to stop"
 	case r.Ready == 0 && len(s.Pods) > 0:
 		r.Waiting = s.Pods[0].trouble()
 	default:

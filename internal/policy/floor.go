@@ -3,6 +3,8 @@ package policy
 import (
 	"fmt"
 	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 // The names of the terms. The first three are in every Result, and the others where they change the floor.
@@ -54,7 +56,7 @@ func (p Policy) Floor(c Counts) Result {
 		result.overrule(TermCeiling, ceiling, "more would crowd other pods off the nodes that can host DNS")
 	}
 	if c.Cap > 0 && result.Floor > c.Cap {
-		result.overrule(TermOnePerNode, c.Cap, fmt.Sprintf("one DNS pod fits a node, and %s can host one", plural(c.Cap, "node")))
+		result.overrule(TermOnePerNode, c.Cap, fmt.Sprintf("one DNS pod fits a node, and %s can host one", english.Count(c.Cap, "node")))
 	}
 	return result
 }
@@ -91,14 +93,7 @@ func (p Policy) signals(c Counts) []signal {
 
 func (s signal) term() Term {
 	replicas, how := s.rule.apply(s.count)
-	return Term{Name: s.name, Replicas: replicas, Reason: plural(s.count, s.unit) + ": " + how}
-}
-
-func plural(count int, unit string) string {
-	if count == 1 {
-		return "1 " + unit
-	}
-	return fmt.Sprintf("%d %ss", count, unit)
+	return Term{Name: s.name, Replicas: replicas, Reason: english.Count(s.count, s.unit) + ": " + how}
 }
 
 const (
@@ -126,7 +121,7 @@ func (p Policy) Outgrown(c Counts) []string {
 			continue
 		}
 		sentences = append(sentences, fmt.Sprintf("the cluster has %s, but the ladder for %s ends at %d, with %s",
-			plural(s.count, s.unit), s.name, last.Count, plural(last.Replicas, "replica")))
+			english.Count(s.count, s.unit), s.name, last.Count, english.Count(last.Replicas, "replica")))
 	}
 	return sentences
 }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 const offJSON = `"off"`
@@ -24,11 +26,11 @@ func (r Rule) apply(count int) (replicas int, how string) {
 	}
 	for _, rung := range slices.Backward(r.Ladder) {
 		if rung.Count <= count {
-			return rung.Replicas, fmt.Sprintf("%s for %d or more", plural(rung.Replicas, "replica"), rung.Count)
+			return rung.Replicas, fmt.Sprintf("%s for %d or more", english.Count(rung.Replicas, "replica"), rung.Count)
 		}
 	}
 	replicas = r.Ladder[0].Replicas
-	return replicas, plural(replicas, "replica") + ", as for the smallest count in the policy"
+	return replicas, english.Count(replicas, "replica") + ", as for the smallest count in the policy"
 }
 
 // divideUp returns ceil(count / ratio), within what Kubernetes can hold.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
@@ -49,9 +50,9 @@ func checkHeadline(check api.Check) console.Span {
 	}):
 		return console.Red.Text("DNS answers, but not for every name that was asked.")
 	case check.Fault:
-		return console.Yellow.Textf("DNS is up on %d of %s; one that fails is out of service.", serving, Count(len(check.Pods), "pod"))
+		return console.Yellow.Textf("DNS is up on %d of %s; one that fails is out of service.", serving, english.Count(len(check.Pods), "pod"))
 	case serving < len(check.Pods):
-		return console.Yellow.Textf("DNS is up: %d of %s gave right answers.", serving, Count(len(check.Pods), "pod"))
+		return console.Yellow.Textf("DNS is up: %d of %s gave right answers.", serving, english.Count(len(check.Pods), "pod"))
 	default:
 		return console.Green.Text("DNS is up: every pod gave right answers.")
 	}
@@ -71,7 +72,7 @@ func podsHeadline(pods []api.Pod) (console.Span, bool) {
 	case wrong > 0:
 		return console.Red.Textf("DNS is failing: wrong answers, or none, from %d of the %d pods in service.", wrong, ready), true
 	case !slices.ContainsFunc(pods, serves):
-		return console.Yellow.Textf("DNS is unverified: %s ready, but none was seen to give right answers.", Count(ready, "pod")), true
+		return console.Yellow.Textf("DNS is unverified: %s ready, but none was seen to give right answers.", english.Count(ready, "pod")), true
 	}
 	return console.Span{}, false
 }

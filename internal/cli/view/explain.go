@@ -8,12 +8,13 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
 // Explanation shows a floor, its terms, the Nodes left out and a chart.
 func Explanation(c *console.Console, e api.Explanation) {
-	c.Line(console.Bold.Textf("The floor is %s.", Count(e.Floor, "replica")))
+	c.Line(console.Bold.Textf("The floor is %s.", english.Count(e.Floor, "replica")))
 	if e.Pinned != 0 && e.Pinned != e.Floor {
 		c.Line(console.Yellow.Textf(`Under "follow: false", %d is held until the next deploy or resize.`, e.Pinned))
 	}

@@ -3,6 +3,7 @@ package view
 import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 // Imported shows what an import changed, or would.
@@ -10,7 +11,7 @@ func Imported(c *console.Console, imported api.Imported) {
 	for _, one := range imported.Changes {
 		c.Linef("%s", change(one))
 	}
-	listed, control := Count(imported.Listed, "node"), Count(imported.ControlNodes, "control node")
+	listed, control := english.Count(imported.Listed, "node"), english.Count(imported.ControlNodes, "control node")
 	switch {
 	case !imported.Changed:
 		c.Linef("No change: %s lists %s, and the record has %s.", imported.System, listed, control)

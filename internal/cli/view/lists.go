@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
@@ -90,20 +91,12 @@ func Findings(c *console.Console, findings []finding.Finding) {
 	}
 }
 
-// Count gives a number its noun: "1 node", "2 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Ready says how many of the replicas are ready.
 func Ready(ready, replicas int) string {
 	if ready > replicas {
-		return fmt.Sprintf("%s ready, %d wanted", Count(ready, "replica"), replicas)
+		return fmt.Sprintf("%s ready, %d wanted", english.Count(ready, "replica"), replicas)
 	}
-	return fmt.Sprintf("%d of %s ready", ready, Count(replicas, "replica"))
+	return fmt.Sprintf("%d of %s ready", ready, english.Count(replicas, "replica"))
 }
 
 func goodOr(bad console.Style, good bool) console.Style {

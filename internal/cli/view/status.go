@@ -8,6 +8,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/cli/console"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 )
 
@@ -22,7 +23,7 @@ func Status(c *console.Console, s api.Status) {
 		fact("Replicas", replicas(s)),
 		fact("Sizing", sizing(s)),
 		fact("Failover", failover(s.Failover)),
-		fact("Record", console.Plain.Text(Count(s.ControlNodes, "control node"))),
+		fact("Record", console.Plain.Text(english.Count(s.ControlNodes, "control node"))),
 		fact("Members", members(s)),
 	)
 	shortTable(c, console.Header("NODE", "POD", "VERDICT", "STATE"), podRows(s.Pods))
