@@ -65,15 +65,18 @@ func holdsTheVotes(nodes []client.NodeInfo, recorded []uint64) bool {
 
 // recordVoters notes in the record who votes, and who is about to. A disk that is
 // rolled back to before a vote moved is therefore behind the copies, and is found out.
-func (l *leadership) recordVoters(ctx context.Context, voters []uint64) error {
-	slices.Sort(voters)
-	if slices.Equal(voters, l.state().Votes.Voters) {
+// The nodes are dqlite's, and next is the one that is about to get a vote, if any.
+func (l *leadership) recordVoters(ctx context.Context, nodes []client.NodeInfo, next ...uint64) error {
+	voters := slices.Sorted(slices.Values(append(votersAmong(nodes), next...)))
+	pending := slices.Sorted(slices.Values(append(l.unaware(ctx, votersAmong(nodes)), next...)))
+	if known := l.state().Votes; slices.Equal(voters, known.Voters) && slices.Equal(pending, known.Pending) {
 		return nil
 	}
 	_, err := l.commit(ctx, func(_ context.Context, tx *store.Tx) error {
 		if !slices.Equal(voters, tx.Votes.Voters) {
 			tx.Votes.Voters, tx.Votes.Since = voters, tx.Revision+1
 		}
+		tx.Votes.Pending = pending
 		return nil
 	})
 	return err
@@ -98,7 +101,7 @@ func (l *leadership) prepareToShare(ctx context.Context, n client.NodeInfo, role
 	}
 	nodes, err := l.dqlite.Cluster(ctx)
 	if err == nil {
-		err = l.recordVoters(ctx, append(votersAmong(nodes), n.ID))
+		err = l.recordVoters(ctx, nodes, n.ID)
 	}
 	if err == nil {
 		l.replica.alone.Store(false)

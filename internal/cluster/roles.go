@@ -73,7 +73,7 @@ func (l *leadership) arrange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.recordVoters(ctx, votersAmong(nodes))
+	return l.recordVoters(ctx, nodes)
 }
 
 // matchMembers makes dqlite's nodes the same as the members.

@@ -24,26 +24,34 @@ func (l *leadership) prepareToMoveVote(ctx context.Context, moved client.NodeInf
 	if err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(nodes, func(n client.NodeInfo) bool { return n.Role != client.Voter || n.ID == moved.ID })
-	silent := func(id uint64) bool { return !l.views[id].Fit && len(l.views[id].Nodes) == 0 }
-	at := slices.IndexFunc(others, func(n client.NodeInfo) bool { return silent(n.ID) })
-	if at >= 0 && !silent(moved.ID) {
-		// It cannot say whether it knows of its vote, so it gives that up first.
-		if err := l.assign(ctx, others[at], client.Spare); err != nil {
-			return err
-		}
-		return l.prepareToMoveVote(ctx, moved)
+	others := slices.DeleteFunc(votersAmong(nodes), func(id uint64) bool { return id == moved.ID })
+	unaware := l.unaware(ctx, others)
+	// One of two is no majority. takeBackVote ends such a change if it is cut short.
+	if len(others) == 1 || 2*(len(others)-len(unaware)) > len(others)+1 {
+		return nil
 	}
-	if len(others) == 1 {
-		return nil // One of two is no majority. takeBackVote ends such a change if it is cut short.
-	}
-	views := l.askForViews(ctx, slices.DeleteFunc(slices.Clone(l.others()), func(p *peer) bool { return silent(p.ID) }))
-	moved.Role = client.Voter
-	if !majority(append(others, moved), func(id uint64) bool { return id != moved.ID && slices.Contains(votersAmong(views[id].Nodes), id) }) {
+	// A voter that cannot say whether it knows gives up its vote first.
+	at := slices.IndexFunc(nodes, func(n client.NodeInfo) bool { return slices.Contains(unaware, n.ID) && l.isSilent(n.ID) })
+	if at < 0 || l.isSilent(moved.ID) {
 		return fmt.Errorf("cannot change the role of %s: too few of the other voters know of their votes yet", moved.Address)
 	}
-	return nil
+	if err := l.assign(ctx, nodes[at], client.Spare); err != nil {
+		return err
+	}
+	return l.prepareToMoveVote(ctx, moved)
 }
+
+// unaware returns those of the voters that neither the record nor their own logs show to know of their votes.
+func (l *leadership) unaware(ctx context.Context, voters []uint64) []uint64 {
+	unsure := slices.DeleteFunc(slices.Clone(voters), l.state().Votes.Confirmed)
+	if len(unsure) == 0 {
+		return nil
+	}
+	views := l.askForViews(ctx, slices.DeleteFunc(slices.Clone(l.others()), func(p *peer) bool { return !slices.Contains(unsure, p.ID) || l.isSilent(p.ID) }))
+	return slices.DeleteFunc(unsure, func(id uint64) bool { return slices.Contains(votersAmong(views[id].Nodes), id) })
+}
+
+func (l *leadership) isSilent(id uint64) bool { return !l.views[id].Fit && len(l.views[id].Nodes) == 0 }
 
 // takeBackVote makes this member the only voter again, if it was sharing or withdrawing a second vote and has lost its lead over that.
 //

@@ -36,9 +36,7 @@ func (m *machine) awaitRole(n client.NodeInfo) {
 func (m *machine) crashAsStandBy(ctx context.Context, l *leadership) {
 	m.t.Helper()
 	require.NoError(m.t, l.assign(ctx, m.as(client.Spare), client.StandBy))
-	nodes, err := l.dqlite.Cluster(ctx)
-	require.NoError(m.t, err)
-	require.NoError(m.t, l.recordVoters(ctx, append(votersAmong(nodes), m.as(client.Spare).ID)))
+	require.NoError(m.t, l.prepareToShare(ctx, m.as(client.StandBy), client.Voter))
 	// A follower shows a change of roles once it has stored it, so one that comes last tells when it has all.
 	marker := client.NodeInfo{ID: newNodeID(), Address: newAddress(), Role: client.Spare}
 	require.NoError(m.t, l.dqlite.Add(ctx, marker))
@@ -117,4 +115,20 @@ func TestNoQuorumRestsOnAVoterThatDoesNotKnowIt(t *testing.T) {
 		m.start()
 	}
 	requireSound(t, []string{"a", "b", "c"}, ms...)
+}
+
+// With two voters, the loss of one more disk would cost the quorum.
+func TestASilentVoterKeepsItsVoteUntilAnotherHasOne(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b", "c", "d")
+	a, c, d := ms[0], ms[2], ms[3]
+	eventually(t, func(t *assert.CollectT) {
+		assert.True(t, a.current.Load().state().Votes.Confirmed(c.as(client.Voter).ID))
+	})
+	a.leading(func(ctx context.Context, l *leadership) {
+		c.crash()
+		l.views = l.pollViews(ctx)
+		require.NoError(t, l.prepareToMoveVote(ctx, d.as(client.StandBy)))
+		assert.Contains(t, l.view(ctx).Nodes, c.as(client.Voter))
+	})
 }

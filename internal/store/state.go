@@ -44,13 +44,20 @@ type Votes struct {
 	Voters []uint64 `json:"voters"`
 	// Since is the revision at which Voters last changed.
 	Since int64 `json:"since"`
+	// Pending lists those among Voters that have not been seen to know of their votes.
+	Pending []uint64 `json:"pending,omitempty"`
 	// Stale lists those whose logs may hold entries that the database has lost.
 	Stale []uint64 `json:"stale,omitempty"`
 }
 
 // Equal reports whether both say the same.
 func (v Votes) Equal(other Votes) bool {
-	return v.Since == other.Since && slices.Equal(v.Voters, other.Voters) && slices.Equal(v.Stale, other.Stale)
+	return v.Since == other.Since && slices.Equal(v.Voters, other.Voters) && slices.Equal(v.Pending, other.Pending) && slices.Equal(v.Stale, other.Stale)
+}
+
+// Confirmed reports whether the node has been seen to know of its vote.
+func (v Votes) Confirmed(id uint64) bool {
+	return slices.Contains(v.Voters, id) && !slices.Contains(v.Pending, id)
 }
 
 // Relation is how one state stands to another.
