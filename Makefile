@@ -80,9 +80,9 @@ test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and co
 test-lab-short: TESTFLAGS = -run 'DeadNode|OverloadedCoreDNS|Probes|ReadyButWrong/unreachable'
 test-lab-short: test-lab
 
-bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some
+bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some, RUNS=10 repeats them
 	@go -C tests build -o ../bin/bench-failover ./lab/cmd/bench-failover
-	@exec bin/bench-failover $(if $(CASES),-cases '$(CASES)',-chart docs/failover.svg)
+	@exec bin/bench-failover $(if $(RUNS),-runs $(RUNS)) $(if $(LOGS),-logs '$(LOGS)') $(if $(CASES),-cases '$(CASES)',-chart docs/failover.svg)
 
 .PHONY: docs
 docs: dqlite ## Make docs/reference/commands.md again from the commands' help

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -73,24 +74,22 @@ func (l *Lab) AwaitServing(ctx context.Context, dns DNS, nodes ...*Node) error {
 			if ReadyCondition(&pod).Status != corev1.ConditionTrue || pod.DeletionTimestamp != nil {
 				return fmt.Errorf("pod %s/%s on %q is not ready: %+v", pod.Namespace, pod.Name, pod.Spec.NodeName, pod.Status.ContainerStatuses)
 			}
-			if err := l.checkForwards(ctx, dns, &pod); err != nil {
-				return err
-			}
 			have = append(have, pod.Spec.NodeName)
 		}
 		if slices.Sort(have); !slices.Equal(have, want) {
 			return fmt.Errorf("DNS in %s runs on %v, not on %v", dns.Namespace, have, want)
 		}
-		return nil
+		return l.checkForwards(ctx, dns, pods)
 	})
 }
 
-func (l *Lab) checkForwards(ctx context.Context, dns DNS, pod *corev1.Pod) error {
-	forwards, err := l.Forwards(ctx, dns, pod)
-	if err == nil && !forwards {
-		return fmt.Errorf("the Service does not lead to pod %s/%s", pod.Namespace, pod.Name)
+func (l *Lab) checkForwards(ctx context.Context, dns DNS, pods []corev1.Pod) error {
+	for _, pod := range pods {
+		if forwards, err := l.Forwards(ctx, dns, &pod); err != nil || !forwards {
+			return errors.Join(fmt.Errorf("the Service does not lead to pod %s/%s", pod.Namespace, pod.Name), err)
+		}
 	}
-	return err
+	return nil
 }
 
 // AwaitAnswering waits until every pod of a DNS gives the right answer.
@@ -130,12 +129,10 @@ func (l *Lab) AwaitReplaced(ctx context.Context, dns DNS, count int, lost ...*No
 		if len(pods) < count {
 			return fmt.Errorf("%d pods are ready on the nodes that are left, and not %d", len(pods), count)
 		}
-		return each(ctx, pods, func(pod corev1.Pod, ctx context.Context) error {
-			if err := l.checkForwards(ctx, dns, &pod); err != nil {
-				return err
-			}
-			return l.Ask(pod.Status.PodIP, ClusterName)
-		})
+		if err := l.checkForwards(ctx, dns, pods); err != nil {
+			return err
+		}
+		return each(ctx, pods, func(pod corev1.Pod, _ context.Context) error { return l.Ask(pod.Status.PodIP, ClusterName) })
 	})
 }
 

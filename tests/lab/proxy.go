@@ -23,8 +23,9 @@ func (n *Node) startProxy(kubeconfig string, env ...string) (err error) {
 	if n.lab.options.IPTables {
 		mode = "iptables"
 	}
-	argv := append(append([]string{"env"}, env...),
-		"kube-proxy", "--proxy-mode="+mode, "--conntrack-max-per-core=0", "--kubeconfig="+kubeconfig, "--hostname-override="+n.Name)
+	// At this verbosity the log tells when each sync began and ended.
+	argv := append(append([]string{"env"}, env...), "kube-proxy", "--v=2",
+		"--proxy-mode="+mode, "--conntrack-max-per-core=0", "--kubeconfig="+kubeconfig, "--hostname-override="+n.Name)
 	n.proxy, err = n.startAs("kube-proxy", argv...)
 	return err
 }
@@ -87,4 +88,18 @@ func (l *Lab) Forwards(ctx context.Context, target DNS, pod *corev1.Pod) (bool, 
 		}
 	}
 	return false, err
+}
+
+// AwaitForgotten waits until the kernel ties no client's port to this pod. kube-proxy sees to that after it has changed its rules.
+func (l *Lab) AwaitForgotten(ctx context.Context, target DNS, pod *corev1.Pod) error {
+	argv := l.client().enter("cat", "/proc/net/nf_conntrack")
+	return harness.Until(ctx, func(ctx context.Context) error {
+		result, err := l.Sandbox.Exec(ctx, argv[0], harness.Command{Args: argv[1:]})
+		for flow := range strings.Lines(result.Stdout) {
+			if strings.Contains(flow, "dst="+target.IP+" ") && strings.Contains(flow, "src="+pod.Status.PodIP+" ") {
+				return fmt.Errorf("a client is still tied to pod %s: %s", pod.Name, flow)
+			}
+		}
+		return harness.Succeeded(result, err)
+	})
 }

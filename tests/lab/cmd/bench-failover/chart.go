@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -30,8 +32,12 @@ type chart struct {
 func draw(results []result) []byte {
 	c := chart{y: 56, first: -int(margin.Seconds()), last: 10}
 	var charted []result
-	for _, r := range results {
-		if r.Charted || len(results) == 1 {
+	for _, runs := range byCase(results) {
+		// Of several runs, the chart shows the worst.
+		r := slices.MaxFunc(runs, func(a, b result) int {
+			return cmp.Compare(a.series(withDNSFloor).lastLoss(), b.series(withDNSFloor).lastLoss())
+		})
+		if r.Charted || len(runs) == len(results) {
 			charted = append(charted, r)
 			sent := r.Series[0].Sent
 			c.last = max(c.last, int(sent[len(sent)-1].Seconds()))
@@ -72,7 +78,7 @@ func (c *chart) panel(r result) {
 func (c *chart) row(s series) {
 	sent, lost := bySecond(s.Sent), bySecond(s.Lost)
 	colour, weight := "#cf4b3c", ""
-	if s.Name == withDNSFloor {
+	if s.ours() {
 		colour, weight = "#0969da", ` font-weight="600"`
 	}
 	last := int(s.Sent[len(s.Sent)-1].Seconds())

@@ -9,37 +9,48 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dnsfloor/dnsfloor/tests/lab"
 )
 
+// flags is what was asked for.
+type flags struct {
+	cases, chart, logs string
+	runs               int
+}
+
 func main() {
-	names := flag.String("cases", "", "the cases to run, separated by commas; all if empty")
-	chart := flag.String("chart", "", "the SVG file to draw")
+	var f flags
+	flag.StringVar(&f.cases, "cases", "", "the cases to run, separated by commas; all if empty")
+	flag.StringVar(&f.chart, "chart", "", "the SVG file to draw")
+	flag.StringVar(&f.logs, "logs", "", "a folder in which to keep each lab's logs")
+	flag.IntVar(&f.runs, "runs", 1, "how often to run each case")
 	flag.Parse()
-	if err := run(*names, *chart); err != nil {
+	if err := run(f); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}
 }
 
-func run(names, chart string) error {
-	chosen, err := choose(names)
+func run(f flags) error {
+	chosen, err := choose(f.cases)
 	if err != nil {
 		return err
 	}
+	if f.runs < 1 {
+		return fmt.Errorf("cannot run each case %d times: ask for 1 or more", f.runs)
+	}
 	if lab.Isolated() {
-		measurements, err := measure(context.Background(), chosen)
-		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(measurements))
+		return measure(context.Background(), chosen, f)
 	}
 	var results []result
 	for _, group := range groupByLab(chosen) {
-		measured, err := measureApart(group)
+		measured, err := measureApart(group, f)
 		results = append(results, measured...)
 		if err != nil {
 			return errors.Join(err, report(os.Stdout, results))
@@ -48,8 +59,8 @@ func run(names, chart string) error {
 	if err := report(os.Stdout, results); err != nil {
 		return err
 	}
-	if chart != "" {
-		if err := os.WriteFile(chart, draw(results), 0o644); err != nil {
+	if f.chart != "" {
+		if err := os.WriteFile(f.chart, draw(results), 0o644); err != nil {
 			return err
 		}
 	}
@@ -80,56 +91,36 @@ func choose(names string) ([]scenario, error) {
 	return chosen, nil
 }
 
-// groupByLab gives each death a lab of its own. Faults are mended, so they share one.
+// groupByLab puts together the neighbours that can share a lab.
 func groupByLab(chosen []scenario) (groups [][]scenario) {
-	var mendable []scenario
-	for _, s := range chosen {
-		if s.Fault != "" {
-			mendable = append(mendable, s)
-		} else {
-			groups = append(groups, []scenario{s})
+	for i, s := range chosen {
+		if i == 0 || !reflect.DeepEqual(s.setting, chosen[i-1].setting) {
+			groups = append(groups, nil)
 		}
-	}
-	if len(mendable) > 0 {
-		groups = append(groups, mendable)
+		groups[len(groups)-1] = append(groups[len(groups)-1], s)
 	}
 	return groups
 }
 
 // measureApart runs a group in a new lab. If that fails, it still returns what was measured.
-func measureApart(group []scenario) ([]result, error) {
+func measureApart(group []scenario, f flags) ([]result, error) {
 	var names []string
 	for _, s := range group {
 		names = append(names, s.Name)
 	}
+	cases := strings.Join(names, ",")
 	var output bytes.Buffer
-	code, err := lab.Isolate(&output, "-cases", strings.Join(names, ","))
-	if err != nil {
-		return nil, err
+	code, err := lab.Isolate(&output, "-cases", cases, "-runs", strconv.Itoa(f.runs), "-logs", f.logs)
+	if err == nil && code != 0 {
+		err = fmt.Errorf("cannot measure %s: the lab failed", cases)
 	}
-	var measurements []measurement
-	err = json.Unmarshal(output.Bytes(), &measurements)
 	var results []result
-	for i, m := range measurements {
-		results = append(results, result{group[i], m})
-	}
-	if code != 0 {
-		err = fmt.Errorf("cannot measure case %s: its lab failed", names[min(len(results), len(names)-1)])
+	for decoder := json.NewDecoder(&output); decoder.More(); {
+		var r result
+		if malformed := decoder.Decode(&r); malformed != nil {
+			return results, errors.Join(err, malformed)
+		}
+		results = append(results, r)
 	}
 	return results, err
-}
-
-func report(w io.Writer, results []result) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nCase\tDNS\tSent\tLost\tLosses end\tPod marked\tLoad")
-	for _, r := range results {
-		for _, s := range r.Series {
-			marked := "-"
-			if s.Name == withDNSFloor && r.Marked > 0 {
-				marked = fmt.Sprintf("%.1f s", r.Marked.Seconds())
-			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\t%s\t%s\n", r.Name, s.Name, len(s.Sent), len(s.Lost), s.end(), marked, r.Load)
-		}
-	}
-	return table.Flush()
 }

@@ -1,9 +1,6 @@
 package main
 
 import (
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/tests/lab"
@@ -13,26 +10,34 @@ const (
 	oneReplica    = "one replica"
 	threeReplicas = "three spread replicas"
 	withDNSFloor  = "dnsfloor"
+	// keptPorts is dnsfloor's DNS too, as the clients see it that keep their source port.
+	keptPorts = "dnsfloor, ports kept"
 )
 
-// scenario is one way of losing a node, or of a pod going wrong on a node that lives.
+// scenario is one way of losing nodes, or of a pod going wrong on a node that lives.
 type scenario struct {
 	Name, Title string
-	Options     lab.Options
-	// Victim is the index of the node to cut. The first leads dqlite, holds the
-	// Lease and, if it has one, runs the API server that every member uses.
-	Victim int
+	setting
+	// Victims are the indices of the nodes to cut. The first node's member holds the
+	// Lease, and if the node has an API server, every member uses that.
+	Victims []int
 	// Leader is the index of the stacked control plane that leads etcd and the controller managers.
 	Leader int
+	// ProxyEnv is added to the environment of a balanced kube-proxy.
+	ProxyEnv []string
+	// Then is a further loss, a minute after this one.
+	Then *scenario
+
 	// Fault, if set, strikes the victim's pods for as long as Lasts, and the node is not cut.
 	Fault lab.Fault
 	Lasts time.Duration
 	// OnNode leaves the fault on the node, where it strikes any replacement too.
 	OnNode bool
-	// Rivals names the kinds of DNS that run beside dnsfloor's, and suffer the same cut.
-	Rivals []string
+
 	// Within is how soon the losses must end with dnsfloor.
 	Within time.Duration
+	// Replaced is how soon as many pods must serve as before.
+	Replaced time.Duration
 	// Most is how many queries dnsfloor may lose.
 	Most int
 	// Share is the most that dnsfloor may lose of what three spread replicas do.
@@ -40,15 +45,24 @@ type scenario struct {
 	Charted bool
 }
 
+// setting is what scenarios must have in common to share a lab.
+type setting struct {
+	Options lab.Options
+	// Rivals names the kinds of DNS that run beside dnsfloor's, and suffer the same cut.
+	Rivals []string
+	// Balanced connects the clients' kube-proxy to the first API server, through a load balancer.
+	Balanced bool
+}
+
 func scenarios() []scenario { return append(deaths(), faults()...) }
 
 func faults() []scenario {
-	rivals := []string{threeReplicas}
+	shared := setting{Rivals: []string{threeReplicas}}
 	onPod := func(name, title string, fault lab.Fault, most int) scenario {
-		return scenario{Name: name, Title: title, Victim: 1, Fault: fault, Lasts: 45 * time.Second, Rivals: rivals, Most: most}
+		return scenario{Name: name, Title: title, Victims: []int{1}, Fault: fault, Lasts: 45 * time.Second, setting: shared, Most: most}
 	}
 	onNode := func(name, title string, fault lab.Fault) scenario {
-		return scenario{Name: name, Title: title, Victim: 1, Fault: fault, Lasts: 5 * time.Minute, OnNode: true, Rivals: rivals, Share: 1.0 / 6}
+		return scenario{Name: name, Title: title, Victims: []int{1}, Fault: fault, Lasts: 5 * time.Minute, OnNode: true, setting: shared, Share: 1.0 / 6}
 	}
 	return []scenario{
 		onPod("frozen", "One CoreDNS is frozen", lab.Frozen, 100),
@@ -62,79 +76,47 @@ func faults() []scenario {
 }
 
 func deaths() []scenario {
-	both := []string{oneReplica, threeReplicas}
+	const (
+		soon     = 3 * time.Second
+		replaced = 30 * time.Second
+		// lease is that of Canonical Kubernetes, and twice the default.
+		lease = 30 * time.Second
+	)
+	var (
+		first   = []int{0}
+		stacked = lab.Options{Stacked: true, Lease: lease}
+		// The first zone has a control plane and a worker, and the last has the clients.
+		five     = setting{Options: lab.Options{Nodes: 5, Zones: []string{"a", "b", "c", "a", "c"}, Stacked: true, Lease: lease}}
+		balanced = setting{Options: stacked, Balanced: true}
+	)
 	return []scenario{{
 		Name: "follower", Title: "A node dies",
-		Victim: 1, Rivals: both, Within: 5 * time.Second, Share: 0.1,
+		setting: setting{Rivals: []string{threeReplicas}}, Victims: []int{1}, Within: soon, Replaced: replaced, Share: 0.1,
 	}, {
-		Name: "leader", Title: "A node dies whose member led dqlite and held the Lease",
-		Rivals: both, Within: 5 * time.Second, Share: 0.1, Charted: true,
+		Name: "leader", Title: "A node dies whose dnsfloor member was the acting one",
+		setting: setting{Rivals: []string{oneReplica, threeReplicas}}, Victims: first, Within: soon, Replaced: replaced, Share: 0.1, Charted: true,
 	}, {
-		Name: "api-server", Title: "One of three control planes dies: it ran the API server in use",
-		Options: lab.Options{Stacked: true}, Leader: 1, Within: 5 * time.Second,
+		Name: "api-server", Title: "One of three control planes dies: it ran the acting member, and the API server in use",
+		setting: setting{Options: stacked}, Victims: first, Leader: 1, Within: soon, Replaced: replaced,
 	}, {
-		Name: "hard", Title: "One of three control planes dies: it ran the API server in use, and led etcd and the controller managers",
-		Options: lab.Options{Stacked: true}, Rivals: []string{threeReplicas}, Within: 25 * time.Second, Share: 0.5, Charted: true,
+		Name: "hard", Title: "One of three control planes dies: it also led etcd and the controller managers, on a 30 s lease",
+		setting: setting{Options: stacked, Rivals: []string{threeReplicas}}, Victims: first, Within: soon, Share: 0.1, Charted: true,
 	}, {
-		Name: "short-lease", Title: "The hard case, with the controller managers' lease cut from 15 s to 5 s",
-		Options: lab.Options{Stacked: true, Lease: 5 * time.Second}, Within: 15 * time.Second,
+		Name: "iptables", Title: "The hard case, with kube-proxy in iptables mode",
+		setting: setting{Options: lab.Options{Stacked: true, Lease: lease, IPTables: true}}, Victims: first, Within: soon,
+	}, {
+		Name: "five", Title: "The hard case, with two workers beside the three control planes",
+		setting: five, Victims: first, Within: soon,
+		Then: &scenario{Name: "second", Title: "A worker dies a minute later", Victims: []int{3}, Within: soon, Replaced: replaced},
+	}, {
+		Name: "zone", Title: "One of three zones dies: the leading control plane, and a worker",
+		setting: five, Victims: []int{0, 3}, Within: 5 * time.Second,
+	}, {
+		Name: "proxy", Title: "The hard case, with the clients' kube-proxy connected to the API server that dies",
+		setting: balanced, Victims: first, Within: 50 * time.Second,
+	}, {
+		Name: "proxy-tuned", Title: "The same, with that kube-proxy checking its connection sooner",
+		setting: balanced, Victims: first, Within: 7 * time.Second,
+		ProxyEnv: []string{"HTTP2_READ_IDLE_TIMEOUT_SECONDS=2", "HTTP2_PING_TIMEOUT_SECONDS=2"},
 	}}
-}
-
-type result struct {
-	scenario
-	measurement
-}
-
-type measurement struct {
-	Series []series
-	// Marked is how long after the cut of a node its pod was seen to be marked.
-	Marked time.Duration
-	// Load is the machine's load average over the minute before the end.
-	Load string
-}
-
-// series is the fate of the queries to one DNS, by when they were sent after the cut.
-type series struct {
-	Name       string
-	Sent, Lost []time.Duration
-}
-
-func (s series) lastLoss() time.Duration {
-	if len(s.Lost) == 0 {
-		return 0
-	}
-	return s.Lost[len(s.Lost)-1]
-}
-
-func (s series) end() string {
-	if watched := s.Sent[len(s.Sent)-1]; watched-s.lastLoss() < time.Second {
-		return fmt.Sprintf("not in %.0f s", watched.Seconds())
-	}
-	return fmt.Sprintf("%.1f s", s.lastLoss().Seconds())
-}
-
-func (r result) series(name string) series {
-	return r.Series[slices.IndexFunc(r.Series, func(s series) bool { return s.Name == name })]
-}
-
-// check holds dnsfloor to the scenario's aims.
-func (r result) check() error {
-	ours := r.series(withDNSFloor)
-	var misses []error
-	if len(ours.Lost) == 0 {
-		misses = append(misses, fmt.Errorf("case %s: no query was lost, so the fault had no effect", r.Name))
-	}
-	if r.Most > 0 && len(ours.Lost) > r.Most {
-		misses = append(misses, fmt.Errorf("case %s: %d queries were lost, and %d at most should be", r.Name, len(ours.Lost), r.Most))
-	}
-	if r.Within > 0 && ours.lastLoss() > r.Within {
-		misses = append(misses, fmt.Errorf("case %s: losses went on for %s, and should end within %s", r.Name, ours.lastLoss(), r.Within))
-	}
-	if r.Share > 0 {
-		if most := r.Share * float64(len(r.series(threeReplicas).Lost)); float64(len(ours.Lost)) > most {
-			misses = append(misses, fmt.Errorf("case %s: %d queries were lost, and %.0f at most should be", r.Name, len(ours.Lost), most))
-		}
-	}
-	return errors.Join(misses...)
 }
