@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"syscall"
 	"time"
@@ -16,28 +17,43 @@ func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
 	var sending sync.WaitGroup
 	for i := range probes {
 		p := &probes[i]
-		sending.Go(func() { p.dns = probeDNS(ctx, p.pod.address(), deadline) })
-		if p.tryKubelet {
-			sending.Go(func() { p.kubelet = probeKubelet(ctx, p.pod.Kubelet, deadline) })
+		tryKubelet := func() { sending.Go(func() { p.kubelet = probeKubelet(ctx, p.pod.Kubelet, deadline) }) }
+		if p.tryKubelet == atOnce {
+			tryKubelet()
 		}
+		sending.Go(func() {
+			p.dns = probeDNS(ctx, p.pod.address(), deadline, func() {
+				if p.tryKubelet == ifLate {
+					tryKubelet()
+				}
+			})
+		})
 	}
 	sending.Wait()
 }
 
-func probeDNS(ctx context.Context, address string, deadline time.Time) outcome {
+// probeDNS calls late if half the time goes by with no answer.
+func probeDNS(ctx context.Context, address string, deadline time.Time, late func()) outcome {
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
 	if err != nil {
 		return outcomeOf(err)
 	}
 	defer conn.Close()
-	if err := conn.SetDeadline(deadline); err != nil {
-		return untried
-	}
 	if _, err := conn.Write([]byte(observer.Ping)); err != nil {
 		return outcomeOf(err)
 	}
-	var header [12]byte
-	_, err = conn.Read(header[:])
+	read := func(until time.Time) error {
+		if err := conn.SetReadDeadline(until); err != nil {
+			return err
+		}
+		var header [12]byte
+		_, err := conn.Read(header[:])
+		return err
+	}
+	if err = read(deadline.Add(-time.Until(deadline) / 2)); errors.Is(err, os.ErrDeadlineExceeded) {
+		late()
+		err = read(deadline)
+	}
 	return outcomeOf(err)
 }
 

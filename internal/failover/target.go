@@ -76,6 +76,26 @@ func (t *target) record(pod, kubelet outcome, now time.Time) {
 
 func (t *target) watched() bool { return t.reached && t.kubeletReached }
 
+// when says at which point of a round the kubelet is tried.
+type when int
+
+const (
+	notNow when = iota
+	// ifLate waits until the pod's answer is overdue. It spares a dead node's pod a whole round in service.
+	ifLate
+	atOnce
+)
+
+func (t *target) whenToTryKubelet(now time.Time) when {
+	switch {
+	case t.kubeletDue(now):
+		return atOnce
+	case t.watched() && now.Sub(t.kubeletProbed) >= kubeletRetry:
+		return ifLate
+	}
+	return notNow
+}
+
 // kubeletDue reports whether the next probe should try the kubelet too.
 func (t *target) kubeletDue(now time.Time) bool {
 	rested := now.Sub(t.kubeletProbed)

@@ -30,7 +30,7 @@ type targets struct {
 // probe is the probing of one pod in one round.
 type probe struct {
 	pod          Pod
-	tryKubelet   bool
+	tryKubelet   when
 	dns, kubelet outcome
 }
 
@@ -70,7 +70,7 @@ func (ts *targets) nextProbes(now time.Time) []probe {
 	take := func(t *target, limit int) {
 		if t != nil && !taken[t] && len(probes) < limit {
 			taken[t] = true
-			probes = append(probes, probe{pod: t.pod, tryKubelet: t.kubeletDue(now)})
+			probes = append(probes, probe{pod: t.pod, tryKubelet: t.whenToTryKubelet(now)})
 		}
 	}
 	for uid, at := range ts.asked {
@@ -98,6 +98,9 @@ func (ts *targets) record(probes []probe, now time.Time) (lost bool) {
 	defer ts.mu.Unlock()
 	for _, p := range probes {
 		if t := ts.byUID[p.pod.UID]; t != nil {
+			if p.tryKubelet == ifLate && p.dns.answered() && p.kubelet == silence {
+				p.kubelet = untried // It had half the time that the pod needed, so this shows no firewall.
+			}
 			t.record(p.dns, p.kubelet, now)
 			lost = lost || t.urgent(now) && t.observation(now).lost()
 		}

@@ -43,7 +43,7 @@ func (r *rig) play(rounds int, dns, kubelet outcome) (lost bool) {
 				e.dns, e.kubelet = dns, kubelet
 			}
 			r.queries++
-			if e.tryKubelet {
+			if e.triesKubelet() {
 				r.kubeletProbes++
 			} else {
 				e.kubelet = untried
@@ -55,35 +55,40 @@ func (r *rig) play(rounds int, dns, kubelet outcome) (lost bool) {
 	return lost
 }
 
+// triesKubelet says what sendProbes would do, given the pod's outcome.
+func (p probe) triesKubelet() bool {
+	return p.tryKubelet == atOnce || p.tryKubelet == ifLate && p.dns == silence
+}
+
 func TestWhatCountsAsLost(t *testing.T) {
-	type spell struct {
+	type phase struct {
 		rounds       int
 		dns, kubelet outcome
 	}
-	healthy, dead := spell{5, reply, reply}, spell{silentRounds + 1, silence, silence}
+	healthy, dead := phase{10, reply, reply}, phase{silentRounds + 1, silence, silence}
 	restless := int(kubeletInterval/round) + 5
 	for name, c := range map[string]struct {
-		spells []spell
+		phases []phase
 		lost   bool
 	}{
-		"both fall silent":                 {[]spell{healthy, dead}, true},
-		"both are silent for a moment":     {[]spell{healthy, {silentRounds, silence, silence}, healthy}, false},
-		"they used to refuse":              {[]spell{{5, refusal, refusal}, dead}, true},
-		"the pod alone is silent":          {[]spell{healthy, {100, silence, reply}}, false},
-		"the kubelet refuses":              {[]spell{healthy, {100, silence, refusal}}, false},
-		"the pod refuses":                  {[]spell{healthy, {100, refusal, silence}}, false},
-		"the pod was never reached":        {[]spell{{5, silence, reply}, {100, silence, silence}}, false},
-		"the kubelet was never reached":    {[]spell{{5, reply, silence}, {100, silence, silence}}, false},
-		"the kubelet has been firewalled":  {[]spell{healthy, {restless, reply, silence}, {100, silence, silence}}, false},
-		"the firewall has been opened":     {[]spell{{5, reply, silence}, {20, reply, reply}, dead}, true},
-		"this machine cannot send":         {[]spell{healthy, {100, untried, untried}}, false},
-		"the node of a slow pod dies":      {[]spell{healthy, {7, silence, reply}, {9, silence, silence}}, true},
-		"the node blinks, and later dies":  {[]spell{healthy, {2, silence, silence}, {2, reply, reply}, dead}, true},
-		"the node dies between two probes": {[]spell{{int(kubeletInterval/round) + 1, reply, reply}, {1, reply, silence}, dead}, true},
+		"both fall silent":                 {[]phase{healthy, {silentRounds, silence, silence}}, true},
+		"both are silent for a moment":     {[]phase{healthy, {silentRounds - 1, silence, silence}, healthy}, false},
+		"they used to refuse":              {[]phase{{5, refusal, refusal}, dead}, true},
+		"the pod alone is silent":          {[]phase{healthy, {100, silence, reply}}, false},
+		"the kubelet refuses":              {[]phase{healthy, {100, silence, refusal}}, false},
+		"the pod refuses":                  {[]phase{healthy, {100, refusal, silence}}, false},
+		"the pod was never reached":        {[]phase{{5, silence, reply}, {100, silence, silence}}, false},
+		"the kubelet was never reached":    {[]phase{{5, reply, silence}, {100, silence, silence}}, false},
+		"the kubelet has been firewalled":  {[]phase{healthy, {restless, reply, silence}, {100, silence, silence}}, false},
+		"the firewall has been opened":     {[]phase{{5, reply, silence}, {20, reply, reply}, dead}, true},
+		"this machine cannot send":         {[]phase{healthy, {100, untried, untried}}, false},
+		"the node of a slow pod dies":      {[]phase{healthy, {7, silence, reply}, {9, silence, silence}}, true},
+		"the node blinks, and later dies":  {[]phase{healthy, {2, silence, silence}, {2, reply, reply}, dead}, true},
+		"the node dies between two probes": {[]phase{{int(kubeletInterval/round) + 1, reply, reply}, {1, reply, silence}, dead}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, lost := newRig(3), false
-			for _, s := range c.spells {
+			for _, s := range c.phases {
 				lost = r.play(s.rounds, s.dns, s.kubelet) || lost
 			}
 			assert.Equal(t, c.lost, lost)

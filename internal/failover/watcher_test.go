@@ -65,12 +65,12 @@ func listenTCP(t testing.TB) net.Listener {
 func TestProbes(t *testing.T) {
 	ctx, patient := t.Context(), time.Now().Add(time.Minute)
 	port, _ := echo(t)
-	assert.Equal(t, reply, probeDNS(ctx, Pod{IP: "127.0.0.1", Port: port}.address(), patient))
+	assert.Equal(t, reply, probeDNS(ctx, Pod{IP: "127.0.0.1", Port: port}.address(), patient, func() {}))
 
 	mute := listenUDP(t)
-	assert.Equal(t, silence, probeDNS(ctx, mute.LocalAddr().String(), time.Now().Add(50*time.Millisecond)))
+	assert.Equal(t, silence, probeDNS(ctx, mute.LocalAddr().String(), time.Now().Add(50*time.Millisecond), func() {}))
 	require.NoError(t, mute.Close())
-	assert.Equal(t, refusal, probeDNS(ctx, mute.LocalAddr().String(), patient))
+	assert.Equal(t, refusal, probeDNS(ctx, mute.LocalAddr().String(), patient, func() {}))
 
 	kubelet := listenTCP(t)
 	assert.Equal(t, reply, probeKubelet(ctx, kubelet.Addr().String(), patient), "one that is too busy to accept is alive")
@@ -80,6 +80,20 @@ func TestProbes(t *testing.T) {
 	assert.Equal(t, untried, probeKubelet(ctx, "", patient))
 	assert.Equal(t, untried, outcomeOf(syscall.EMFILE))
 	assert.Equal(t, silence, outcomeOf(syscall.EHOSTUNREACH))
+}
+
+func TestALatePodHasItsKubeletTriedInTheSameRound(t *testing.T) {
+	kubelet := listenTCP(t).Addr().String()
+	answering, _ := echo(t)
+	mute := listenUDP(t).LocalAddr().(*net.UDPAddr).Port
+	probes := []probe{
+		{pod: Pod{IP: "127.0.0.1", Port: mute, Kubelet: kubelet}, tryKubelet: ifLate},
+		{pod: Pod{IP: "127.0.0.1", Port: mute, Kubelet: kubelet}, tryKubelet: notNow},
+		{pod: Pod{IP: "127.0.0.1", Port: answering, Kubelet: kubelet}, tryKubelet: ifLate},
+	}
+	sendProbes(t.Context(), probes, time.Now().Add(4*time.Second))
+	assert.Equal(t, []outcome{silence, silence, reply}, []outcome{probes[0].dns, probes[1].dns, probes[2].dns})
+	assert.Equal(t, []outcome{reply, untried, untried}, []outcome{probes[0].kubelet, probes[1].kubelet, probes[2].kubelet})
 }
 
 // The watchers have no Kubernetes client, so a request at rest would panic.

@@ -254,7 +254,7 @@ func (m machine) sendProbes(ctx context.Context, probes []probe, deadline time.T
 		if p.dns = reply; !m.reaches(m.node, number(p.pod.Node)) {
 			p.dns, waits = silence, true
 		}
-		if p.tryKubelet {
+		if p.triesKubelet() {
 			p.kubelet = p.dns
 		}
 	}
