@@ -10,10 +10,9 @@ umask 022
 make_scratch
 cd "$root"
 
-CGO_ENABLED=0 go build -ldflags '-s -w' -o "$scratch/dispatch" ./cmd/dnsfloor-charm
-go run ./scripts/metadata charm charms/dnsfloor/charmcraft.yaml "$scratch" "$2"
+scripts/lay-out-charm.sh "$scratch"
+go run ./scripts/metadata charm charmcraft.yaml "$scratch" "$2"
 echo "$2" >"$scratch/version"
-cp LICENSE "$scratch"
 
 mkdir -p "$(dirname "$charm")"
 rm -f "$charm"

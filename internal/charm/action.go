@@ -32,8 +32,11 @@ func withAction(refusal error) string {
 // act runs an action.
 func (u *unit) act(ctx context.Context) error {
 	results, err := u.runAction(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return juju.Fail(ctx, withAction(err))
+	case len(results) == 0:
+		return nil
 	}
 	return juju.SetResults(ctx, results)
 }
@@ -60,6 +63,8 @@ func (u *unit) runAction(ctx context.Context) (map[string]string, error) {
 		err = u.restoreBackup(ctx, status)
 	case "pause", "resume":
 		_, err = dnsfloor(ctx, "", u.hook.Name)
+	case "rebind":
+		return nil, u.rebind(ctx, status)
 	case "resize":
 		err = u.resize(ctx, status)
 	default:

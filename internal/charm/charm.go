@@ -23,6 +23,10 @@ type unit struct {
 	peers *peers
 	// daemon is nil while the daemon does not answer.
 	daemon *daemonStatus
+	// collectors are the cos-agent relations.
+	collectors []juju.Relation
+	// configured is set once the snap is known to have its settings.
+	configured bool
 	// statuses are the reasons why this unit is not active.
 	statuses []juju.Status
 }
@@ -47,6 +51,7 @@ func Dispatch(ctx context.Context, hook juju.Hook) error {
 func (u *unit) reconcile(ctx context.Context) error {
 	// Each step passes when it is not this unit's to take, or cannot be taken yet.
 	steps := []func(context.Context) error{
+		u.findCollectors,
 		u.installSnap,
 		u.readPeers,
 		u.enterCluster,
@@ -56,6 +61,9 @@ func (u *unit) reconcile(ctx context.Context) error {
 		u.inviteUnits,
 		u.applyRoles,
 		u.applyManifest,
+		u.replaceExposedToken,
+		u.checkAddress,
+		u.publishMonitoring,
 		u.publish,
 		u.report,
 	}
@@ -113,7 +121,7 @@ func (u *unit) leave(ctx context.Context) error {
 	if err := juju.SetStatus(ctx, juju.Status{Level: juju.Maintenance, Message: "being removed"}); err != nil {
 		return err
 	}
-	if !isInstalled(ctx) {
+	if !isInstalled(ctx, snapName) {
 		return nil
 	}
 	if u.isScalingIn() && u.observe(ctx) && len(u.daemon.Members) > 1 && u.daemon.Quorum {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os/exec"
 	"slices"
 	"strings"
@@ -38,7 +39,8 @@ type connection struct {
 }
 
 type member struct {
-	Name string `json:"name"`
+	Name    string         `json:"name"`
+	Address netip.AddrPort `json:"address"`
 }
 
 type finding struct {
@@ -80,7 +82,13 @@ func storedManifest(ctx context.Context) (manifest.Manifest, error) {
 	return stored, nil
 }
 
-func (s *daemonStatus) hasMember(name string) bool { return slices.Contains(s.Members, member{name}) }
+func (s *daemonStatus) hasMember(name string) bool {
+	return slices.ContainsFunc(s.Members, func(m member) bool { return m.Name == name })
+}
+
+func (s *daemonStatus) hasFinding(code string) bool {
+	return slices.ContainsFunc(s.Findings, func(f finding) bool { return f.Code == code })
+}
 
 // isConnectedTo reports whether the daemon has a credential for the Deployment that a manifest means.
 func (s *daemonStatus) isConnectedTo(dns manifest.DNS) bool {

@@ -131,25 +131,35 @@ func (s *daemonStatus) isAloneWithout(names []string) bool {
 
 // forget removes machines from the members, and from the nodes, where a recovery leaves them.
 func (u *unit) forget(ctx context.Context, names []string) error {
-	nodes, err := query[[]struct{ Name, Source string }](ctx, "node", "list")
-	if err != nil {
-		return err
-	}
-	for _, node := range nodes {
-		switch {
-		case !slices.Contains(names, node.Name):
-			continue
-		case node.Source == "member":
-			_, err = dnsfloor(ctx, "", "cluster", "remove", "--force", node.Name)
-		case node.Source == "operator":
-			_, err = dnsfloor(ctx, "", "node", "remove", node.Name)
-		default:
-			continue
-		}
+	for _, name := range names {
+		command, err := removalOf(ctx, name)
 		if err != nil {
 			return err
 		}
-		juju.Log(ctx, "Removed %s, whose unit has gone", node.Name)
+		if command == nil {
+			continue
+		}
+		if _, refusal := dnsfloor(ctx, "", command...); refusal == nil {
+			juju.Log(ctx, "Removed %s, whose unit has gone", name)
+		} else if again, err := removalOf(ctx, name); err != nil || again != nil {
+			// Juju tells the peers of a departure before the leaver's own hooks run, so it may just have left by itself.
+			return refusal
+		}
 	}
 	return nil
+}
+
+// removalOf returns the command that forgets a machine, or nil if there is nothing to do.
+func removalOf(ctx context.Context, name string) ([]string, error) {
+	nodes, err := query[[]struct{ Name, Source string }](ctx, "node", "list")
+	for _, node := range nodes {
+		switch {
+		case node.Name != name:
+		case node.Source == "member":
+			return []string{"cluster", "remove", "--force", name}, nil
+		case node.Source == "operator":
+			return []string{"node", "remove", name}, nil
+		}
+	}
+	return nil, err
 }

@@ -3,19 +3,15 @@ package charm
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
 )
 
-const (
-	memberPort = "7453"
-	tokenKey   = "token"
-)
+const tokenKey = "token"
 
-// enterCluster bootstraps or joins. It runs before organise, so the bootstrapper acts
+// enterCluster bootstraps or joins. It runs before updateAppData, so the bootstrapper acts
 // only on application data that Juju has stored, and no later leader can pick another.
 func (u *unit) enterCluster(ctx context.Context) error {
 	if u.peers == nil || u.daemon == nil || u.options.roles == "" {
@@ -54,16 +50,18 @@ func (u *unit) isBootstrapper() bool {
 }
 
 func (u *unit) enrolmentFlags(ctx context.Context) ([]string, error) {
-	address, err := juju.Address(ctx, peerEndpoint)
-	return []string{
-		"--name=" + u.peers.appData.Machines[u.hook.Unit].Name, "--address=" + net.JoinHostPort(address, memberPort), "--role=" + u.options.roles,
-	}, err
+	addresses, err := u.addresses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []string{"--name=" + u.peers.appData.Machines[u.hook.Unit].Name, addressFlag(addresses[0]), "--role=" + u.options.roles}, nil
 }
 
 func (u *unit) enrol(ctx context.Context, token string, command ...string) error {
 	flags, err := u.enrolmentFlags(ctx)
 	if err != nil {
-		return err
+		u.block("%v", err)
+		return nil
 	}
 	if _, err := dnsfloor(ctx, token, slices.Concat([]string{"cluster"}, command, flags)...); err != nil {
 		u.wait("%v", err)
@@ -81,7 +79,7 @@ func (u *unit) updateUnitData(ctx context.Context) error {
 		return nil
 	}
 	own := u.peers.own
-	own.Principal, own.Member = u.hook.Principal, u.isMember()
+	own.Principal, own.Member, own.Poll = u.hook.Principal, u.isMember(), u.peers.appData.Poll
 	switch {
 	case own.Member:
 		own.Name = u.daemon.Member

@@ -2,6 +2,7 @@ package charm
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 const (
 	principalEndpoint = "juju-info"
 	peerEndpoint      = "peers"
+	agentEndpoint     = "cos-agent"
 )
 
 // Both kinds of bag hold one JSON value, under this key.
@@ -29,6 +31,8 @@ type machine struct {
 type unitData struct {
 	machine
 	Member bool `json:"member,omitempty"`
+	// Poll is the leader's poll that was open when Member was written.
+	Poll string `json:"poll,omitempty"`
 	// Roles is the roles option as last given to this machine.
 	Roles string `json:"roles,omitempty"`
 	// Tokens holds, by unit, the join tokens that this unit has handed out as the inviter.
@@ -41,6 +45,8 @@ type appData struct {
 	Bootstrapper string `json:"founder,omitempty"`
 	// Inviter is the member that admits and removes others: the leader, once it has joined.
 	Inviter string `json:"sponsor,omitempty"`
+	// Poll is open, under a random name, while the leader finds out whether any member is left.
+	Poll string `json:"poll,omitempty"`
 	// Machines lists, by unit, the machines let in. It outlives a unit that was removed by force.
 	Machines map[string]machine `json:"roster,omitempty"`
 	// Manifest is the digest of the manifest last deployed.
@@ -129,8 +135,12 @@ func unpack[T unitData | appData](ctx context.Context, read func(context.Context
 
 // updateAppData has the leader bring the application data up to date.
 func (u *unit) updateAppData(context.Context) error {
-	if u.peers != nil && u.leader {
-		u.peers.updateAppData(u.hook.Unit)
+	if u.peers == nil || !u.leader {
+		return nil
+	}
+	u.peers.updateAppData(u.hook.Unit)
+	if silent := u.peers.unanswered(); len(silent) > 0 {
+		u.wait("waiting for %v to say whether a cluster is left", silent)
 	}
 	return nil
 }
@@ -143,6 +153,8 @@ func (p *peers) updateAppData(leader string) {
 		}
 	}
 
+	mayExist := c.Inviter != "" || c.Bootstrapper != ""
+
 	// Juju may elect a unit that has yet to join, and only a member can make its token.
 	switch inviter := p.byUnit[c.Inviter]; {
 	case p.own.Member:
@@ -154,11 +166,23 @@ func (p *peers) updateAppData(leader string) {
 	_, enrolled := c.Machines[leader]
 	switch {
 	case c.Inviter != "":
-		c.Bootstrapper = ""
-	case p.byUnit[c.Bootstrapper] == nil && enrolled:
+		c.Bootstrapper, c.Poll = "", ""
+	case p.byUnit[c.Bootstrapper] != nil:
+	case mayExist:
+		// Juju's cache may hide a member. Nobody joins without an inviter, so an answer given from now on stays true.
+		c.Bootstrapper, c.Poll = "", rand.Text()
+	case enrolled && len(p.unanswered()) == 0:
 		// There has been no cluster yet, or all its members have gone.
-		c.Bootstrapper, c.Manifest = leader, ""
+		c.Bootstrapper, c.Poll, c.Manifest = leader, "", ""
 	}
+}
+
+// unanswered lists the units that could have joined, and have yet to answer an open poll.
+func (p *peers) unanswered() []string {
+	return slices.DeleteFunc(p.units(), func(unit string) bool {
+		_, enrolled := p.appData.Machines[unit]
+		return p.appData.Poll == "" || !enrolled || p.byUnit[unit].Poll == p.appData.Poll
+	})
 }
 
 // firstMember returns a unit that has joined, if there is one.

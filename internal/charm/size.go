@@ -112,6 +112,17 @@ func (u *unit) connect(ctx context.Context, dns manifest.DNS) bool {
 	return u.observe(ctx)
 }
 
+// replaceExposedToken has the leader end the token that a member which was removed by another has kept.
+func (u *unit) replaceExposedToken(ctx context.Context) error {
+	if !u.leader || !u.isMember() || !u.daemon.Quorum || !u.daemon.hasFinding("credential-exposed") {
+		return nil
+	}
+	if err := u.reconnect(ctx); err != nil {
+		u.wait("cannot replace the token that a removed machine holds: %v", err)
+	}
+	return nil
+}
+
 // reconnect replaces the token, if this unit has a kubeconfig.
 func (u *unit) reconnect(ctx context.Context) (err error) {
 	if kubeconfig, found := u.kubeconfig(ctx); found {

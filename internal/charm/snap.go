@@ -37,7 +37,7 @@ func (u *unit) installSnap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	installed, settings := isInstalled(ctx), state[settingsKey]
+	installed, settings := isInstalled(ctx, snapName), state[settingsKey]
 	wanted, err := u.snapSource(ctx, state[sourceKey])
 	if err == nil && (!installed || wanted.String() != state[sourceKey]) {
 		if err := juju.SetStatus(ctx, juju.Status{Level: juju.Maintenance, Message: "installing the snap"}); err != nil {
@@ -91,25 +91,32 @@ func (s source) install(ctx context.Context, installed bool) error {
 	case installed:
 		args = []string{"refresh", snapName, "--amend", "--channel=" + s.channel}
 	}
-	_, err := execute(ctx, installLimit, "", "snap", args...)
+	hasBase, err := installBase(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err = execute(ctx, installLimit, "", "snap", args...); err != nil && !hasBase {
+		return fmt.Errorf("if this machine cannot fetch %s from the store, attach the base resource: %w", baseName, err)
+	}
 	return err
 }
 
 func (u *unit) configureSnap(ctx context.Context, previous string) error {
-	settings := []string{"log-level=" + u.options.LogLevel, "metrics-address=" + u.options.MetricsAddress}
+	settings := []string{"log-level=" + u.options.LogLevel, "metrics-address=" + u.metricsAddress()}
 	wanted := fmt.Sprintf("%q", settings)
-	if wanted == previous {
+	if u.configured = wanted == previous; u.configured {
 		return nil
 	}
 	if _, err := execute(ctx, commandLimit, "", "snap", append([]string{"set", snapName}, settings...)...); err != nil {
 		u.block("cannot apply log-level and metrics-address: %v", err)
 		return nil
 	}
+	u.configured = true
 	return juju.SetState(ctx, settingsKey, wanted)
 }
 
-func isInstalled(ctx context.Context) bool {
-	_, err := execute(ctx, commandLimit, "", "snap", "list", snapName)
+func isInstalled(ctx context.Context, name string) bool {
+	_, err := execute(ctx, commandLimit, "", "snap", "list", name)
 	return err == nil
 }
 

@@ -65,11 +65,14 @@ func charmFiles(recipe document) map[string]any {
 	metadata := without(recipe, "type", "title", "parts", "platforms", "config", "actions")
 	metadata["display-name"] = recipe["title"]
 
-	// A static binary runs on every release that the recipe names.
+	// A static binary runs on every release that the recipe names for this architecture.
 	var bases []document
 	platforms, _ := recipe["platforms"].(document)
 	for _, platform := range slices.Sorted(maps.Keys(platforms)) {
-		base, _, _ := strings.Cut(platform, ":")
+		base, native := strings.CutSuffix(platform, ":"+runtime.GOARCH)
+		if !native {
+			continue
+		}
 		name, channel, _ := strings.Cut(base, "@")
 		bases = append(bases, document{"name": name, "channel": channel, "architectures": []string{runtime.GOARCH}})
 	}

@@ -27,7 +27,7 @@ func TestANewApplicationStartsFromABackup(t *testing.T) {
 	c.RemoveApplication()
 	c.Settle()
 
-	c.deploy(2)
+	c.deploy(packed, 2)
 	c.Configure(map[string]any{"restore": true})
 	first, second := c.addUnit("ctl1"), c.addUnit("ctl2")
 	c.Elect(first)

@@ -37,7 +37,7 @@ func newCloud(t *testing.T, seed uint64, options ...harness.DNSOption) *cloud {
 	require.NoError(t, c.site.AddNode(t.Context(), "node1"))
 	require.NoError(t, c.site.AddDNS(t.Context(), options...))
 
-	c.deploy(seed)
+	c.deploy(packed, seed)
 
 	key := regexp.MustCompile(`(?:client-key-data|token)"?: *"?([^"\s]+)`).FindStringSubmatch(c.kubeconfig())
 	require.NotNil(t, key)
@@ -45,9 +45,8 @@ func newCloud(t *testing.T, seed uint64, options ...harness.DNSOption) *cloud {
 	return c
 }
 
-func (c *cloud) deploy(seed uint64) {
-	// The default kubeconfig-path could lead to this machine's own cluster.
-	model := jujusim.Deploy(c.t, packed, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig, "channel": "latest/stable"})
+func (c *cloud) deploy(charm *jujusim.Charm, seed uint64) {
+	model := jujusim.Deploy(c.t, charm, seed, map[string]any{"kubeconfig-path": c.site.Kubeconfig, "channel": "latest/stable"})
 	c.t.Cleanup(func() {
 		for _, secret := range c.secrets {
 			assert.NotContains(c.t, model.Exposed(), secret)
@@ -70,7 +69,7 @@ func (c *cloud) setManifest(text string) {
 }
 
 func (c *cloud) addUnit(host string) *jujusim.Unit {
-	return c.AddUnit(&machine{Daemon: c.sandbox.NewDaemon(host), cloud: c})
+	return c.AddUnit(c.newMachine(host))
 }
 
 func machineOf(u *jujusim.Unit) *machine { return u.Machine.(*machine) }

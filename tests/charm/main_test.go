@@ -1,5 +1,6 @@
 // Package charm tests the packed charm under a simulated Juju, with real
 // daemons and a real Kubernetes control plane behind it.
+// DNSFLOOR_CHARM names a packed charm to test in place of the checkout's.
 package charm
 
 import (
@@ -25,7 +26,7 @@ var (
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "charm-")
 	if err == nil {
-		packed, err = pack(dir)
+		packed, err = pack(os.Getenv("DNSFLOOR_CHARM"), "../..", dir)
 	}
 	code := 1
 	if err == nil {
@@ -38,12 +39,15 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func pack(dir string) (*jujusim.Charm, error) {
-	file, relay := filepath.Join(dir, "dnsfloor.charm"), filepath.Join(dir, "relay")
-	for _, step := range [][]string{
-		{"../../scripts/pack-charm.sh", file, "test"},
-		{"../../scripts/run.sh", "env", "CGO_ENABLED=0", "go", "build", "-o", relay, "./jujusim/relay"},
-	} {
+// pack readies a charm's file to run in dir. With no file, it packs a checkout.
+func pack(file, checkout, dir string) (*jujusim.Charm, error) {
+	relay := filepath.Join(dir, "relay")
+	steps := [][]string{{"../../scripts/run.sh", "env", "CGO_ENABLED=0", "go", "build", "-o", relay, "./jujusim/relay"}}
+	if file == "" {
+		file = filepath.Join(dir, "dnsfloor.charm")
+		steps = append(steps, []string{filepath.Join(checkout, "scripts/pack-charm.sh"), file, "test"})
+	}
+	for _, step := range steps {
 		if output, err := exec.Command(step[0], step[1:]...).CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("cannot run %q: %w: %s", step, err, output)
 		}

@@ -47,7 +47,7 @@ func TestUnitsSetTheFloor(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 1))
 			c := newCloud(t, seed)
-			c.Crashes, c.Repeats = 0.1, 0.1
+			c.Crashes, c.Repeats, c.Overlaps = 0.1, 0.1, 0.05
 
 			c.addUnit("ctl1")
 			c.settlesAt(1)
@@ -101,7 +101,7 @@ func TestWholeApplicationComesAndGoes(t *testing.T) {
 	}
 
 	// A new application is a new cluster, which has to be told to take DNS over.
-	c.deploy(2)
+	c.deploy(packed, 2)
 	c.setManifest("policy: {min: 4}")
 	again := c.addUnit("ctl1")
 	c.Settle()

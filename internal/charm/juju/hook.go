@@ -22,6 +22,9 @@ type Hook struct {
 	Principal string
 	// Departing is the unit that leaves in a relation-departed hook, which may be this one.
 	Departing string
+	// Relation is the one that a relation's hook is about.
+	Relation         Relation
+	Model, ModelUUID string
 }
 
 // Current reads the event being dispatched.
@@ -36,6 +39,9 @@ func Current(getenv func(string) string) (Hook, error) {
 		Unit:      getenv("JUJU_UNIT_NAME"),
 		Principal: getenv("JUJU_PRINCIPAL_UNIT"),
 		Departing: getenv("JUJU_DEPARTING_UNIT"),
+		Relation:  Relation(getenv("JUJU_RELATION_ID")),
+		Model:     getenv("JUJU_MODEL_NAME"),
+		ModelUUID: getenv("JUJU_MODEL_UUID"),
 	}, nil
 }
 

@@ -27,12 +27,12 @@ func (r Relation) Units(ctx context.Context) ([]string, error) {
 	return ask[[]string](ctx, "relation-list", "-r", string(r))
 }
 
-// UnitBag reads a unit's bag.
+// UnitBag reads a unit's bag. The agent caches a peer's until that peer's relation-changed hook, so it may be old.
 func (r Relation) UnitBag(ctx context.Context, unit string) (Bag, error) {
 	return ask[Bag](ctx, "relation-get", "-r", string(r), "-", unit)
 }
 
-// ApplicationBag reads an application's bag.
+// ApplicationBag reads an application's bag, afresh in each hook.
 func (r Relation) ApplicationBag(ctx context.Context, application string) (Bag, error) {
 	return ask[Bag](ctx, "relation-get", "-r", string(r), "--app", "-", application)
 }
@@ -49,6 +49,25 @@ func (r Relation) set(ctx context.Context, bag Bag, flags ...string) error {
 	encoded, _ := json.Marshal(bag) // Strings always encode.
 	_, err := run(ctx, bytes.NewReader(encoded), "relation-set", append(flags, "-r", string(r), "--file", "-")...)
 	return err
+}
+
+// Network is a unit's addresses in the space that an endpoint is bound to, which Juju sorts as strings.
+type Network struct {
+	Interfaces []struct {
+		Name      string `json:"interface-name"`
+		Addresses []struct {
+			Value string `json:"value"`
+			CIDR  string `json:"cidr"`
+		} `json:"addresses"`
+	} `json:"bind-addresses"`
+	// Ingress is the machine's preferred address in the default space, and all its addresses in any other.
+	Ingress []string `json:"ingress-addresses"`
+}
+
+// Network returns this unit's addresses for the relation.
+func (r Relation) Network(ctx context.Context) (Network, error) {
+	endpoint, _, _ := strings.Cut(string(r), ":")
+	return ask[Network](ctx, "network-get", "-r", string(r), endpoint)
 }
 
 // Secret is a secret's ID.

@@ -17,11 +17,6 @@ func Resource(ctx context.Context, name string) (string, error) {
 	return run(ctx, nil, "resource-get", name)
 }
 
-// Address returns the address that this unit should listen on for an endpoint.
-func Address(ctx context.Context, endpoint string) (string, error) {
-	return ask[string](ctx, "network-get", endpoint, "--bind-address")
-}
-
 // State returns what this unit has stored on the controller.
 func State(ctx context.Context) (map[string]string, error) {
 	return ask[map[string]string](ctx, "state-get")

@@ -19,6 +19,7 @@ type Charm struct {
 		Name        string
 		Subordinate bool
 		Requires    map[string]struct{ Interface, Scope string }
+		Provides    map[string]struct{ Interface string }
 		Peers       map[string]struct{ Interface string }
 		Resources   map[string]struct{ Type string }
 	}

@@ -6,12 +6,14 @@ import (
 
 // heard is what a unit's agent has told its charm so far.
 type heard struct {
-	installed, created, elected, started, stopped bool
+	installed, created, elected, started, stopped, monitored bool
 	// left is set once a dying unit is out of the peer relation.
 	left                      bool
 	configured, attached, bag int
 	// peers holds the version last seen of each joined peer's bag.
 	peers map[*Unit]int
+	// cache holds the joined peers' bags as they were first read after the last hook about them.
+	cache map[*Unit]map[string]string
 	// again is the hook that must run next, after a crash or a peer's joining.
 	again *event
 	// refusals counts the hooks in a row whose writes the controller has refused.
@@ -46,6 +48,18 @@ func (m *Model) RunUntil(condition func() bool) {
 	}
 }
 
+// overlap lets the test, or chance, run other units in the middle of a hook.
+func (m *Model) overlap(u *Unit, call Call) {
+	if m.BeforeCall != nil {
+		m.BeforeCall(u, call)
+	}
+	if m.Overlaps > 0 && m.random.Float64() < m.Overlaps {
+		if steps := m.possibleSteps(); len(steps) > 0 {
+			steps[m.random.IntN(len(steps))]()
+		}
+	}
+}
+
 // UpdateStatus runs the hook that Juju runs every five minutes, and all that follows from it.
 func (m *Model) UpdateStatus() {
 	m.t.Helper()
@@ -73,7 +87,10 @@ func (m *Model) possibleSteps() []func() {
 			}
 			continue
 		}
-		if m.leader == nil && u.life == alive {
+		if u.life == dying && !u.departing {
+			steps = append(steps, func() { u.departing = true })
+		}
+		if m.leader == nil && u.life == alive && !u.busy {
 			steps = append(steps, func() { m.Elect(u) })
 		}
 		if u.life == alive && (u.principalLife != alive || !m.related) {
@@ -82,6 +99,9 @@ func (m *Model) possibleSteps() []func() {
 			if !m.related {
 				continue
 			}
+		}
+		if u.busy {
+			continue
 		}
 		if u.life == dying && !u.heard.installed {
 			steps = append(steps, func() { m.drop(u) })
@@ -116,7 +136,17 @@ func (m *Model) nextEvents(u *Unit) []event {
 	case !h.started:
 		return only("start", func() { h.started = true })
 	}
-	return m.peerEvents(u)
+	return append(m.peerEvents(u), m.agentEvents(u)...)
+}
+
+func (m *Model) agentEvents(u *Unit) []event {
+	switch h, wanted := &u.heard, m.monitored && u.life == alive; {
+	case wanted && !h.monitored:
+		return []event{{name: agentEndpoint + "-relation-created", done: func() {}}}
+	case !wanted && h.monitored:
+		return []event{{name: agentEndpoint + "-relation-broken", done: func() { h.monitored, u.AgentData = false, nil }}}
+	}
+	return nil
 }
 
 func (m *Model) peerEvents(u *Unit) []event {
@@ -131,7 +161,7 @@ func (m *Model) peerEvents(u *Unit) []event {
 		seen, known := h.peers[peer]
 		version := peer.bag.version
 		change := event{name: changed, remote: peer, done: func() { h.peers[peer] = version }}
-		switch present := peer != u && peer.inPeerRelation(); {
+		switch present := peer != u && peer.inPeerRelation() && !peer.departing; {
 		case known && !present:
 			events = append(events, departure(u, peer, peer))
 		case present && !known:
@@ -148,7 +178,7 @@ func (m *Model) peerEvents(u *Unit) []event {
 // farewells lists the next hooks of a dying unit. A peer relation is never broken.
 func (m *Model) farewells(u *Unit) []event {
 	h := &u.heard
-	var events []event
+	events := m.agentEvents(u)
 	for _, peer := range m.units {
 		if _, known := h.peers[peer]; known {
 			events = append(events, departure(u, peer, u))
@@ -177,15 +207,22 @@ func (u *Unit) inPeerRelation() bool { return u.heard.created && !u.heard.left &
 func (m *Model) runEvent(u *Unit, e event) {
 	m.t.Helper()
 	u.heard.again = nil
-	if e.name == peerEndpoint+"-relation-created" {
+	switch e.name {
+	case peerEndpoint + "-relation-created":
 		u.heard.created = true
+	case agentEndpoint + "-relation-created":
+		u.heard.monitored = true
+	case "install", "upgrade-charm":
+		u.charm = m.charm
 	}
+	delete(u.heard.cache, e.remote)
 	h := m.dispatch(u, "hooks/"+e.name, e, nil)
 
 	// Nothing can be granted in a dying relation, which a hook learns only by failing.
 	if (m.RefuseIf != nil && m.RefuseIf()) || (h.granted && !m.related) {
 		m.note("  its writes are refused, but for the secrets")
-		m.secrets, u.heard.again = h.secrets, &e
+		h.storeSecrets()
+		u.heard.again = &e
 		u.heard.refusals++
 		require.Less(m.t, u.heard.refusals, 3, "%s is stuck in %s", u.Name, e.name)
 		return

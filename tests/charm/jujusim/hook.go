@@ -2,13 +2,14 @@ package jujusim
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 )
@@ -19,10 +20,10 @@ type hook struct {
 	unit  *Unit
 	event event
 
-	unitBag, applicationBag, state map[string]string
-	secrets                        map[string]secret
-	granted                        bool
-	action                         *Action
+	unitBag, applicationBag, agentBag, state map[string]string
+	secrets                                  map[string]secret
+	granted, wroteApplicationBag             bool
+	action                                   *Action
 }
 
 // Action is the outcome of an action.
@@ -37,8 +38,8 @@ type Action struct {
 // Run is "juju run".
 func (m *Model) Run(u *Unit, name string, params map[string]any) Action {
 	m.t.Helper()
-	require.Contains(m.t, m.charm.actions, name)
-	params, err := withDefaults(m.charm.actions[name].Params, params)
+	require.Contains(m.t, u.charm.actions, name)
+	params, err := withDefaults(u.charm.actions[name].Params, params)
 	require.NoError(m.t, err)
 	action := Action{Results: map[string]string{}, params: params}
 	m.dispatch(u, "actions/"+name, event{}, &action).commit()
@@ -50,24 +51,30 @@ func (m *Model) dispatch(u *Unit, path string, e event, action *Action) *hook {
 	m.t.Helper()
 	h := &hook{
 		Model: m, unit: u, event: e, action: action, secrets: maps.Clone(m.secrets),
-		unitBag: copyOf(u.bag.values), applicationBag: copyOf(m.bag.values), state: copyOf(u.state),
+		unitBag: copyOf(u.bag.values), applicationBag: copyOf(m.bag.values), agentBag: copyOf(u.AgentData), state: copyOf(u.state),
 	}
+	defer m.Hold(u)()
 	dir, err := os.MkdirTemp(filepath.Dir(m.charm.dir), "hook") // short enough for a socket
 	require.NoError(m.t, err)
 	defer os.RemoveAll(dir)
 	agent, err := net.Listen("unix", filepath.Join(dir, "agent"))
 	require.NoError(m.t, err)
 
-	cmd := exec.CommandContext(m.t.Context(), filepath.Join(m.charm.dir, "dispatch"))
-	cmd.Dir = m.charm.dir
+	cmd := exec.CommandContext(m.t.Context(), filepath.Join(u.charm.dir, "dispatch"))
+	cmd.Dir = u.charm.dir
 	// The PATH holds stand-ins alone, so a hook can reach none of this machine's programs.
-	cmd.Env = []string{
-		"PATH=" + m.charm.tools,
-		"TMPDIR=" + dir,
-		"JUJU_AGENT_SOCKET_ADDRESS=" + agent.Addr().String(),
-		"JUJU_DISPATCH_PATH=" + path,
-		"JUJU_UNIT_NAME=" + u.Name,
-		"JUJU_PRINCIPAL_UNIT=" + u.principal,
+	cmd.Env = append(u.Machine.Env(),
+		"PATH="+u.charm.tools,
+		"TMPDIR="+dir,
+		"JUJU_AGENT_SOCKET_ADDRESS="+agent.Addr().String(),
+		"JUJU_DISPATCH_PATH="+path,
+		"JUJU_UNIT_NAME="+u.Name,
+		"JUJU_PRINCIPAL_UNIT="+u.principal,
+		"JUJU_MODEL_NAME="+ModelName,
+		"JUJU_MODEL_UUID="+ModelUUID,
+	)
+	if strings.HasPrefix(e.name, agentEndpoint) {
+		cmd.Env = append(cmd.Env, "JUJU_RELATION_ID="+agentRelation)
 	}
 	if e.remote != nil {
 		cmd.Env = append(cmd.Env, "JUJU_REMOTE_UNIT="+e.remote.Name)
@@ -77,11 +84,16 @@ func (m *Model) dispatch(u *Unit, path string, e event, action *Action) *hook {
 	}
 
 	m.note("%s runs %s", u.Name, path)
-	var serving sync.WaitGroup
-	serving.Go(func() { h.serve(agent) })
-	output, err := cmd.CombinedOutput()
-	require.NoError(m.t, agent.Close())
-	serving.Wait()
+	// The agent stays on the test's goroutine, since an overlapping hook may fail the test.
+	var output []byte
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		output, err = cmd.CombinedOutput()
+		ended <- errors.Join(err, agent.Close())
+	}()
+	h.serve(agent)
+	err = <-ended
 	m.exposed.Write(output)
 	m.note("  %s: %s", u.Level, u.Message)
 
@@ -109,6 +121,7 @@ func (h *hook) serve(agent net.Listener) {
 func (h *hook) answer(call Call) Answer {
 	tool, found := hookTools[call.Program]
 	if !found {
+		h.overlap(h.unit, call)
 		return h.unit.Machine.Run(call)
 	}
 	stdout, err := h.runTool(tool, call)
@@ -120,9 +133,22 @@ func (h *hook) answer(call Call) Answer {
 
 func (h *hook) commit() {
 	h.unit.bag.set(h.unitBag)
-	h.bag.set(h.applicationBag)
-	h.unit.state, h.Model.secrets = h.state, h.secrets
-	fmt.Fprintln(&h.exposed, h.unitBag, h.applicationBag)
+	if h.wroteApplicationBag {
+		h.bag.set(h.applicationBag)
+	}
+	h.unit.state, h.unit.AgentData = h.state, h.agentBag
+	h.storeSecrets()
+	fmt.Fprintln(&h.exposed, h.unitBag, h.applicationBag, h.agentBag)
+}
+
+// storeSecrets leaves the other units' secrets as they are now.
+func (h *hook) storeSecrets() {
+	maps.DeleteFunc(h.Model.secrets, func(_ string, s secret) bool { return h.owns(s) })
+	for id, s := range h.secrets {
+		if h.owns(s) {
+			h.Model.secrets[id] = s
+		}
+	}
 }
 
 func (b *bag) set(values map[string]string) {

@@ -7,9 +7,12 @@
 //   - only the leader writes the application's data;
 //   - a secret is read only by its owner and those it was granted to;
 //   - relation-list shows only the peers that the unit has heard of, and
-//     goal-state shows a subordinate no unit of its own application.
+//     goal-state shows a subordinate no unit of its own application;
+//   - a peer's data, once read, is cached until that peer's relation-changed hook;
+//   - the peers hear that a dying unit has departed without waiting for its hooks;
+//   - network-get lists the addresses of a space in string order.
 //
-// Unlike Juju, it runs one hook at a time across all machines.
+// Unlike Juju, it lets hooks on different machines overlap only around a program that one of them runs.
 package jujusim
 
 import (
@@ -28,11 +31,22 @@ const (
 	principalEndpoint    = "juju-info"
 	peerEndpoint         = "peers"
 	peerRelation         = "peers:0"
+	agentEndpoint        = "cos-agent"
+	agentRelation        = "cos-agent:1"
+)
+
+// What every hook is told of its model.
+const (
+	ModelName = "openstack-machines"
+	ModelUUID = "5f1c0de4-7a52-4b1e-8c3d-2e9a6b0f4d17"
 )
 
 // Machine is where a unit runs.
 type Machine interface {
-	Address() string
+	// Addresses lists the machine's addresses. The first is the one that Juju prefers.
+	Addresses() []Address
+	// Env adds to the environment of each hook.
+	Env() []string
 	// Run runs one of the programs given to [Unpack].
 	Run(call Call) Answer
 }
@@ -55,6 +69,10 @@ type Model struct {
 	// Crashes is the share of hooks whose writes are lost, and Repeats of those
 	// whose writes are kept, before the same hook runs again.
 	Crashes, Repeats float64
+	// Overlaps is the share of a hook's programs before which another unit takes a step.
+	Overlaps float64
+	// BeforeCall, when set, is called before a hook runs a program. It may run other units' hooks.
+	BeforeCall func(u *Unit, call Call)
 	// CrashIf, when set, is asked after each hook whether that one's writes are lost.
 	CrashIf func() bool
 	// RefuseIf, when set, is asked after each hook whether all its writes but the secrets are lost.
@@ -67,9 +85,11 @@ type Model struct {
 	units     []*Unit
 	leader    *Unit
 	related   bool
+	monitored bool
+	space     string
 	config    map[string]any
 	resources map[string]string
-	// configured and attached count the changes of config and of resources.
+	// configured counts the changes of config and bindings, and attached those of resources and the charm.
 	configured, attached int
 	bag                  bag
 	secrets              map[string]secret
@@ -92,12 +112,19 @@ type Unit struct {
 	Machine Machine
 	// Level and Message are the unit's status.
 	Level, Message string
+	// AgentData is what the unit has written to the cos-agent relation.
+	AgentData map[string]string
 
+	charm               *Charm
 	principal           string
 	life, principalLife life
 	bag                 bag
 	state               map[string]string
 	heard               heard
+	// departing is set once the controller tells the peers that this unit has left.
+	departing bool
+	// busy is set while the unit runs a hook, or is held.
+	busy bool
 }
 
 // bag is relation data, with a version that each change raises.
@@ -116,7 +143,7 @@ type secret struct {
 // Deploy returns a model with the charm deployed and related, and no units yet.
 func Deploy(t testing.TB, charm *Charm, seed uint64, config map[string]any) *Model {
 	m := &Model{
-		t: t, charm: charm, random: rand.New(rand.NewPCG(seed, 0)), related: true,
+		t: t, charm: charm, random: rand.New(rand.NewPCG(seed, 0)), related: true, space: DefaultSpace,
 		config: map[string]any{}, resources: map[string]string{}, secrets: map[string]secret{},
 	}
 	m.Configure(config)
@@ -131,8 +158,7 @@ func Deploy(t testing.TB, charm *Charm, seed uint64, config map[string]any) *Mod
 // Configure is "juju config".
 func (m *Model) Configure(values map[string]any) {
 	maps.Copy(m.config, values)
-	var err error
-	m.config, err = withDefaults(m.charm.config.Options, m.config)
+	_, err := withDefaults(m.charm.config.Options, m.config)
 	require.NoError(m.t, err)
 	m.configured++
 	m.note("juju config %v", slices.Sorted(maps.Keys(values)))
@@ -143,6 +169,26 @@ func (m *Model) Attach(resource, path string) {
 	require.Contains(m.t, m.charm.metadata.Resources, resource)
 	m.resources[resource] = path
 	m.attached++
+}
+
+// Refresh is "juju refresh --path", which must be given each resource that is new. Each unit upgrades in its own time.
+func (m *Model) Refresh(charm *Charm, resources map[string]string) {
+	for name := range charm.metadata.Resources {
+		if _, known := m.charm.metadata.Resources[name]; !known {
+			require.Contains(m.t, resources, name, "a new resource is missing")
+		}
+	}
+	maps.Copy(m.resources, resources)
+	m.charm = charm
+	m.attached++
+	m.note("juju refresh")
+}
+
+// SetMonitored is "juju integrate", or "juju remove-relation", with a collector that shares the charm's principal.
+func (m *Model) SetMonitored(monitored bool) {
+	require.Equal(m.t, "cos_agent", m.charm.metadata.Provides[agentEndpoint].Interface)
+	m.monitored = monitored
+	m.note("%s is related: %t", agentEndpoint, monitored)
 }
 
 // AddSecret is "juju add-secret". It returns the secret's ID.
@@ -163,7 +209,8 @@ func (m *Model) AddUnit(machine Machine) *Unit {
 		Name:      fmt.Sprintf("%s/%d", m.charm.metadata.Name, len(m.units)),
 		principal: fmt.Sprintf("%s/%d", principalApplication, len(m.units)+10),
 		Machine:   machine,
-		heard:     heard{peers: map[*Unit]int{}},
+		charm:     m.charm,
+		heard:     heard{peers: map[*Unit]int{}, cache: map[*Unit]map[string]string{}},
 	}
 	m.units = append(m.units, u)
 	m.note("juju add-unit: %s", u.Name)
@@ -192,6 +239,12 @@ func (m *Model) RemoveApplication() {
 func (m *Model) Elect(u *Unit) {
 	m.leader, u.heard.elected = u, false
 	m.note("%s is elected", u.Name)
+}
+
+// Hold keeps a unit's agent from running hooks, as a long hook of another charm on its machine does, until release is called.
+func (m *Model) Hold(u *Unit) (release func()) {
+	u.busy = true
+	return func() { u.busy = false }
 }
 
 // Leader returns the leader, if there is one.

@@ -12,28 +12,50 @@ import (
 
 var errNotLeader = errors.New("this unit is not the leader")
 
-func (h *hook) relationIDs(r request) (any, error) {
-	if r.Arg(0) != peerEndpoint || !h.unit.inPeerRelation() {
-		return []string{}, nil
+// relations holds, by endpoint, those that the unit is in. Juju 3.3 lists one even in its broken hook.
+func (u *Unit) relations() map[string]string {
+	relations := map[string]string{}
+	if u.inPeerRelation() {
+		relations[peerEndpoint] = peerRelation
 	}
-	return []string{peerRelation}, nil
+	if u.heard.monitored {
+		relations[agentEndpoint] = agentRelation
+	}
+	return relations
+}
+
+func (u *Unit) isIn(relation string) bool {
+	endpoint, _, _ := strings.Cut(relation, ":")
+	return relation != "" && u.relations()[endpoint] == relation
+}
+
+func (h *hook) relationIDs(r request) (any, error) {
+	if id, found := h.unit.relations()[r.Arg(0)]; found {
+		return []string{id}, nil
+	}
+	return []string{}, nil
+}
+
+// knows reports whether a peer is among the relation's members during this hook.
+func (h *hook) knows(peer *Unit) bool {
+	if peer == h.event.remote {
+		return h.event.departing == nil
+	}
+	_, known := h.unit.heard.peers[peer]
+	return known
 }
 
 func (h *hook) relationList(request) (any, error) {
 	names := []string{}
 	for _, peer := range h.units {
-		_, listed := h.unit.heard.peers[peer]
-		if peer == h.event.remote {
-			listed = h.event.departing == nil
-		}
-		if listed {
+		if h.knows(peer) {
 			names = append(names, peer.Name)
 		}
 	}
 	return names, nil
 }
 
-// relationGet reads any unit that was ever in the relation, heard of or not.
+// relationGet reads any unit that was ever in the relation, heard of or not. Only the bag of one that is heard of is cached.
 func (h *hook) relationGet(r request) (any, error) {
 	owner := r.Arg(1)
 	at := slices.IndexFunc(h.units, func(u *Unit) bool { return u.Name == owner && u.heard.created })
@@ -47,16 +69,25 @@ func (h *hook) relationGet(r request) (any, error) {
 	case owner == h.unit.Name:
 		return h.unitBag, nil
 	}
-	return copyOf(h.units[at].bag.values), nil
+	peer, cache := h.units[at], h.unit.heard.cache
+	if !h.knows(peer) {
+		return copyOf(peer.bag.values), nil
+	}
+	if cache[peer] == nil {
+		cache[peer] = copyOf(peer.bag.values)
+	}
+	return cache[peer], nil
 }
 
 func (h *hook) relationSet(r request) (any, error) {
 	bag := h.unitBag
-	if r.Changed("app") {
+	if r.flag("relation") == agentRelation {
+		bag = h.agentBag
+	} else if r.Changed("app") {
 		if h.leader != h.unit {
 			return nil, errNotLeader
 		}
-		bag = h.applicationBag
+		bag, h.wroteApplicationBag = h.applicationBag, true
 	}
 	var values map[string]string
 	if err := yaml.Unmarshal([]byte(r.stdin), &values); err != nil || r.flag("file") != "-" {
@@ -136,9 +167,13 @@ func (h *hook) secretRemove(r request) (any, error) {
 	return nil, err
 }
 
+func (h *hook) owns(s secret) bool {
+	return s.owner == h.unit.Name || (s.owner == h.charm.metadata.Name && h.leader == h.unit)
+}
+
 func (h *hook) ownSecret(id string) (secret, error) {
 	s := h.secrets[id]
-	if s.owner == h.unit.Name || (s.owner == h.charm.metadata.Name && h.leader == h.unit) {
+	if h.owns(s) {
 		return s, nil
 	}
 	return s, fmt.Errorf("secret %q not found", id)

@@ -27,7 +27,7 @@ var hookTools = map[string]tool{
 	"goal-state":    {[]string{"format"}, 0, (*hook).goalState},
 	"is-leader":     {[]string{"format"}, 0, (*hook).isLeader},
 	"juju-log":      {[]string{"log-level"}, 1, (*hook).log},
-	"network-get":   {[]string{"format", "bind-address"}, 1, (*hook).networkGet},
+	"network-get":   {[]string{"format", "relation", "bind-address"}, 1, (*hook).networkGet},
 	"relation-get":  {[]string{"format", "relation", "app"}, 2, (*hook).relationGet},
 	"relation-ids":  {[]string{"format"}, 1, (*hook).relationIDs},
 	"relation-list": {[]string{"format", "relation"}, 0, (*hook).relationList},
@@ -69,7 +69,7 @@ func (h *hook) runTool(t tool, call Call) (string, error) {
 		return "", err
 	case t.operands >= 0 && r.NArg() != t.operands:
 		return "", fmt.Errorf("wrong arguments: %q", r.Args())
-	case r.Lookup("relation") != nil && (r.flag("relation") != peerRelation || !h.unit.inPeerRelation()):
+	case r.Changed("relation") && !h.unit.isIn(r.flag("relation")):
 		return "", errors.New("relation not found")
 	case strings.HasPrefix(call.Program, "action-") && h.action == nil:
 		return "", errors.New("not running an action")
@@ -86,7 +86,10 @@ func (h *hook) runTool(t tool, call Call) (string, error) {
 	return string(encoded) + "\n", err
 }
 
-func (h *hook) configGet(request) (any, error) { return h.config, nil }
+func (h *hook) configGet(request) (any, error) {
+	return withDefaults(h.unit.charm.config.Options, h.config)
+}
+
 func (h *hook) isLeader(request) (any, error)  { return h.leader == h.unit, nil }
 func (h *hook) actionGet(request) (any, error) { return h.action.params, nil }
 
@@ -136,13 +139,6 @@ func (h *hook) resourceGet(r request) (any, error) {
 		return path, nil
 	}
 	return nil, errors.New("could not download resource: not found")
-}
-
-func (h *hook) networkGet(r request) (any, error) {
-	if r.Arg(0) != peerEndpoint || !r.Changed("bind-address") {
-		return nil, fmt.Errorf("no network config found for binding %q", r.Arg(0))
-	}
-	return h.unit.Machine.Address(), nil
 }
 
 func (h *hook) goalState(request) (any, error) {

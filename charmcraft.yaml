@@ -11,12 +11,19 @@ assumes: [juju >= 3.3]
 
 platforms:
   ubuntu@22.04:amd64:
+  ubuntu@22.04:arm64:
   ubuntu@24.04:amd64:
+  ubuntu@24.04:arm64:
+  ubuntu@26.04:amd64:
+  ubuntu@26.04:arm64:
 
 requires:
   juju-info:
     interface: juju-info
     scope: container
+provides:
+  cos-agent:
+    interface: cos_agent
 peers:
   peers:
     interface: dnsfloor_peers
@@ -26,6 +33,12 @@ resources:
     type: file
     filename: dnsfloor.snap
     description: The dnsfloor snap. Without it, or when it is empty, the snap comes from the channel option.
+  base:
+    type: file
+    filename: base.tar
+    description: |
+      For machines that cannot reach the snap store: a tar file of what "snap download core24" leaves,
+      and optionally "snap download snapd". It is used only where core24 is missing, and may be empty.
 
 config:
   options:
@@ -59,7 +72,7 @@ config:
     channel:
       type: string
       default: ""
-      description: The store channel to follow when there is no snap resource. While it is empty, the store is not used.
+      description: The store channel to follow when there is no snap resource. While it is empty, only the snap's base can come from the store.
     log-level:
       type: string
       default: info
@@ -67,7 +80,7 @@ config:
     metrics-address:
       type: string
       default: ""
-      description: Where to serve Prometheus metrics, such as ":9453". Empty means nowhere.
+      description: Where to serve Prometheus metrics, such as ":9453". Empty means 127.0.0.1:9453 while cos-agent is related, and otherwise nowhere.
 
 actions:
   resize:
@@ -99,6 +112,9 @@ actions:
   resume:
     description: Start writing to Kubernetes again.
     additionalProperties: false
+  rebind:
+    description: Move this member to an address in the space that the peers endpoint is bound to. Run it on one unit at a time.
+    additionalProperties: false
   create-backup:
     description: Write the nodes, the manifest and the history to a new file on this unit. It holds no secret.
     params:
@@ -116,13 +132,9 @@ actions:
     required: [path]
     additionalProperties: false
 
-# The source is outside this folder, so pack with "charmcraft pack --destructive-mode".
 parts:
   dispatch:
     plugin: nil
-    source: ../..
+    source: .
     build-snaps: [go]
-    override-build: |
-      . scripts/env.sh
-      CGO_ENABLED=0 go build -ldflags '-s -w' -o "$CRAFT_PART_INSTALL/dispatch" ./cmd/dnsfloor-charm
-      cp LICENSE "$CRAFT_PART_INSTALL"
+    override-build: scripts/lay-out-charm.sh "$CRAFT_PART_INSTALL"
