@@ -5,7 +5,8 @@ summary: Keeps enough DNS replicas in a Kubernetes cluster
 description: |
   Attach this subordinate to a Kubernetes control-plane application. Its units
   are the control nodes, so adding and removing units resizes CoreDNS: one
-  replica on a single node, three with several, more on big clusters.
+  replica on a single node, three with several, more on big clusters. It also
+  follows the nodes that Sunbeam or Canonical Kubernetes lists.
 subordinate: true
 assumes: [juju >= 3.3]
 
@@ -61,8 +62,16 @@ config:
         in place of kubeconfig-path. dnsfloor makes a narrow account with it and keeps no copy.
     kubeconfig-path:
       type: string
-      default: /etc/kubernetes/admin.conf
-      description: Where an administrator's kubeconfig is on the units' machines.
+      default: ""
+      description: |
+        Where an administrator's kubeconfig is on the units' machines. Empty means
+        /etc/kubernetes/admin.conf, or else the one in Sunbeam's database.
+    nodes-from:
+      type: string
+      default: auto
+      description: |
+        Whose list of nodes to record beside the units: sunbeam, k8s (Canonical Kubernetes) or none.
+        With auto it is the first of those whose socket answers on a unit's machine.
     restore:
       type: boolean
       default: false

@@ -29,6 +29,8 @@ type unit struct {
 	configured bool
 	// statuses are the reasons why this unit is not active.
 	statuses []juju.Status
+	// notes are added to an active status.
+	notes []string
 }
 
 // Dispatch handles one hook or action.
@@ -60,8 +62,9 @@ func (u *unit) reconcile(ctx context.Context) error {
 		u.pruneMembers,
 		u.inviteUnits,
 		u.applyRoles,
+		u.importNodes,
 		u.applyManifest,
-		u.replaceExposedToken,
+		u.renewAccount,
 		u.checkAddress,
 		u.publishMonitoring,
 		u.publish,

@@ -86,8 +86,8 @@ func (s *daemonStatus) hasMember(name string) bool {
 	return slices.ContainsFunc(s.Members, func(m member) bool { return m.Name == name })
 }
 
-func (s *daemonStatus) hasFinding(code string) bool {
-	return slices.ContainsFunc(s.Findings, func(f finding) bool { return f.Code == code })
+func (s *daemonStatus) hasFinding(codes ...string) bool {
+	return slices.ContainsFunc(s.Findings, func(f finding) bool { return slices.Contains(codes, f.Code) })
 }
 
 // isConnectedTo reports whether the daemon has a credential for the Deployment that a manifest means.

@@ -16,6 +16,7 @@ type config struct {
 	Roles          string      `json:"roles"`
 	Kubeconfig     juju.Secret `json:"kubeconfig"`
 	KubeconfigPath string      `json:"kubeconfig-path"`
+	NodesFrom      string      `json:"nodes-from"`
 	Restore        bool        `json:"restore"`
 	Channel        string      `json:"channel"`
 	LogLevel       string      `json:"log-level"`
@@ -28,7 +29,9 @@ type options struct {
 	manifest manifest.Manifest
 	// roles is empty if that option is bad.
 	roles string
-	// fault says what is wrong with the manifest or the roles. Neither is changed until it is fixed.
+	// listSources are those that nodes-from allows.
+	listSources []listSource
+	// fault says which option is bad. Neither the manifest nor the roles are changed until it is fixed.
 	fault string
 }
 
@@ -36,6 +39,11 @@ func (c config) parse() options {
 	o := options{config: c}
 	if strings.TrimSpace(c.Manifest) == "" {
 		o.Manifest = "{}"
+	}
+
+	o.listSources = slices.DeleteFunc(slices.Clone(listSources), func(s listSource) bool { return c.NodesFrom != "auto" && c.NodesFrom != s.name })
+	if len(o.listSources) == 0 && c.NodesFrom != "none" {
+		o.fault = fmt.Sprintf("cannot read the nodes-from option: %q is not auto, sunbeam, k8s or none", c.NodesFrom)
 	}
 
 	roles, err := manifest.ParseRoles([]string{c.Roles})

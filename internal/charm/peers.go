@@ -34,7 +34,8 @@ type unitData struct {
 	// Poll is the leader's poll that was open when Member was written.
 	Poll string `json:"poll,omitempty"`
 	// Roles is the roles option as last given to this machine.
-	Roles string `json:"roles,omitempty"`
+	Roles string      `json:"roles,omitempty"`
+	List  listSummary `json:"list,omitzero"`
 	// Tokens holds, by unit, the join tokens that this unit has handed out as the inviter.
 	Tokens map[string]juju.Secret `json:"tokens,omitempty"`
 }

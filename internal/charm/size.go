@@ -2,10 +2,6 @@ package charm
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -41,7 +37,9 @@ func (u *unit) applyManifest(ctx context.Context) error {
 		return nil
 	}
 	appData := &u.peers.appData
-	if appData.Manifest == digestOf(u.options.manifest) {
+	// A charm that knows more keys has another digest. Its upgrade must not manage a released DNS again, or cut a shrink delay short.
+	if digest := digestOf(u.options.manifest); appData.Manifest == digest || (appData.Manifest != "" && u.isStored(ctx)) {
+		appData.Manifest = digest
 		if !u.daemon.Managed {
 			u.block("DNS has been released; run the resize action to manage it again")
 		}
@@ -70,9 +68,11 @@ func (u *unit) deploy(ctx context.Context, flags ...string) error {
 // wasAllowed reports whether the resize action has already applied a manifest that deploy refuses as a shrink.
 // The action can run on any unit, and a selector that matches no Node is refused each time.
 func (u *unit) wasAllowed(ctx context.Context, refusal error) bool {
-	if !u.daemon.Managed || !strings.Contains(refusal.Error(), "--"+allowShrink) {
-		return false
-	}
+	return u.daemon.Managed && strings.Contains(refusal.Error(), "--"+allowShrink) && u.isStored(ctx)
+}
+
+// isStored reports whether the daemon has the manifest option.
+func (u *unit) isStored(ctx context.Context) bool {
 	stored, err := storedManifest(ctx)
 	return err == nil && digestOf(stored) == digestOf(u.options.manifest)
 }
@@ -112,13 +112,13 @@ func (u *unit) connect(ctx context.Context, dns manifest.DNS) bool {
 	return u.observe(ctx)
 }
 
-// replaceExposedToken has the leader end the token that a member which was removed by another has kept.
-func (u *unit) replaceExposedToken(ctx context.Context) error {
-	if !u.leader || !u.isMember() || !u.daemon.Quorum || !u.daemon.hasFinding("credential-exposed") {
+// renewAccount has the leader connect again when a removed machine has kept the token, or a new snap needs more rights.
+func (u *unit) renewAccount(ctx context.Context) error {
+	if !u.leader || !u.isMember() || !u.daemon.Quorum || !u.daemon.hasFinding("credential-exposed", "account-outdated") {
 		return nil
 	}
 	if err := u.reconnect(ctx); err != nil {
-		u.wait("cannot replace the token that a removed machine holds: %v", err)
+		u.wait("cannot renew dnsfloor's account: %v", err)
 	}
 	return nil
 }
@@ -129,24 +129,4 @@ func (u *unit) reconnect(ctx context.Context) (err error) {
 		_, err = dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
 	}
 	return err
-}
-
-func (u *unit) kubeconfig(ctx context.Context) (text string, found bool) {
-	if secret := u.options.Kubeconfig; secret != "" {
-		text, err := secret.Get(ctx, "kubeconfig")
-		if err != nil {
-			u.block("cannot read the kubeconfig option's secret; check its key and %q: %v",
-				fmt.Sprintf("juju grant-secret %s %s", secret, u.hook.Application()), err)
-		}
-		return text, err == nil
-	}
-
-	content, err := os.ReadFile(u.options.KubeconfigPath)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		u.wait("waiting for a kubeconfig at %s, or in the kubeconfig option", u.options.KubeconfigPath)
-	case err != nil:
-		u.block("cannot read kubeconfig-path: %v", err)
-	}
-	return string(content), err == nil
 }

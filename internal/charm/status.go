@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
 )
@@ -16,6 +17,11 @@ func (u *unit) wait(format string, args ...any) {
 // block notes a problem that needs a person.
 func (u *unit) block(format string, args ...any) {
 	u.statuses = append(u.statuses, juju.Status{Level: juju.Blocked, Message: fmt.Sprintf(format, args...)})
+}
+
+// note tells of something that leaves DNS protected.
+func (u *unit) note(format string, args ...any) {
+	u.notes = append(u.notes, fmt.Sprintf(format, args...))
 }
 
 func (u *unit) report(ctx context.Context) error { return juju.SetStatus(ctx, u.status()) }
@@ -51,5 +57,5 @@ func (u *unit) status() juju.Status {
 	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
 		message += fmt.Sprintf("; to lower DNS to it, run the resize action with %s=true; %s", allowShrink, d.Findings[at].Message)
 	}
-	return juju.Status{Level: juju.Active, Message: message}
+	return juju.Status{Level: juju.Active, Message: strings.Join(append([]string{message}, u.notes...), "; ")}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/charm/jujusim"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -123,6 +124,18 @@ func (c *cloud) healsAt(floor int32) {
 		return c.membersAreUnits(ctx)
 	})
 	c.settlesAt(floor)
+}
+
+func awaitFinding(t *testing.T, u *jujusim.Unit, code finding.Code, present bool) {
+	t.Helper()
+	harness.Eventually(t, func(ctx context.Context) error {
+		var status api.Status
+		err := machineOf(u).JSON(ctx, &status, "status")
+		if err == nil && slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == code }) != present {
+			err = fmt.Errorf("the findings are %v", status.Findings)
+		}
+		return err
+	})
 }
 
 func statusOf(u *jujusim.Unit) string { return u.Level + ": " + u.Message }

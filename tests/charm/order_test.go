@@ -1,15 +1,12 @@
 package charm
 
 import (
-	"context"
-	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/charm/jujusim"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -58,14 +55,7 @@ func TestALeaverThatTheLeaderRemovesKeepsNoWorkingToken(t *testing.T) {
 	resume()
 	c.settlesAt(3)
 	assert.Equal(t, 2, c.succeeded["connect"])
-	harness.Eventually(t, func(ctx context.Context) error {
-		var status api.Status
-		err := machineOf(leader).JSON(ctx, &status, "status")
-		if slices.ContainsFunc(status.Findings, func(f finding.Finding) bool { return f.Code == finding.CredentialExposed }) {
-			return fmt.Errorf("the findings are %v", status.Findings)
-		}
-		return err
-	})
+	awaitFinding(t, leader, finding.CredentialExposed, false)
 }
 
 func TestANewLeaderWithStalePeerDataFoundsNoSecondCluster(t *testing.T) {

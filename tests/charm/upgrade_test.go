@@ -1,6 +1,8 @@
 package charm
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/charm/jujusim"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -61,6 +64,13 @@ func TestAReleasedCharmUpgradesInPlace(t *testing.T) {
 	require.NoError(t, err)
 	c.Attach("snap", snap)
 	c.settlesAt(3)
+	harness.Eventually(t, func(context.Context) error {
+		if c.Fire(other, "update-status"); c.succeeded["connect"] == 1 {
+			return errors.New("the account has not been given the new snap's rights")
+		}
+		return nil
+	})
+	awaitFinding(t, other, finding.AccountOutdated, false)
 	require.Empty(t, c.Run(onPods, "rebind", nil).Failure)
 	c.healsAt(3)
 	assert.Equal(t, machineOf(onPods).addresses[0].IP, addressOf(t, onPods))

@@ -35,6 +35,7 @@ type ListServer struct {
 
 	mu      sync.Mutex
 	nodes   []ListedNode
+	config  map[string]string
 	failure string
 }
 
@@ -72,11 +73,13 @@ func startListServer(ctx context.Context, socket, route string, nodes []ListedNo
 	if err != nil {
 		return nil, err
 	}
-	s := &ListServer{Socket: socket, nodes: nodes}
+	s := &ListServer{Socket: socket, nodes: nodes, config: map[string]string{}}
 	s.server = &http.Server{ReadHeaderTimeout: Patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		switch {
+		case r.Method == http.MethodGet && s.config[r.URL.Path] != "":
+			writeEnvelope(w, http.StatusOK, "", s.config[r.URL.Path])
 		case r.Method != http.MethodGet || r.URL.Path != route:
 			writeEnvelope(w, http.StatusNotFound, "not found", nil)
 		case s.failure != "":
@@ -104,6 +107,13 @@ func (s *ListServer) SetNodes(nodes ...ListedNode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.nodes, s.failure = nodes, ""
+}
+
+// SetConfig stores a value that Sunbeam's GET /1.0/config/KEY answers with.
+func (s *ListServer) SetConfig(key, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.config["/1.0/config/"+key] = value
 }
 
 // Fail answers with an error until the next SetNodes, as a daemon whose database is down does.
