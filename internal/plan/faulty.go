@@ -59,9 +59,25 @@ func (m Memory) AwaitsAnswers(pods []Pod) bool {
 	return m.Replacing() || slices.ContainsFunc(pods, func(pod Pod) bool { return pod.Ready && slices.Contains(nodes, pod.Node) })
 }
 
+// mayAddTo reports whether the floor may rise for a while. It may not at the ceiling,
+// nor under a higher count that is someone else's, which the fall afterwards might not give back.
+func (p *facts) mayAddTo(d Derivation) bool {
+	held := p.heldBefore()
+	return p.ownsMemory && (held <= d.Floor || held == p.memory.Wrote) && d.Result.Winner != policy.TermCeiling
+}
+
+// readyOffFaultyNodes leaves out the pods that are ready only until they are marked again.
+func (p *facts) readyOffFaultyNodes() int {
+	ready := p.seen.Ready()
+	for _, node := range p.memory.FaultyNodes() {
+		ready -= p.seen.Spread.ready[node]
+	}
+	return ready
+}
+
 // addSpare raises the floor by a replica for each pod on a faulty Node, as far as every limit allows.
 func (p step) addSpare(d Derivation) Derivation {
-	if !p.ownsMemory || !p.settings.Availability.Replace || d.Result.Winner == policy.TermCeiling {
+	if !p.mayAddTo(d) || !p.settings.Availability.Replace {
 		return d
 	}
 	d.Spare = p.memory.Faulty.Spare

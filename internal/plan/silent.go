@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/finding"
-	"github.com/dnsfloor/dnsfloor/internal/policy"
 )
 
 // This file replaces the pods of a Node that failover has found silent.
@@ -71,11 +70,9 @@ func (s Snapshot) hidesDeadNode() bool {
 }
 
 // addStandIns raises the floor by a replica for each lost pod, until enough others are ready and as far as every limit allows.
-// It leaves alone a higher count that is someone else's, which the fall afterwards might not give back.
 func (p step) addStandIns(d Derivation) Derivation {
-	lost, held := p.lostPods(), p.heldBefore()
-	theirs := !p.ownsMemory || (held > d.Floor && held != p.memory.Wrote)
-	if lost.pods() == 0 || theirs || p.seen.Ready() >= d.Floor-d.Spare || d.Result.Winner == policy.TermCeiling {
+	lost := p.lostPods()
+	if lost.pods() == 0 || !p.mayAddTo(d) || p.readyOffFaultyNodes() >= d.Floor-d.Spare {
 		return d
 	}
 	d.StandIns = lost.pods()
