@@ -41,8 +41,12 @@ func (in Intent) checkImport(listed []manifest.Node, names nameIndex) error {
 	}
 	record := in.Record()
 	control := slices.IndexFunc(record, Node.IsControl)
-	if control >= 0 && !slices.ContainsFunc(record, func(n Node) bool { return names.has(n.Name) }) {
-		return fmt.Errorf(`the list names none of the recorded nodes, so it may be another cluster's; `+
+	sharedControl := func(n Node) bool {
+		at, err := names.find(n.Name)
+		return err != nil || at >= 0 && (n.IsControl() || isControl(listed[at].Roles)) // An ambiguous name is refused later.
+	}
+	if control >= 0 && !slices.ContainsFunc(record, sharedControl) {
+		return fmt.Errorf(`the list shares no control node with the record, so it may be another cluster's; `+
 			`if %s is no control node of this one, run "dnsfloor node set %[1]s --role none" first`, record[control].Name)
 	}
 	return nil

@@ -101,6 +101,7 @@ func TestAListThatCannotBeThisClustersIsRefused(t *testing.T) {
 		"join a; import a=compute b=none":                  "no control node",
 		"join a; import x=control":                         "another cluster's",
 		"label a; import x=control":                        "another cluster's",
+		"join a; set w=compute; import w=none x=control":   "another cluster's",
 		"join a; import a.one=control a.two=control":       "could be",
 		"set a.one=none; set a.two=none; import a=control": "could be",
 	} {
