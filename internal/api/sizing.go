@@ -39,6 +39,8 @@ type Outcome struct {
 	Findings []finding.Finding `json:"findings"`
 	// Standby is set when nothing is written until cluster-proportional-autoscaler stops.
 	Standby bool `json:"standby,omitempty"`
+	// Unsized is set under "sizing: false", when no count is written.
+	Unsized bool `json:"unsized,omitempty"`
 	// Notes says what of a list of nodes was passed over or overruled.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -100,6 +102,8 @@ type Explanation struct {
 	LeftOut []LeftOut       `json:"left_out"`
 	// Pinned is the floor being held instead, under follow: false.
 	Pinned int `json:"pinned,omitempty"`
+	// Unsized is set under "sizing: false". Floor is then what it would be otherwise.
+	Unsized bool `json:"unsized,omitempty"`
 }
 
 // Term is one input to the floor, or one limit on it.

@@ -16,6 +16,8 @@ type Status struct {
 	Managed  bool `json:"managed"`
 	Paused   bool `json:"paused"`
 	Follow   bool `json:"follow"`
+	// Unsized is set under "sizing: false". Floor is then zero.
+	Unsized bool `json:"unsized,omitempty"`
 
 	Floor int `json:"floor"`
 	// Reason says which term decided the floor.

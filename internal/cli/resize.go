@@ -59,6 +59,10 @@ func (f *sizingFlags) noArguments(advice string) cobra.PositionalArgs {
 
 func sized(r report) string {
 	switch {
+	case r.Unsized && r.DryRun:
+		return fmt.Sprintf("Nothing was changed. dnsfloor would look after %s, and leave its count to someone else.", r.Target)
+	case r.Unsized:
+		return fmt.Sprintf("dnsfloor looks after %s, and leaves its count to someone else.", r.Target)
 	case r.DryRun:
 		return fmt.Sprintf("Nothing was changed. %s would have a floor of %d.", r.Target, r.Floor)
 	case r.Standby:

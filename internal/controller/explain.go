@@ -25,6 +25,7 @@ func WhatIf(m manifest.Manifest, control, nodes, cores int) api.Explanation {
 func explanation(m manifest.Manifest, counts policy.Counts) api.Explanation {
 	result := m.Policy.Floor(counts)
 	e := api.Explanation{Floor: result.Floor, Winner: result.Winner, Counts: api.Counts(counts), Policy: m.Policy, LeftOut: []api.LeftOut{}}
+	e.Unsized = !bool(m.Sizing)
 	for _, term := range result.Terms {
 		e.Terms = append(e.Terms, api.Term(term))
 	}

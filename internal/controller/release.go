@@ -39,8 +39,11 @@ func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcom
 	}
 
 	recording := []api.Step{step("Stop managing "+conn.mirror.Target().String(), before.Sizing != nil, "", "it is not managed")}
+	if asked.Restore && prepared.Unsized {
+		recording = append(recording, api.Step{Name: "Restore the count", Status: api.StepSkipped, Detail: plan.UnsizedReason})
+	}
 	outcome := api.Outcome{
-		Target: conn.mirror.Target(), Floor: prepared.Floor, Findings: finding.Sorted(prepared.Findings),
+		Target: conn.mirror.Target(), Floor: prepared.Floor, Unsized: prepared.Unsized, Findings: finding.Sorted(prepared.Findings),
 		Steps: slices.Concat(recording, actionSteps(prepared.Actions)),
 	}
 	if asked.DryRun {

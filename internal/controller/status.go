@@ -56,6 +56,10 @@ func (c *Controller) status(j health.Judgement, failover api.Failover) api.Statu
 		status.Floor, status.Reason = in.Sizing.Floor, "set by the last deploy or resize"
 	}
 
+	if status.Unsized = !bool(in.Settings().Sizing); status.Unsized {
+		status.Floor, status.Reason = 0, plan.UnsizedReason
+	}
+
 	if conn := c.connection.Load(); conn != nil {
 		conn.observe(conn.heldIntent(), j, &status)
 	} else {

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -70,7 +71,7 @@ type anyInformer interface {
 
 // NewMirror returns a Mirror that is empty until it runs.
 func NewMirror(kubernetes *client.Client, target intent.Target, autoscalerNamespaces []string) *Mirror {
-	m := &Mirror{client: kubernetes, target: target, nodeCache: nodecache.New(), podStore: &podStore{}, retargeted: make(chan struct{}, 1)}
+	m := &Mirror{client: kubernetes, target: target, nodeCache: nodecache.New(), podStore: &podStore{daemonSets: map[string]string{}}, retargeted: make(chan struct{}, 1)}
 	m.hpaStore = newObjectStore(func(h *hpa) bool {
 		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
 	})
@@ -142,7 +143,11 @@ func (m *Mirror) watchPods(ctx context.Context) {
 
 func (m *Mirror) replicaOf(pod *corev1.Pod) replica {
 	reduced, live := plan.PodOf(pod, m.target.Deployment)
-	return replica{reduced, live}
+	r := replica{Pod: reduced, live: live}
+	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" {
+		r.daemonSet = owner.Name
+	}
+	return r
 }
 
 // Target returns what is mirrored.
@@ -165,13 +170,17 @@ func (m *Mirror) update(change func() bool) {
 	if !change() {
 		return
 	}
+	selector := m.selector
 	if deployment := m.deployment(); deployment != nil && deployment != before {
-		if selector := metav1.FormatLabelSelector(deployment.Spec.Selector); selector != m.selector {
-			m.selector, m.pods = selector, nil
-			select {
-			case m.retargeted <- struct{}{}:
-			default:
-			}
+		selector = metav1.FormatLabelSelector(deployment.Spec.Selector)
+	} else if selector == "" && m.deployments.state().synced {
+		selector = intent.DNSSelector // The pods' owners show whether DNS is a DaemonSet, which the account may not read.
+	}
+	if selector != m.selector {
+		m.selector, m.pods = selector, nil
+		select {
+		case m.retargeted <- struct{}{}:
+		default:
 		}
 	}
 	if memory, found := m.snapshot().Memory(); found {
@@ -188,6 +197,9 @@ func (m *Mirror) snapshot() plan.Snapshot {
 	seen := plan.Snapshot{
 		Target: m.target, Deployment: m.deployment(), HPAs: m.hpaStore.sorted(), Budgets: m.budgetStore.sorted(),
 		Pods: m.podStore.pods, Lingering: m.podStore.lingering, Nodes: m.nodeCache.Reader(), Remembered: m.remembered, Forbidden: m.forbidden(),
+	}
+	if seen.Deployment == nil && len(m.podStore.daemonSets) > 0 {
+		seen.DaemonSet = slices.Min(slices.Collect(maps.Values(m.podStore.daemonSets)))
 	}
 	for _, store := range m.deploymentStores {
 		for _, d := range store.objects {

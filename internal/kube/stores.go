@@ -59,6 +59,8 @@ func (s nodeStore) drop(name string) bool {
 type replica struct {
 	plan.Pod
 	live bool
+	// daemonSet is its owner, if that is one.
+	daemonSet string
 }
 
 // podStore keeps the live replicas in order, so that a plan need not sort them.
@@ -66,6 +68,8 @@ type podStore struct {
 	pods []plan.Pod
 	// lingering are the pods of dead Nodes that have been deleted.
 	lingering []plan.Pod
+	// daemonSets has the owner of each pod that is a DaemonSet's.
+	daemonSets map[string]string
 	// spread is nil until it is next needed.
 	spread *plan.Spread
 }
@@ -84,7 +88,10 @@ func (s *podStore) put(r replica) bool {
 		if r.Silent {
 			s.lingering = append(s.lingering, r.Pod)
 		}
-		return dropped || r.Silent
+		if r.daemonSet != "" {
+			s.daemonSets[r.Name] = r.daemonSet
+		}
+		return dropped || r.Silent || r.daemonSet != ""
 	}
 	at, known := s.find(r.Name)
 	if !known {
@@ -102,13 +109,14 @@ func (s *podStore) drop(name string) bool {
 	if known {
 		s.pods = slices.Delete(s.pods, at, at+1)
 	}
-	lingered := len(s.lingering)
+	others := len(s.lingering) + len(s.daemonSets)
+	delete(s.daemonSets, name)
 	s.lingering = slices.DeleteFunc(s.lingering, func(pod plan.Pod) bool { return pod.Name == name })
-	return known || len(s.lingering) < lingered
+	return known || len(s.lingering)+len(s.daemonSets) < others
 }
 
 func (s *podStore) names() iter.Seq[string] {
-	var names []string
+	names := slices.Collect(maps.Keys(s.daemonSets))
 	for _, pod := range slices.Concat(s.pods, s.lingering) {
 		names = append(names, pod.Name)
 	}

@@ -14,6 +14,8 @@ import (
 // Manifest is a valid manifest with every default filled in. Its JSON form is
 // stored, and is itself a manifest that Parse accepts.
 type Manifest struct {
+	// Sizing is off where the replica count is left to someone else.
+	Sizing       onByDefault  `json:"sizing,omitzero"`
 	Follow       bool         `json:"follow"`
 	Nodes        []Node       `json:"nodes,omitempty"`
 	DNS          DNS          `json:"dns"`
@@ -23,6 +25,12 @@ type Manifest struct {
 	// newer is the JSON that the manifest was read from, if that has keys which only a later release knows.
 	newer string
 }
+
+// onByDefault is stored only when off, so that a manifest from before the key existed keeps its bytes.
+type onByDefault bool
+
+// IsZero tells the JSON encoder when to leave the key out.
+func (on onByDefault) IsZero() bool { return bool(on) }
 
 // Node gives roles to the machine called Name, or to members whose names fit the pattern Match.
 type Node struct {
@@ -98,6 +106,7 @@ func (a *Availability) UnmarshalJSON(data []byte) error {
 // Default returns the manifest that sets no key.
 func Default() Manifest {
 	return Manifest{
+		Sizing: true,
 		Follow: true,
 		DNS:    DNS{Namespace: metav1.NamespaceSystem, Via: ViaAuto},
 		Policy: Policy{

@@ -30,6 +30,7 @@ func Parse(r io.Reader) (Manifest, error) {
 	var replace *bool
 	root := value{Node: documents[0], budget: new(readBudget)}
 	err = root.mapping(readers{
+		"sizing": into((*bool)(&m.Sizing), value.boolean),
 		"follow": into(&m.Follow, value.boolean),
 		"nodes":  into(&m.Nodes, readNodes),
 		"dns": section(readers{

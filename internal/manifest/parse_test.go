@@ -16,6 +16,7 @@ import (
 )
 
 const everyKey = `# Zürich
+sizing: false
 follow: false
 nodes:
   - {name: ctl01, roles: [control, storage]}
@@ -126,7 +127,7 @@ func TestParseRefusesWithTheLineAndTheRemedy(t *testing.T) {
 func refusals() map[string]string {
 	return map[string]string{
 		" \n":                              "the file is empty",
-		"- a":                              "line 1: expected keys such as availability, dns, follow, nodes, policy, found a list of 1",
+		"- a":                              "line 1: expected keys such as availability, dns, follow, nodes, policy, sizing, found a list of 1",
 		"dns:\n\tvia: hpa":                 "line 2: found character that cannot start any token; the file must be YAML or JSON: indent with spaces",
 		"follow: true\n---\nfollow: false": "line 3: a second YAML document begins; join the two",
 		"apiVersion: v1\nkind: ConfigMap":  `"dnsfloor manifest import --file" converts`,

@@ -88,7 +88,7 @@ func TestWhatWasStoredAsZeroOrLeftOutAsZeroGetsNoDefault(t *testing.T) {
 
 func TestKeysOfALaterReleaseAreNeverDropped(t *testing.T) {
 	for name, edit := range map[string][2]string{
-		"at the top":      {`"dns":`, `"sizing":false,"dns":`},
+		"at the top":      {`"dns":`, `"pacing":false,"dns":`},
 		"a section":       {`"dns":`, `"checks":{"names":["a"],"every":null},"dns":`},
 		"in dns":          {`"via":`, `"port":53,"via":`},
 		"in policy":       {`"min":`, `"seed":9007199254740993,"min":`},

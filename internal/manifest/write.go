@@ -29,6 +29,7 @@ func (m Manifest) YAML() []byte {
 	var out bytes.Buffer
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
 
+	line("sizing: %t", m.Sizing)
 	line("follow: %t", m.Follow)
 	if len(m.Nodes) > 0 {
 		line("nodes:")

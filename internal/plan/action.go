@@ -50,7 +50,7 @@ func Kinds() []Kind {
 // of the object that it was decided on, and fails if that has changed.
 type Write interface{ write() }
 
-// PatchHPA sets an HPA's bounds and its memory.
+// PatchHPA sets an HPA's memory and, unless they are zero, its bounds.
 type PatchHPA struct {
 	Name, ResourceVersion string
 	Min, Max              int

@@ -18,7 +18,7 @@ import (
 const MaxUnavailable = "50%"
 
 // budget is the step that keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
-func (p step) budget(inForce int, resizing bool) []Action {
+func (p step) budget(replicas int, resizing bool) []Action {
 	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
 		p.report(finding.SeveralBudgets.New(
@@ -36,8 +36,8 @@ func (p step) budget(inForce int, resizing bool) []Action {
 		unwanted = "availability.disruption-budget is off"
 	case len(others) > 0:
 		unwanted = others[0].Name + " selects the same pods"
-	case inForce < 2 && p.Floor < 2:
-		unwanted = "a floor of one replica needs none"
+	case replicas < 2:
+		unwanted = "one replica needs none"
 	case own != nil && !equality.Semantic.DeepEqual(own.Spec.Selector, p.seen.Deployment.Spec.Selector):
 		unwanted = "the Deployment selects other pods now"
 	}

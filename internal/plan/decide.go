@@ -51,7 +51,7 @@ type Plan struct {
 // Decide is the one way from intent to cluster. Each step reads the same facts, and what the steps before it returned.
 func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	if seen.Deployment == nil {
-		return p.refused(missingTarget(seen.Target))
+		return p.refused(seen.missingTarget())
 	}
 	all := step{newFacts(in, seen, request), &p.Notes}
 	p.Derivation = all.deriveFloor()
@@ -65,7 +65,11 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	size := sizer{all}
 	s := size.size()
 	p.InForce, p.Advice = size.inForce(s), size.installerResets(s)
-	budget := all.budget(p.InForce, s.moves())
+	budgeted := max(p.InForce, p.Floor)
+	if p.Unsized {
+		budgeted = seen.Replicas()
+	}
+	budget := all.budget(budgeted, s.moves())
 	mayEvict := !s.moves() && !s.backingOff && len(budget) == 0 && !request.Command
 	removals := replacer{all}.replace(&s.memory, mayEvict)
 	if mayEvict && len(removals) == 0 {
@@ -106,13 +110,17 @@ type facts struct {
 func newFacts(in intent.Intent, seen Snapshot, request Request) *facts {
 	p := &facts{Request: request, in: in, settings: in.Settings(), seen: seen}
 	memory, known := seen.lastMemory(in)
-	if !known {
-		memory.Original.Replicas = seen.Replicas()
+	resumesSizing := memory.Unsized && bool(p.settings.Sizing)
+	if !known || resumesSizing {
+		memory.Original, memory.Unsized = Original{Replicas: seen.Replicas()}, false
 	}
 	_, hasRival := seen.Rival(in)
-	takesOver := hasRival || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
+	takesOver := hasRival || resumesSizing || in.Version.Before(memory.Version) || (in.Sizing != nil && in.Sizing.Standby)
 	if p.memory, p.ownsMemory = memory, known && !takesOver; !p.ownsMemory {
 		p.memory.Wrote = 0
+	}
+	if !p.settings.Sizing {
+		p.seen = seen.withoutAutoscalers()
 	}
 	p.seen.Nodes = seen.Nodes.For(p.settings.Policy.NodeSelector, seen.Deployment)
 	p.nodes, p.control = p.countNodes(p.settings.Policy, notReadyGrace), p.withCurrentNodes().ControlNodes()

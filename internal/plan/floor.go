@@ -27,23 +27,29 @@ const (
 // Derivation is the floor, and how it came about.
 type Derivation struct {
 	// Floor is Result's floor or, under follow: false, that of the last deploy or resize.
-	Floor  int
-	Reason string
-	Result policy.Result
-	Counts policy.Counts
+	Floor int
+	// Unsized is set under sizing: false. Floor is then zero, and Result is what it would be.
+	Unsized bool
+	Reason  string
+	Result  policy.Result
+	Counts  policy.Counts
 	// Spare is the part of Floor that stands in for pods on faulty or silent Nodes, and StandIns the part of that for silent ones.
 	Spare, StandIns int
 }
 
 // deriveFloor is the step that applies the policy to the nodes.
 func (p step) deriveFloor() (d Derivation) {
-	p.reportControlMismatch()
 	p.wakeAt(p.nodes.Expires)
 	d.Counts = p.counts(p.nodes)
 	d.Counts.Ceiling = p.ceiling()
 	d.Result = p.settings.Policy.Floor(d.Counts)
+	if !p.settings.Sizing {
+		d.Unsized, d.Reason = true, UnsizedReason
+		return d
+	}
 	d.Floor, d.Reason = d.Result.Floor, d.Result.Reason()
 
+	p.reportControlMismatch()
 	for _, message := range p.settings.Policy.Outgrown(d.Counts) {
 		p.report(finding.LadderOutgrown.New(message, "add rungs to the ladder, or use per-replica"))
 	}

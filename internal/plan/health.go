@@ -32,7 +32,7 @@ func Health(in intent.Intent, seen Snapshot, p Plan, now time.Time) []finding.Fi
 	switch ready := seen.Ready(); {
 	case ready == 0:
 		return findings
-	case ready < min(p.Floor-p.Spare, seen.Replicas()):
+	case ready < seen.Replicas() && (p.Unsized || ready < p.Floor-p.Spare):
 		findings = append(findings, finding.ReplicasNotReady.New(
 			fmt.Sprintf("%d of %d replicas are ready%s", ready, seen.Replicas(), seen.unreadyCause()), seen.describePods()))
 	}
@@ -81,6 +81,8 @@ func spreadRemedy(in intent.Intent, seen Snapshot, p Plan, now time.Time) string
 	switch quiet := seen.Nodes.LastCordon().Add(drainQuiet); {
 	case p.Refusal != nil:
 		return p.Refusal.Remedy
+	case seen.Replicas() < 2 && p.Unsized:
+		return "have whatever sizes DNS keep 2 replicas or more, or turn sizing on"
 	case seen.Replicas() < 2:
 		return "keep the floor at 2 or more"
 	case seen.Ready() < 2:
@@ -100,7 +102,7 @@ func spreadRemedy(in intent.Intent, seen Snapshot, p Plan, now time.Time) string
 func PodTrouble(seen Snapshot, now time.Time) []finding.Finding {
 	switch {
 	case seen.Deployment == nil:
-		return []finding.Finding{missingTarget(seen.Target)}
+		return []finding.Finding{seen.missingTarget()}
 	case seen.Ready() == 0 && seen.May(WatchPods):
 		return append(seen.outOfMemory(now), finding.NoReadyReplica.New("no DNS pod is ready"+seen.unreadyCause(), seen.describePods()))
 	default:

@@ -19,7 +19,7 @@ const (
 )
 
 func (p *facts) wantsHPA() bool {
-	return p.settings.DNS.Via == manifest.ViaHPA && len(p.seen.HPAs) == 0
+	return bool(p.settings.Sizing) && p.settings.DNS.Via == manifest.ViaHPA && len(p.seen.HPAs) == 0
 }
 
 func (p *facts) createsHPA() bool {

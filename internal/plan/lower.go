@@ -127,7 +127,7 @@ func largestFall(count int) int { return max(2, count/2) }
 
 // policyMistake returns the reason why a deploy's policy looks like a mistake.
 func (p *facts) policyMistake() (finding.Finding, bool) {
-	if p.PolicyBefore == nil || p.AllowShrink {
+	if p.PolicyBefore == nil || p.AllowShrink || p.Unsized {
 		return finding.Finding{}, false
 	}
 	if p.nodes.SelectsNone {

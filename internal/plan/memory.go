@@ -25,6 +25,8 @@ type Memory struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Wrote is the floor that dnsfloor last put in force.
 	Wrote int `json:"wrote"`
+	// Unsized is set under sizing: false, when Wrote is zero. storedMemory says how it is written.
+	Unsized bool `json:"-"`
 	// ByHPA is set when an HPA holds the floor, and not the replicas.
 	ByHPA bool `json:"byHPA,omitempty"`
 	// Kept is a count that someone else had set. The floor does not fall below it, even after it has risen above it.
@@ -106,7 +108,7 @@ func (m Memory) withoutAttempt(at intent.Instant) Memory {
 
 // Annotation returns the memory as the value of MemoryAnnotation.
 func (m Memory) Annotation() string {
-	encoded, _ := json.Marshal(m) // A Memory always encodes.
+	encoded, _ := json.Marshal(m.stored()) // A Memory always encodes.
 	return string(encoded)
 }
 
@@ -168,8 +170,9 @@ func MemoryOn(object metav1.Object) (Memory, bool) {
 	cached, known := parsedMemories.Get(annotation)
 	memory, _ := cached.(Memory)
 	if !known {
-		if err := json.Unmarshal([]byte(annotation), &memory); err != nil || memory.Cluster == "" {
-			memory = Memory{}
+		var stored storedMemory
+		if err := json.Unmarshal([]byte(annotation), &stored); err == nil && stored.Cluster != "" {
+			memory = stored.memory()
 		}
 		parsedMemories.Add(annotation, memory)
 	}

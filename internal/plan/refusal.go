@@ -36,7 +36,7 @@ func (p step) refusal() (finding.Finding, bool) {
 			fmt.Sprintf("the floor was written at generation %s, and this member knows only %s", p.memory.Version, p.in.Version),
 			`let it reach the other members; if no member knows more, run "dnsfloor resize --take-over"`), true
 
-	case len(p.seen.foreignHPAs()) > 1:
+	case len(p.seen.foreignHPAs()) > 1 && !p.Unsized:
 		hpas := p.seen.foreignHPAs()
 		return finding.SeveralHPAs.New(
 			fmt.Sprintf("HPAs %s and %s both scale %s, so Kubernetes runs neither", hpas[0].Name, hpas[1].Name, p.seen.Target),
@@ -61,11 +61,14 @@ func (p *facts) heldByAutoscaler() finding.Finding {
 			fmt.Sprintf(`stop it with "kubectl -n %s scale deployment %s --replicas=0"`, namespace, deployment))
 	}
 	return finding.HeldByAutoscaler.New(message,
-		`carry its settings over with "dnsfloor manifest import", then deploy with --take-over and stop it`)
+		`carry its settings over with "dnsfloor manifest import", then deploy with --take-over and stop it; or leave it the count with "sizing: false"`)
 }
 
 // standsBy reports whether dnsfloor is to wait for an autoscaler to stop.
 func (p *facts) standsBy() bool {
+	if !p.settings.Sizing {
+		return false
+	}
 	return (p.in.Sizing != nil && p.in.Sizing.Standby) || (p.Command && p.TakeOver && len(p.seen.Autoscalers) > 0)
 }
 
@@ -78,12 +81,12 @@ func FailoverOff(in intent.Intent, seen Snapshot) string {
 	case !in.Settings().Availability.Failover:
 		return "availability.failover is off"
 	case seen.Deployment == nil:
-		return missingTarget(seen.Target).Message
+		return seen.missingTarget().Message
 	case seen.Paused():
 		return "dnsfloor is paused"
 	case !seen.May(WatchPods):
 		return WatchPods.denied()
-	case len(seen.Autoscalers) > 0:
+	case len(seen.Autoscalers) > 0 && bool(in.Settings().Sizing):
 		return "dnsfloor stands by for cluster-proportional-autoscaler"
 	case hasRival:
 		return rival.Refusal(in, seen.Target).Message
@@ -91,8 +94,13 @@ func FailoverOff(in intent.Intent, seen Snapshot) string {
 	return ""
 }
 
-func missingTarget(target intent.Target) finding.Finding {
-	return finding.TargetMissing.New(fmt.Sprintf("the Deployment %s does not exist", target),
+func (s Snapshot) missingTarget() finding.Finding {
+	if s.DaemonSet != "" {
+		return finding.TargetMissing.New(
+			fmt.Sprintf("DNS runs as the DaemonSet %s/%s, whose pods follow the Nodes, and there is no Deployment %s", s.Target.Namespace, s.DaemonSet, s.Target),
+			"dnsfloor works only on a Deployment: run DNS as one, or do without dnsfloor")
+	}
+	return finding.TargetMissing.New(fmt.Sprintf("the Deployment %s does not exist", s.Target),
 		`bring it back, or run "dnsfloor release" and deploy with the new dns.deployment`)
 }
 

@@ -12,7 +12,7 @@ import (
 // Release plans the end of management: what dnsfloor created goes, and its
 // memory goes last, so that a release that was cut short can be run again.
 func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p Plan) {
-	p.Floor = seen.Held()
+	p.Floor, p.Unsized = seen.Held(), !bool(in.Settings().Sizing)
 	if seen.Paused() {
 		return p.refused(paused(seen.Target))
 	}
@@ -33,7 +33,8 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 	memory, remembered := seen.lastMemory(in)
 	const why = "DNS is released"
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
-	if seen.Deployment != nil && remembered && restore {
+	p.Unsized, memory.Unsized = p.Unsized || memory.Unsized, false
+	if seen.Deployment != nil && remembered && restore && !p.Unsized {
 		p.Floor = max(1, memory.Original.Replicas)
 		if hpa := seen.HPA(); hpa != nil && !seen.owns(hpa) && memory.Original.Max != 0 {
 			p.Floor = max(1, memory.Original.Min)
@@ -45,7 +46,7 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 		p.Actions = actions
 	}
 	if stored, annotated := seen.Memory(); annotated && len(p.Actions) == 0 && stored.Version.Before(in.Version) {
-		p.Actions = append(p.Actions, seen.writeMemory(memory, "the release", "so that every member hears of it"))
+		p.Actions = append(p.Actions, withoutCounts(seen.writeMemory(memory, "the release", "so that every member hears of it")))
 	}
 	p.Actions = append(p.Actions, seen.deleteOwnBudget(why)...)
 	if seen.Deployment != nil {

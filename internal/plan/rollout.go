@@ -26,7 +26,7 @@ type Rollout struct {
 func (s Snapshot) Rollout() Rollout {
 	r := Rollout{Replicas: s.Replicas(), Ready: s.Ready()}
 	if s.Deployment == nil {
-		r.Waiting = missingTarget(s.Target).Message
+		r.Waiting = s.missingTarget().Message
 		return r
 	}
 	if !s.May(WatchPods) {

@@ -45,6 +45,9 @@ func (p sizer) inForce(s sizing) int { return min(max(p.Floor, s.memory.Wrote), 
 
 // size decides the floor to put in force: up at once, down with care.
 func (p sizer) size() sizing {
+	if p.Unsized {
+		return p.leaveCount()
+	}
 	s := p.startSizing()
 	if _, annotated := p.seen.Memory(); !annotated || s.memory.Unconfirmed {
 		s.memory.Unconfirmed = !p.confirmed() // The annotation may be gone because of a release that this member has not heard of.

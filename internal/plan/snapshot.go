@@ -19,6 +19,8 @@ type Snapshot struct {
 	Target intent.Target
 	// Deployment is nil when the target does not exist.
 	Deployment *appsv1.Deployment
+	// DaemonSet names one that runs DNS pods in its place, if it does not.
+	DaemonSet string
 	// HPAs are those that scale the target.
 	HPAs []*autoscalingv2.HorizontalPodAutoscaler
 	// Budgets are all those in the target's namespace.

@@ -259,10 +259,12 @@ func (w *world) apply(write plan.Write) {
 	switch write := write.(type) {
 	case plan.PatchHPA:
 		require.LessOrEqual(w.t, write.Min, write.Max)
-		if write.Min != w.seen.Held() {
+		if write.Min != 0 && write.Min != w.seen.Held() {
 			w.someoneSets(intent.Manager, write.Min)
 		}
-		hpa.Spec.MaxReplicas = int32(write.Max)
+		if write.Max != 0 {
+			hpa.Spec.MaxReplicas = int32(write.Max)
+		}
 		metav1.SetMetaDataAnnotation(&hpa.ObjectMeta, intent.MemoryAnnotation, write.Memory.Annotation())
 	case plan.PatchDeployment:
 		require.GreaterOrEqual(w.t, write.Replicas, 0)

@@ -15,7 +15,9 @@ func (p sizer) writes(s sizing) (actions []Action) {
 	if s.backingOff {
 		return nil
 	}
-	s.memory.Version = p.in.Version
+	if s.memory.Version = p.in.Version; p.Unsized {
+		return p.unsizedWrites(s)
+	}
 	writesFloor := s.value != s.held || p.createsHPA() || p.memoryChanged(s)
 	switch {
 	case !p.underHPA():
@@ -178,7 +180,7 @@ func (s Snapshot) disown(actions []Action) []Action {
 	for _, action := range actions {
 		switch write := action.Write.(type) {
 		case PatchHPA:
-			ownsHPA = ownsHPA || write.Min != s.Held() || write.Max != int(hpa.Spec.MaxReplicas)
+			ownsHPA = ownsHPA || (write.Min != 0 && (write.Min != s.Held() || write.Max != int(hpa.Spec.MaxReplicas)))
 		case PatchDeployment:
 			ownsDeployment = ownsDeployment || (write.Replicas != 0 && write.Replicas != s.Replicas())
 		}

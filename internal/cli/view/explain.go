@@ -14,7 +14,11 @@ import (
 
 // Explanation shows a floor, its terms, the Nodes left out and a chart.
 func Explanation(c *console.Console, e api.Explanation) {
-	c.Line(console.Bold.Textf("The floor is %s.", english.Count(e.Floor, "replica")))
+	if e.Unsized {
+		c.Line(console.Bold.Textf(`There is no floor: "sizing: false" leaves the count to someone else. It would be %s.`, english.Count(e.Floor, "replica")))
+	} else {
+		c.Line(console.Bold.Textf("The floor is %s.", english.Count(e.Floor, "replica")))
+	}
 	if e.Pinned != 0 && e.Pinned != e.Floor {
 		c.Line(console.Yellow.Textf(`Under "follow: false", %d is held until the next deploy or resize.`, e.Pinned))
 	}

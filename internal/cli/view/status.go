@@ -79,6 +79,8 @@ func target(s api.Status) console.Span {
 
 func floor(s api.Status) console.Span {
 	switch {
+	case s.Unsized:
+		return console.Dim.Text("none")
 	case s.Floor == 0:
 		return console.Dim.Text("unknown")
 	case s.Reason == "":
@@ -106,6 +108,8 @@ func sizing(s api.Status) console.Span {
 		return console.Yellow.Text("in other hands; see below")
 	case !s.Managed:
 		return console.Yellow.Text(`off until "dnsfloor deploy" or "dnsfloor resize"`)
+	case s.Unsized:
+		return console.Plain.Text(`off: "sizing: false" leaves the count to someone else`)
 	case s.Follow:
 		return console.Plain.Text("follows the cluster")
 	default:

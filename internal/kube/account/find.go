@@ -16,8 +16,6 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/manifest/cpa"
 )
 
-const appLabel = "k8s-app"
-
 // FindTarget returns the Deployment that the manifest names, or else the one
 // that is labelled as cluster DNS, on itself or on its pods.
 func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (intent.Target, error) {
@@ -45,8 +43,8 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (int
 	}
 	switch len(names) {
 	case 0:
-		return intent.Target{}, fmt.Errorf("cannot find a DNS Deployment in namespace %s: none is labelled k8s-app=kube-dns or k8s-app=coredns; "+
-			"set dns.namespace and dns.deployment in the manifest, or connect with --namespace and --deployment", dns.Namespace)
+		return intent.Target{}, o.orDaemonSet(ctx, dns.Namespace, "", fmt.Errorf("cannot find a DNS Deployment in namespace %s: none is labelled k8s-app=kube-dns or k8s-app=coredns; "+
+			"set dns.namespace and dns.deployment in the manifest, or connect with --namespace and --deployment", dns.Namespace))
 	case 1:
 		return intent.Target{Namespace: dns.Namespace, Deployment: names[0]}, nil
 	default:
@@ -56,8 +54,7 @@ func FindTarget(ctx context.Context, config *rest.Config, dns manifest.DNS) (int
 }
 
 func isDNS(d appsv1.Deployment) bool {
-	apps := []string{"kube-dns", "coredns"}
-	labelled := slices.Contains(apps, d.Labels[appLabel]) || slices.Contains(apps, d.Spec.Template.Labels[appLabel])
+	labelled := intent.IsDNS(d.Labels) || intent.IsDNS(d.Spec.Template.Labels)
 	return labelled && d.DeletionTimestamp == nil
 }
 
@@ -81,7 +78,8 @@ func FindAutoscalers(ctx context.Context, config *rest.Config, target intent.Tar
 func (o operator) deployment(ctx context.Context, target intent.Target) (*appsv1.Deployment, error) {
 	deployment, err := o.client.Deployments(target.Namespace).Get(ctx, target.Deployment, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("cannot find Deployment %s; check dns.namespace and dns.deployment in the manifest", target)
+		return nil, o.orDaemonSet(ctx, target.Namespace, target.Deployment,
+			fmt.Errorf("cannot find Deployment %s; check dns.namespace and dns.deployment in the manifest", target))
 	}
 	if err != nil {
 		return nil, o.cannot("read Deployment "+target.String(), err)

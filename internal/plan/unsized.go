@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+)
+
+// This file holds what takes the place of the floor and the size under "sizing: false". No action of it carries a count.
+
+// UnsizedReason is the Reason of a floor of zero.
+const UnsizedReason = "sizing is off, so the count is left to someone else"
+
+// withoutAutoscalers hides what only a sizer need mind.
+func (s Snapshot) withoutAutoscalers() Snapshot {
+	s.Autoscalers = nil
+	s.Forbidden = slices.DeleteFunc(slices.Clone(s.Forbidden), func(access Access) bool { return access == WatchAutoscalers })
+	return s
+}
+
+// leaveCount returns the sizing that moves nothing, with a memory that claims no count.
+func (p sizer) leaveCount() sizing {
+	s := p.startSizing()
+	m := &s.memory
+	m.Unsized, m.ByHPA, m.Scaled, m.Shrink = true, false, Scaled{}, Shrink{}
+	m.Wrote, m.WroteMax, m.Kept, m.BeforeStandIns = 0, 0, 0, 0
+	_, annotated := p.seen.Memory()
+	if !annotated || m.Unconfirmed {
+		m.Unconfirmed = !p.confirmed() // The annotation may be gone because of a release that this member has not heard of.
+	}
+	if repairs := &m.Repairs; !annotated && p.ownsMemory && !p.Command {
+		// Someone may keep removing the annotation.
+		if !p.Now.Before(repairs.Last.Add(quietPeriod)) {
+			*repairs = Repairs{}
+		}
+		s.backingOff = !p.reached(repairs.Last.Add(backoff(repairs.Count)))
+		*repairs = Repairs{Count: repairs.Count + 1, Last: intent.InstantOf(p.Now)}
+	}
+	return s
+}
+
+// unsizedWrites keeps the memory, and removes all else by which dnsfloor held a count.
+func (p sizer) unsizedWrites(s sizing) (actions []Action) {
+	if p.memoryChanged(s) {
+		actions = append(actions, withoutCounts(p.seen.writeMemory(s.memory, "that sizing is off", "any member can then carry on from here")))
+	}
+	stale := []string{intent.FloorAnnotation}
+	if p.seen.HPA() != nil {
+		stale = append(stale, intent.MemoryAnnotation)
+	}
+	actions = append(actions, p.seen.forgetDeployment("no floor is held", stale...)...)
+	if p.seen.ownHPA() != nil {
+		actions = append(actions, p.seen.deleteOwnHPA("sizing is off"))
+	}
+	return append(actions, p.seen.disown(nil)...)
+}
+
+// withoutCounts has a write of the memory leave out the counts, which it would repeat.
+func withoutCounts(action Action) Action {
+	switch write := action.Write.(type) {
+	case PatchHPA:
+		write.Min, write.Max = 0, 0
+		action.Write = write
+	case PatchDeployment:
+		write.Replicas = 0
+		action.Write = write
+	}
+	return action
+}
+
+// lastGeneration is one that no record reaches.
+const lastGeneration = 1 << 52
+
+// storedMemory is a Memory as the annotation has it. A release that does not know "sizing: false" would size DNS, so
+// then the version claims lastGeneration. A member of that release sees that it is behind, writes nothing and yields.
+type storedMemory struct {
+	Memory
+	// UnsizedAt is the true version.
+	UnsizedAt *intent.Version `json:"unsizedAt,omitempty"`
+}
+
+func (m Memory) stored() storedMemory {
+	stored := storedMemory{Memory: m}
+	if m.Unsized {
+		stored.UnsizedAt, stored.Version.Generation = &m.Version, lastGeneration
+	}
+	return stored
+}
+
+func (s storedMemory) memory() Memory {
+	if s.Unsized = s.UnsizedAt != nil; s.Unsized {
+		s.Version = *s.UnsizedAt
+	}
+	return s.Memory
+}
