@@ -34,6 +34,7 @@ test: test-unit test-e2e ## Run all tests; KUBERNETES=1.30 to 1.34 picks a versi
 
 test-unit: dqlite ## Run the tests that live beside the code
 	go test $(TESTFLAGS) ./...
+	go -C scripts/image test $(TESTFLAGS) ./...
 
 test-race: dqlite ## Run the same under the race detector, with fewer random cases
 	RAPID_CHECKS=10 go test -race $(TESTFLAGS) ./...
@@ -53,6 +54,7 @@ lint: dqlite ## Check formatting, and lint the Go code and the scripts
 	@scripts/tools.sh golangci-lint shellcheck
 	golangci-lint run ./...
 	cd tests && golangci-lint run ./...
+	cd scripts/image && golangci-lint run ./...
 	git grep -lzE --untracked '^#(!.*\b(ba)?sh$$| shellcheck shell=)' -- ':!*.md' ':!*.go' | xargs -0 shellcheck --external-sources
 
 demo: build ## Watch three daemons size CoreDNS on a local Kubernetes; KEEP=1 leaves it running
@@ -63,10 +65,16 @@ demo: build ## Watch three daemons size CoreDNS on a local Kubernetes; KEEP=1 le
 clean: ## Remove what was built here; the cache that scripts/env.sh names stays
 	rm -rf bin dist
 
-.PHONY: lab-tools lab test-lab test-lab-short bench-failover
+.PHONY: lab-tools lab test-lab test-lab-short lab-image test-lab-chart bench-failover
 
 lab-tools: build
 	@scripts/lab.sh
+
+lab-image:
+	@scripts/tools.sh helm
+	@$(MAKE) --no-print-directory image IMAGE=bin/lab-image.tar ARCHES="$$(go env GOARCH)" VERSION=lab >/dev/null
+
+test-lab-chart bench-failover: export DNSFLOOR_IMAGE = $(CURDIR)/bin/lab-image.tar
 
 lab test-lab test-lab-short bench-failover: export DNSFLOOR_BINARY = $(CURDIR)/bin/dnsfloor
 
@@ -80,7 +88,11 @@ test-lab: lab-tools ## As root: cut, firewall and freeze the lab's nodes, and co
 test-lab-short: TESTFLAGS = -run 'DeadNode|OverloadedCoreDNS|Probes|ReadyButWrong/unreachable'
 test-lab-short: test-lab
 
-bench-failover: lab-tools ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some, RUNS=10 repeats them
+test-lab-chart: lab-tools lab-image ## As root: install the Helm chart and the real image in the lab
+	@scripts/tools.sh cluster-proportional-autoscaler
+	go -C tests test -tags=libsqlite3,lab -count=1 -timeout=30m ./lab/chart $(TESTFLAGS)
+
+bench-failover: lab-tools lab-image ## As root: measure the queries lost with a node, and draw docs/failover.svg; CASES=leader,hard picks some, RUNS=10 repeats them
 	@go -C tests build -o ../bin/bench-failover ./lab/cmd/bench-failover
 	@exec bin/bench-failover $(if $(RUNS),-runs $(RUNS)) $(if $(LOGS),-logs '$(LOGS)') $(if $(CASES),-cases '$(CASES)',-chart docs/failover.svg)
 
@@ -113,11 +125,11 @@ test-snap: snap ## Test the snap and the systemd unit in a virtual machine (root
 	@tests/snap/run.sh '$(PACKAGE).snap'
 
 .PHONY: bench
-bench: build ## Measure beside cluster-proportional-autoscaler at up to 5,000 Nodes; BENCHFLAGS='-parts peer -sizes 500' picks some
+bench: build pod ## Measure beside cluster-proportional-autoscaler at up to 5,000 Nodes; BENCHFLAGS='-parts peer -sizes 500' picks some
 	@scripts/namespaces.sh
-	@scripts/tools.sh $(CONTROL_PLANE) cluster-proportional-autoscaler
+	@scripts/tools.sh $(CONTROL_PLANE) helm cluster-proportional-autoscaler
 	@go -C tests build -o ../bin/bench ./bench
-	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' exec bin/bench $(BENCHFLAGS)
+	@DNSFLOOR_BINARY='$(CURDIR)/bin/dnsfloor' DNSFLOOR_POD_BINARY='$(CURDIR)/bin/dnsfloor-pod' exec bin/bench $(BENCHFLAGS)
 
 # Left to minimise, a short run spends all its time shrinking one input.
 .PHONY: fuzz
@@ -142,3 +154,22 @@ chaos-short: chaos-tools
 
 bench-faults: chaos-tools ## Measure how soon writes and repairs resume after a member is lost; RUNS of each case
 	@exec bin/bench-faults $(if $(RUNS),-runs '$(RUNS)')
+
+.PHONY: pod image chart
+
+# IMAGE and ARCHES are for the tests, which need only this machine's architecture.
+IMAGE ?= dist/dnsfloor_$(VERSION)_image.tar
+ARCHES ?= amd64 arm64
+BUILD_POD = CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)'
+
+pod: ## Build bin/dnsfloor-pod, the program of the Helm chart's pods
+	$(BUILD_POD) -o bin/dnsfloor-pod ./cmd/dnsfloor-pod
+
+image: ## Pack dist/*_image.tar for amd64 and arm64, without Docker; PUSH=REGISTRY/dnsfloor:TAG pushes it
+	@mkdir -p '$(dir $(IMAGE))'
+	@for arch in $(ARCHES); do GOOS=linux GOARCH=$$arch $(BUILD_POD) -o bin/linux-$$arch/dnsfloor-pod ./cmd/dnsfloor-pod; done
+	@go -C scripts/image build -o ../../bin/image .
+	@bin/image -version '$(VERSION)' -output '$(IMAGE)' -push '$(PUSH)' $(foreach arch,$(ARCHES),$(arch)=bin/linux-$(arch)/dnsfloor-pod)
+
+chart: ## Make the Helm chart's rights and policies again from the code
+	go test ./internal/kube/account -run TestTheChartIsCurrent -update

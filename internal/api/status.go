@@ -7,8 +7,10 @@ import (
 
 // Status is the state of DNS as one member sees it.
 type Status struct {
-	Member string         `json:"member"`
-	Target *intent.Target `json:"target"`
+	Member string `json:"member"`
+	// HelmRelease is set when the members are the pods of one.
+	HelmRelease string         `json:"helm_release,omitempty"`
+	Target      *intent.Target `json:"target"`
 	// HPA names the target's HorizontalPodAutoscaler, if it has one.
 	HPA string `json:"hpa"`
 	// Observed is false when Kubernetes cannot be seen, and the counts of replicas and the pods are unknown.

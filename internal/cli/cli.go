@@ -50,7 +50,10 @@ type app struct {
 }
 
 // Run runs the command that args name until it ends or ctx does, and returns the exit code.
-func Run(ctx context.Context, args []string, env Env) int { return newApp(env).execute(ctx, args) }
+func Run(ctx context.Context, args []string, env Env) int {
+	a := newApp(env)
+	return a.execute(ctx, a.rootCommand(), args)
+}
 
 func newApp(env Env) *app {
 	return &app{
@@ -62,8 +65,7 @@ func newApp(env Env) *app {
 	}
 }
 
-func (a *app) execute(ctx context.Context, args []string) int {
-	root := a.rootCommand()
+func (a *app) execute(ctx context.Context, root *cobra.Command, args []string) int {
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil && a.out.Err() != nil {

@@ -100,7 +100,7 @@ func (r *rig) runUntil(ctx context.Context, args ...string) result {
 	var stdout, stderr strings.Builder
 	a := newApp(Env{Stdin: r.stdin, Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return r.env[key] }})
 	r.tune(a)
-	code := a.execute(ctx, args)
+	code := a.execute(ctx, a.rootCommand(), args)
 	return result{t: r.t, code: code, stdout: stdout.String(), stderr: stderr.String()}
 }
 

@@ -14,6 +14,24 @@ import (
 )
 
 func (a *app) rootCommand() *cobra.Command {
+	return a.newRoot(`  dnsfloor deploy --dry-run   # see what would change
+  dnsfloor deploy             # size DNS, and keep it sized
+  dnsfloor status             # would DNS survive the loss of a node?`,
+		section{"Size DNS", []*cobra.Command{a.deployCommand(), a.resizeCommand(), a.pauseCommand(), a.resumeCommand(), a.releaseCommand()}},
+		section{"Look", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.explainCommand(), a.historyCommand(), a.manifestCommand()}},
+		section{"Set up", []*cobra.Command{
+			a.daemonCommand(), a.waitreadyCommand(), a.clusterCommand(), a.nodeCommand(), a.connectCommand(), a.disconnectCommand(), a.backupCommand(),
+		}},
+	)
+}
+
+// section is a group of commands in the help.
+type section struct {
+	title    string
+	commands []*cobra.Command
+}
+
+func (a *app) newRoot(example string, sections ...section) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dnsfloor",
 		Short: "Keep a Kubernetes cluster's DNS alive",
@@ -22,9 +40,7 @@ and loses machines. It works out the floor, the fewest CoreDNS replicas that
 the cluster may have, and holds it. An autoscaler can still add more.
 
 Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).`,
-		Example: `  dnsfloor deploy --dry-run   # see what would change
-  dnsfloor deploy             # size DNS, and keep it sized
-  dnsfloor status             # would DNS survive the loss of a node?`,
+		Example:       example,
 		Version:       server.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -39,18 +55,13 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 DNS at risk (status --check).
 		"the daemon's state `directory` (default $DNSFLOOR_STATE_DIR, else the snap's, else "+systemStateDir+")")
 	cobra.CheckErr(root.MarkPersistentFlagDirname("state-dir"))
 
-	section := func(title string, commands ...*cobra.Command) {
-		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, cmd := range commands {
-			cmd.GroupID = title
+	for _, s := range sections {
+		root.AddGroup(&cobra.Group{ID: s.title, Title: s.title + ":"})
+		for _, cmd := range s.commands {
+			cmd.GroupID = s.title
 			root.AddCommand(cmd)
 		}
 	}
-	section("Size DNS", a.deployCommand(), a.resizeCommand(), a.pauseCommand(), a.resumeCommand(), a.releaseCommand())
-	section("Look", a.statusCommand(), a.checkCommand(), a.explainCommand(), a.historyCommand(), a.manifestCommand())
-	section("Set up", a.daemonCommand(), a.waitreadyCommand(), a.clusterCommand(), a.nodeCommand(),
-		a.connectCommand(), a.disconnectCommand(), a.backupCommand())
-
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	walk(root, checkArguments)

@@ -43,7 +43,7 @@ func (conn *connection) reviewAccount(ctx context.Context) {
 		}
 		if changed {
 			for _, f := range conn.account.findings() {
-				conn.log.Warn(f.Message, "remedy", f.Remedy)
+				conn.log.Warn(f.Message, "code", f.Code, "remedy", f.Remedy)
 			}
 		}
 		select {

@@ -31,6 +31,8 @@ type command struct {
 	manifest *manifest.Manifest
 	// onlyTakesOver leaves the floor to the loop, so that one pinned by follow: false stays.
 	onlyTakesOver bool
+	// onlyStores leaves every write to the loop.
+	onlyStores bool
 }
 
 // commandPlan is what a command would do to one intent.

@@ -15,13 +15,22 @@ import (
 
 // Release stops managing DNS.
 func (c *Controller) Release(ctx context.Context, asked api.Release) (api.Outcome, error) {
+	return c.release(ctx, asked, false)
+}
+
+// Uninstall is a release that no pause holds up, since nobody will be there to resume.
+func (c *Controller) Uninstall(ctx context.Context) (api.Outcome, error) {
+	return c.release(ctx, api.Release{}, true)
+}
+
+func (c *Controller) release(ctx context.Context, asked api.Release, despitePause bool) (api.Outcome, error) {
 	conn, before, err := c.begin(ctx)
 	if err != nil {
 		return api.Outcome{}, err
 	}
 	defer conn.commands.begin()()
 	decide := func(in intent.Intent) (p plan.Plan, err error) {
-		request := plan.Request{Now: c.Clock.Now(), Command: true, Confirmed: true, AllowShrink: asked.AllowShrink}
+		request := plan.Request{Now: c.Clock.Now(), Command: true, Confirmed: true, AllowShrink: asked.AllowShrink, DespitePause: despitePause}
 		err = conn.view(func(seen plan.Snapshot) { p = plan.Release(in, seen, request, asked.Restore) })
 		return p, err
 	}

@@ -58,7 +58,7 @@ func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error)
 	if _, err := c.Store.Update(ctx, c.Operator(), cmd.name, func(in intent.Intent) (_ intent.Intent, err error) {
 		prepared, err = cmd.prepare(conn.view, in, c.Clock.Now())
 		return prepared.intent, err
-	}); err != nil {
+	}); err != nil || cmd.onlyStores {
 		return api.Outcome{}, err
 	}
 

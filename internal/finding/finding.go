@@ -75,6 +75,7 @@ var (
 	FaultyNode           = Warning.code("faulty-node")
 	ReplaceBlocked       = Warning.code("replace-blocked")
 	HPAAtMaximum         = Warning.code("hpa-at-maximum")
+	ManifestRefused      = Warning.code("manifest-refused")
 	OutOfMemory          = Warning.code("out-of-memory")
 
 	HigherFloor   = Info.code("higher-floor")

@@ -2,17 +2,22 @@ package kube
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 )
 
-// Event is something that dnsfloor did to the target.
+// Event is something that dnsfloor did or saw.
 type Event struct {
+	// ID, if set, makes Events that share it one, however often and by whom they are recorded.
+	ID              string
 	Time            time.Time
 	Member          string
 	Reason, Message string
@@ -28,6 +33,11 @@ func (m *Mirror) RecordEvent(ctx context.Context, e Event) error {
 			about.UID = deployment.UID
 		}
 	})
+	return e.Record(ctx, m.client, about)
+}
+
+// Record records the Event on an object.
+func (e Event) Record(ctx context.Context, kubernetes *client.Client, about corev1.ObjectReference) error {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: about.Namespace, GenerateName: about.Name + "-dnsfloor-"},
 		InvolvedObject: about,
@@ -42,7 +52,11 @@ func (m *Mirror) RecordEvent(ctx context.Context, e Event) error {
 	if e.Warning {
 		event.Type = corev1.EventTypeWarning
 	}
-	if _, err := m.client.Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: intent.Manager}); err != nil {
+	if e.ID != "" {
+		event.Name = fmt.Sprintf("%s.%.8x", about.Name, sha256.Sum256([]byte(e.ID)))
+	}
+	_, err := kubernetes.Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{FieldManager: intent.Manager})
+	if err != nil && (e.ID == "" || !apierrors.IsAlreadyExists(err)) {
 		return fmt.Errorf("cannot record an Event: %w", err)
 	}
 	return nil

@@ -25,6 +25,8 @@ type Request struct {
 	AllowShrink bool
 	// TakeOver claims a target from a rival or from a later generation, or stands by for an autoscaler.
 	TakeOver bool
+	// DespitePause lets a release go on while dnsfloor is paused.
+	DespitePause bool
 	// Answers are given by the member that holds the Lease, and for status.
 	Answers Answers
 	// Dropped is the Decided of the last eviction that this member found too old to make.

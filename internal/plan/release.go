@@ -13,7 +13,7 @@ import (
 // memory goes last, so that a release that was cut short can be run again.
 func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p Plan) {
 	p.Floor, p.Unsized = seen.Held(), !bool(in.Settings().Sizing)
-	if seen.Paused() {
+	if seen.Paused() && !request.DespitePause {
 		return p.refused(paused(seen.Target))
 	}
 	if rival, found := seen.Rival(in); found {

@@ -56,6 +56,8 @@ type Server struct {
 	Membership Membership
 	// Routes has those that only this kind of member serves. Run adds the rest.
 	Routes *http.ServeMux
+	// Reword, if set, fits each finding to this kind of member.
+	Reword func(finding.Finding) finding.Finding
 }
 
 // Run serves, and runs the controller, until ctx ends.
@@ -78,9 +80,9 @@ func (s Server) Run(ctx context.Context) error {
 
 	s.Log.Info("started", "version", Version, "state", s.StateDir)
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return Serve(running, control, s.routes(), s.Log) })
+	group.Go(func() error { return Serve(running, control, s.routes(), s.Log.Handler(), slog.LevelWarn) })
 	if metrics != nil {
-		group.Go(func() error { return Serve(running, metrics, s.monitoring(), s.Log) })
+		group.Go(func() error { return Serve(running, metrics, s.monitoring(), s.Log.Handler(), slog.LevelWarn) })
 	}
 	group.Go(func() error {
 		s.Controller.Run(running)
@@ -105,14 +107,14 @@ func listenPrivately(ctx context.Context, socket string) (net.Listener, error) {
 	return listener, nil
 }
 
-// Serve answers on the listener until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+// Serve answers on the listener until ctx ends. It logs failed connections at the level given.
+func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log slog.Handler, level slog.Level) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ErrorLog:          slog.NewLogLogger(log, level),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -12,7 +12,7 @@ import (
 
 const coresPerNode, coresPerReplica = 16, 256
 
-// comparison is three dnsfloor members and the peer, each with a DNS of its own, over the same Nodes.
+// comparison is three dnsfloor members, on machines or in pods, and the peer, each with a DNS of its own, over the same Nodes.
 type comparison struct {
 	// spare holds the HPA that takes the bare patches.
 	ours, theirs, spare *harness.Site
@@ -40,6 +40,9 @@ func (c *comparison) floor(extraCores int) int {
 func compareWithPeer(ctx context.Context, sandbox *harness.Sandbox, sizes []int, verdict *targets) error {
 	c, err := newComparison(ctx, sandbox)
 	if err != nil {
+		return err
+	}
+	if c.members, err = startMembers(ctx, sandbox, "ctl01", "ctl02", "ctl03"); err != nil {
 		return err
 	}
 	var all []figures
@@ -77,11 +80,10 @@ func newComparison(ctx context.Context, sandbox *harness.Sandbox) (*comparison, 
 			return nil, err
 		}
 	}
-	c.members, err = startMembers(ctx, sandbox, "ctl01", "ctl02", "ctl03")
-	return c, err
+	return c, nil
 }
 
-func (c *comparison) grow(ctx context.Context, size int) error {
+func (c *comparison) addNodes(ctx context.Context, size int) error {
 	progress("%d Nodes: creating them", size)
 	if err := inParallel(ctx, c.nodes, size, func(ctx context.Context, i int) error {
 		return c.ours.AddNode(ctx, nodeName(i), lifelike(i))
@@ -89,6 +91,13 @@ func (c *comparison) grow(ctx context.Context, size int) error {
 		return err
 	}
 	c.nodes = size
+	return nil
+}
+
+func (c *comparison) grow(ctx context.Context, size int) error {
+	if err := c.addNodes(ctx, size); err != nil {
+		return err
+	}
 	// The defaults, and a rung so that a fourth control node raises the floor.
 	manifest := fmt.Sprintf("policy: {control: {ladder: [[1, 1], [2, 3], [4, %d]]}}", c.floor(0)+1)
 	return c.members[0].deploy(ctx, c.ours, manifest)

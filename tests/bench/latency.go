@@ -49,45 +49,55 @@ func (c *comparison) settle(ctx context.Context) error {
 	return c.ours.AwaitSize(ctx, harness.Settled(int32(c.floor(0))))
 }
 
+// provocation is a change that dnsfloor must answer with a write, and the way back.
+type provocation struct {
+	want          int
+	provoke, undo func() error
+}
+
 func (c *comparison) measureLatencies(ctx context.Context) (latencies, error) {
-	open := c.ours.Client.AutoscalingV2().HorizontalPodAutoscalers(c.ours.Namespace).Watch
 	// The record changes on a member that does not act, which is the longer way.
 	recorder := c.members[0]
 	if recorder.Name == c.acting.Name {
 		recorder = c.members[1]
 	}
-	var newNode, controlNode, reset, barePatch []time.Duration
-	provocations := []struct {
-		samples       *[]time.Duration
-		want          int
-		provoke, undo func() error
-	}{
-		{&reset, c.floor(0), func() error { return setMin(ctx, c.ours, 1) }, func() error { return nil }},
-		{&newNode, c.floor(bigNodeCores), func() error { return c.addBigNode(ctx) }, func() error { return c.deleteBigNode(ctx) }},
-		{
-			&controlNode, c.floor(0) + 1,
-			func() error {
-				_, err := recorder.api.SetNode(ctx, "ctl04", []manifest.Role{manifest.Control})
-				return err
-			},
-			func() error { _, err := recorder.api.RemoveNode(ctx, "ctl04"); return err },
+	return c.timeWrites(ctx, rounds, c.settle, &provocation{
+		c.floor(0) + 1,
+		func() error {
+			_, err := recorder.api.SetNode(ctx, "ctl04", []manifest.Role{manifest.Control})
+			return err
 		},
+		func() error { _, err := recorder.api.RemoveNode(ctx, "ctl04"); return err },
+	})
+}
+
+// timeWrites times a reset, a new Node and, unless controlNode is nil, a new control node.
+func (c *comparison) timeWrites(ctx context.Context, rounds int, settle func(context.Context) error, controlNode *provocation) (latencies, error) {
+	open := c.ours.Client.AutoscalingV2().HorizontalPodAutoscalers(c.ours.Namespace).Watch
+	provocations := []provocation{
+		{c.floor(0), func() error { return setMin(ctx, c.ours, 1) }, func() error { return nil }},
+		{c.floor(bigNodeCores), func() error { return c.addBigNode(ctx) }, func() error { return c.deleteBigNode(ctx) }},
+	}
+	if controlNode != nil {
+		provocations = append(provocations, *controlNode)
 	}
 
+	var barePatch []time.Duration
+	samples := make([][]time.Duration, len(provocations))
 	for round := range rounds {
-		for _, p := range provocations {
+		for i, p := range provocations {
 			took, err := timeToWrite(ctx, open, time.Now().Add(breather), p.want, p.provoke)
 			if err != nil {
 				return latencies{}, err
 			}
-			*p.samples = append(*p.samples, took)
+			samples[i] = append(samples[i], took)
 			if err := c.ours.AwaitSize(ctx, harness.Settled(int32(p.want))); err != nil {
 				return latencies{}, err
 			}
 			if err := p.undo(); err != nil {
 				return latencies{}, err
 			}
-			if err := c.settle(ctx); err != nil {
+			if err := settle(ctx); err != nil {
 				return latencies{}, err
 			}
 		}
@@ -98,7 +108,11 @@ func (c *comparison) measureLatencies(ctx context.Context) (latencies, error) {
 		}
 		barePatch = append(barePatch, time.Since(start))
 	}
-	return latencies{median(newNode), median(controlNode), median(reset), median(barePatch)}, nil
+	medians := latencies{reset: median(samples[0]), newNode: median(samples[1]), barePatch: median(barePatch)}
+	if controlNode != nil {
+		medians.controlNode = median(samples[2])
+	}
+	return medians, nil
 }
 
 func setMin(ctx context.Context, site *harness.Site, value int) error {

@@ -28,17 +28,21 @@ func (n *Node) loadImages(ctx context.Context, path string) error {
 
 // buildImages writes an archive of two images, each of a single program, and returns its path.
 func (l *Lab) buildImages(ctx context.Context) (string, error) {
-	coredns, err := exec.LookPath("coredns")
-	if err != nil {
-		return "", err
-	}
+	return l.buildArchive(ctx, "images", program{"coredns", "coredns", `["/coredns"]`}, program{"busybox", l.busybox(), `["/busybox", "sleep", "2147483647"]`})
+}
+
+// program is all that one of the lab's images holds.
+type program struct{ name, command, entrypoint string }
+
+func (l *Lab) buildArchive(ctx context.Context, name string, images ...program) (string, error) {
 	files := fstest.MapFS{}
 	var manifests []string
-	for _, image := range []struct{ name, program, entrypoint string }{
-		{"coredns", coredns, `["/coredns"]`},
-		{"busybox", l.busybox(), `["/busybox", "sleep", "2147483647"]`},
-	} {
-		layer, err := buildLayer(ctx, image.name, image.program)
+	for _, image := range images {
+		path, err := exec.LookPath(image.command)
+		if err != nil {
+			return "", err
+		}
+		layer, err := buildLayer(ctx, image.name, path)
 		if err != nil {
 			return "", err
 		}
@@ -54,7 +58,7 @@ func (l *Lab) buildImages(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return l.Sandbox.WriteFile("images.tar", data)
+	return l.Sandbox.WriteFile(name+".tar", data)
 }
 
 // buildLayer returns an archive of a program, under this name, and of the libraries that it needs.

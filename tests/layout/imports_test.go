@@ -67,6 +67,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestSomePackagesStayApart(t *testing.T) {
 	for name, others := range map[string][]string{
 		"cli":        {internal + "cluster", internal + "store", "cgo"},
+		"pod":        {internal + "cluster", internal + "store", "cgo"},
 		"server":     {internal + "cluster", internal + "store", "cgo"},
 		"controller": {internal + "cluster", internal + "store", "cgo"},
 		"api":        {internal + "plan", internal + "kube"},

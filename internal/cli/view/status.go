@@ -106,6 +106,8 @@ func sizing(s api.Status) console.Span {
 		return console.Yellow.Text("paused")
 	case slices.ContainsFunc(s.Findings, heldByAnother):
 		return console.Yellow.Text("in other hands; see below")
+	case !s.Managed && s.HelmRelease != "":
+		return console.Yellow.Text("off; see below")
 	case !s.Managed:
 		return console.Yellow.Text(`off until "dnsfloor deploy" or "dnsfloor resize"`)
 	case s.Unsized:
@@ -144,7 +146,7 @@ func members(s api.Status) console.Span {
 	if len(broken) > 0 {
 		style, text = console.Yellow, fmt.Sprintf("%s (no database: %s)", text, strings.Join(broken, ", "))
 	}
-	if !s.Quorum {
+	if !s.Quorum && s.HelmRelease == "" { // A release has no database of its own.
 		style, text = console.Red, text+", no quorum"
 	}
 	if s.ActingMember != "" {

@@ -32,7 +32,7 @@ func (g grant) confinement() (policy, binding object) {
 		}},
 		Variables: variables(),
 	}
-	for _, l := range g.limits() {
+	for _, l := range append(g.limits(), g.release.limits()...) {
 		spec.MatchConstraints.ResourceRules = append(spec.MatchConstraints.ResourceRules, admissionv1.NamedRuleWithOperations{
 			RuleWithOperations: admissionv1.RuleWithOperations{
 				Operations: []admissionv1.OperationType{admissionv1.OperationAll},

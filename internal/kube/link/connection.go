@@ -24,7 +24,7 @@ const inClusterName = "kubernetes.default.svc"
 type connection struct {
 	server string
 	url    *url.URL
-	token  string
+	token  func() (string, error)
 	roots  *x509.CertPool
 	timing timing
 	// names are those of which the server's certificate must bear one.
@@ -37,7 +37,7 @@ type connection struct {
 
 func (l *Link) newConnection(server string) *connection {
 	u, _ := parseServer(server) // the serverList holds only servers that parse
-	s := &connection{server: server, url: u, token: l.credential.Token, roots: l.roots, timing: l.timing}
+	s := &connection{server: server, url: u, token: l.token, roots: l.roots, timing: l.timing}
 	if l.credential.TLSServerName != "" {
 		s.names = []string{l.credential.TLSServerName}
 	} else {
@@ -57,11 +57,15 @@ func (l *Link) newConnection(server string) *connection {
 // RoundTrip sends a request to this connection's server, whatever host it names,
 // so not even a redirect takes the token elsewhere.
 func (s *connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := s.token()
+	if err != nil {
+		return nil, err
+	}
 	request = request.Clone(request.Context())
 	request.Host = s.url.Host
 	request.URL.Scheme, request.URL.Host = s.url.Scheme, s.url.Host
 	request.URL.Path = strings.TrimSuffix(s.url.Path, "/") + request.URL.Path
-	request.Header.Set("Authorization", "Bearer "+s.token)
+	request.Header.Set("Authorization", "Bearer "+token)
 	return s.transport.RoundTrip(request)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
@@ -27,6 +28,7 @@ var ErrUnchecked = errors.New("no API server has answered yet")
 // Link sends requests to one API server at a time, and moves on when that one fails.
 type Link struct {
 	credential intent.Credential
+	token      func() (string, error)
 	roots      *x509.CertPool
 	timing     timing
 	known      *serverList
@@ -45,6 +47,24 @@ func New(credential intent.Credential, rememberFile string, log *slog.Logger) (*
 	return newWithTiming(defaultTiming(), credential, rememberFile, log)
 }
 
+// InCluster is New for a pod, whose token is in a file that the kubelet replaces before it expires.
+func InCluster(credential intent.Credential, tokenFile, rememberFile string, log *slog.Logger) (*Link, error) {
+	l, err := New(credential, rememberFile, log)
+	if err != nil {
+		return nil, err
+	}
+	file := transport.NewCachedFileTokenSource(tokenFile)
+	l.token = func() (string, error) {
+		token, err := file.Token()
+		if err != nil {
+			return "", err
+		}
+		return token.AccessToken, nil
+	}
+	l.current = l.newConnection(l.current.server)
+	return l, nil
+}
+
 func newWithTiming(timing timing, credential intent.Credential, rememberFile string, log *slog.Logger) (*Link, error) {
 	for _, server := range append([]string{credential.Server}, credential.OtherServers...) {
 		if _, err := parseServer(server); err != nil {
@@ -53,6 +73,7 @@ func newWithTiming(timing timing, credential intent.Credential, rememberFile str
 	}
 	l := &Link{
 		credential: credential,
+		token:      func() (string, error) { return credential.Token, nil },
 		timing:     timing,
 		known:      openServerList(credential, rememberFile, log),
 		log:        log,

@@ -79,8 +79,8 @@ func (b *bench) arrange(ctx context.Context, s scenario) error {
 	if s.Options.Stacked && b.Planes[s.Leader].Leads(ctx) != nil {
 		group.Go(func() error { return b.Planes[s.Leader].Lead(groupCtx) })
 	}
-	if b.CheckMembers(ctx) != nil {
-		group.Go(func() error { return b.RestartMembers(groupCtx) })
+	if b.members.CheckMembers(ctx) != nil {
+		group.Go(func() error { return b.members.RestartMembers(groupCtx) })
 	}
 	if s.Balanced {
 		group.Go(func() error { return b.Planes[0].ConnectProxy(groupCtx, s.ProxyEnv...) })
@@ -92,7 +92,7 @@ func (b *bench) arrange(ctx context.Context, s scenario) error {
 }
 
 func (b *bench) checkLeaders(ctx context.Context, s scenario) error {
-	if err := b.CheckMembers(ctx); err != nil || !s.Options.Stacked {
+	if err := b.members.CheckMembers(ctx); err != nil || !s.Options.Stacked {
 		return err
 	}
 	return b.Planes[s.Leader].Leads(ctx)

@@ -23,7 +23,17 @@ type contender struct {
 // bench is a lab with every DNS installed. dnsfloor's comes last.
 type bench struct {
 	*lab.Lab
+	members    members
 	contenders []contender
+}
+
+// members are dnsfloor's, on the machines or in pods.
+type members interface {
+	Deploy(context.Context) error
+	AwaitArmed(context.Context) error
+	// CheckMembers fails unless the first node's member acts, and RestartMembers makes it so.
+	CheckMembers(context.Context) error
+	RestartMembers(context.Context) error
 }
 
 // measure runs scenarios that can share a lab, one after another, and prints each result as JSON.
@@ -34,7 +44,10 @@ func measure(ctx context.Context, group []scenario, f flags) (err error) {
 	if err != nil {
 		return err
 	}
-	b := &bench{Lab: l}
+	b := &bench{Lab: l, members: l}
+	if group[0].InPods {
+		b.members = l.Release()
+	}
 	keepLogs := func() error {
 		if f.logs == "" {
 			return nil
@@ -78,7 +91,7 @@ func (b *bench) install(ctx context.Context, rivals []string) error {
 		}
 	}
 	b.contenders = append(b.contenders, contender{withDNSFloor, lab.ClusterDNS()})
-	return b.Deploy(ctx)
+	return b.members.Deploy(ctx)
 }
 
 // run measures one scenario, and leaves the lab whole.
@@ -109,7 +122,7 @@ func (b *bench) awaitServing(ctx context.Context) error {
 			return err
 		}
 	}
-	return b.AwaitArmed(ctx)
+	return b.members.AwaitArmed(ctx)
 }
 
 // stream is the queries to one DNS from one kind of client.

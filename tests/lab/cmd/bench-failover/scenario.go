@@ -52,6 +52,8 @@ type setting struct {
 	Rivals []string
 	// Balanced connects the clients' kube-proxy to the first API server, through a load balancer.
 	Balanced bool
+	// InPods installs the Helm chart, and runs no dnsfloor on any machine.
+	InPods bool
 }
 
 func scenarios() []scenario { return append(deaths(), faults()...) }
@@ -95,6 +97,9 @@ func deaths() []scenario {
 	}, {
 		Name: "leader", Title: "A node dies whose dnsfloor member was the acting one",
 		setting: setting{Rivals: []string{oneReplica, threeReplicas}}, Victims: first, Within: soon, Replaced: replaced, Share: 0.1, Charted: true,
+	}, {
+		Name: "pods", Title: "A node dies that ran the acting pod of a Helm release",
+		setting: setting{InPods: true}, Victims: first, Within: soon, Replaced: replaced,
 	}, {
 		Name: "api-server", Title: "One of three control planes dies: it ran the acting member, and the API server in use",
 		setting: setting{Options: stacked}, Victims: first, Leader: 1, Within: soon, Replaced: replaced,

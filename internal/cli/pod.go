@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dnsfloor/dnsfloor/internal/cli/view"
+	"github.com/dnsfloor/dnsfloor/internal/pod"
+)
+
+// RunInPod is Run for the build that the Helm chart's pods have.
+func RunInPod(ctx context.Context, args []string, env Env) int {
+	env.Daemon = pod.Run
+	a := newApp(env)
+	return a.execute(ctx, a.podRootCommand(), args)
+}
+
+func (a *app) podRootCommand() *cobra.Command {
+	manifest := group("manifest", "Print the manifest in force", a.showManifestCommand())
+	manifest.AddCommand(a.notInPod("import", `run "dnsfloor manifest import" with the build for machines, which needs no daemon, and give the result as the value manifest`))
+	root := a.newRoot(`  kubectl -n kube-system exec deploy/dnsfloor -- dnsfloor status`,
+		section{"Size DNS", []*cobra.Command{a.pauseCommand(), a.resumeCommand()}},
+		section{"Look", []*cobra.Command{a.statusCommand(), a.checkCommand(), a.explainCommand(), manifest}},
+		section{"Set up", []*cobra.Command{a.daemonCommand(), a.waitreadyCommand(), a.uninstallCommand()}},
+	)
+	for name, instead := range map[string]string{
+		"deploy":     `change the value manifest with "helm upgrade"`,
+		"resize":     "the pods follow the cluster by themselves; to allow a fall that is held, set the value allowShrinkTo to the new floor",
+		"release":    `run "helm uninstall", which leaves DNS at its size`,
+		"history":    `run "kubectl -n NAMESPACE events --for configmap/RELEASE-manifest"`,
+		"cluster":    `the members are the release's pods, which "dnsfloor status" lists; the value replicas says how many`,
+		"node":       "control nodes are counted by their labels, or listed in the value manifest.nodes",
+		"connect":    `the chart makes the account, and "helm upgrade" renews it`,
+		"disconnect": `run "helm uninstall", which removes the account`,
+		"backup":     `the values are all that there is to keep, and "helm get values" prints them`,
+	} {
+		root.AddCommand(a.notInPod(name, instead))
+	}
+	return root
+}
+
+// notInPod stands in for a command that only a member on a machine has.
+func (a *app) notInPod(name, instead string) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, Args: cobra.ArbitraryArgs}
+	cmd.RunE = a.run(func(context.Context, []string) error {
+		return fmt.Errorf("cannot run %q in a Helm release: %s", cmd.CommandPath(), instead)
+	})
+	return cmd
+}
+
+func (a *app) uninstallCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "uninstall",
+		Short: "Stop managing DNS, just before the release is deleted",
+		Long: `Stop managing DNS, even while paused, and remove the budget and the annotations.
+Every count stays as it is. "helm uninstall" runs this by itself. Pods that
+still run two minutes later take DNS back.`,
+		Example: "  dnsfloor uninstall",
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			ctx, cancel := context.WithTimeout(ctx, a.writeLimit)
+			defer cancel()
+			outcome, err := pod.Uninstall(ctx, slog.New(slog.DiscardHandler))
+			if err != nil {
+				return fmt.Errorf(`%w; "helm uninstall --no-hooks" does without this step`, err)
+			}
+			defer view.Findings(a.out, outcome.Findings)
+			return (&steps{app: a, progress: a.out}).adopt(outcome)
+		}),
+	}
+}

@@ -1,0 +1,62 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
+)
+
+// Declaration is a manifest that should be in force, with nobody standing by to watch.
+type Declaration struct {
+	Manifest manifest.Manifest
+	// AllowShrinkTo overrides the rules for lowering, if the floor comes to just this.
+	AllowShrinkTo int
+}
+
+// Declare deploys a manifest unless it is in force. It is refused whenever a deploy would be. Since nobody
+// watches, a fall is left to the loop, which takes it step by step. It stands by for an autoscaler that still runs.
+func (c *Controller) Declare(ctx context.Context, asked Declaration) error {
+	if in, _ := c.Store.Intent(); asked.AllowShrinkTo == 0 && c.inForce(in, asked.Manifest) {
+		return nil
+	}
+	conn, in, err := c.begin(ctx)
+	if err != nil {
+		return err
+	}
+	cmd := command{name: "deploy", deploys: true, manifest: &asked.Manifest, target: conn.mirror.Target()}
+	try := func(cmd command) plan.Plan {
+		prepared, _ := cmd.prepare(conn.view, in, c.Clock.Now()) // The real run meets the same error.
+		return prepared.plan
+	}
+	if cmd.AllowShrink = true; asked.AllowShrinkTo == 0 || try(cmd).Floor != asked.AllowShrinkTo {
+		cmd.AllowShrink = false
+	}
+	if refusal := try(cmd).Refusal; refusal != nil {
+		cmd.TakeOver = refusal.Code == finding.HeldByAutoscaler || refusal.Code == finding.MemberBehind
+	}
+	cmd.onlyStores = in.Sizing != nil && !cmd.AllowShrink && !cmd.TakeOver
+
+	outcome, err := c.size(ctx, cmd)
+	if last := len(outcome.Steps) - 1; err == nil && last >= 0 && outcome.Steps[last].Status == api.StepFailed {
+		return errors.New(outcome.Steps[last].Name + ": " + outcome.Steps[last].Detail)
+	}
+	return err
+}
+
+// inForce is false too where the store was emptied or rewound, so that the target is ahead of it.
+func (c *Controller) inForce(in intent.Intent, m manifest.Manifest) bool {
+	if in.Sizing == nil || !bytes.Equal(in.Settings().YAML(), m.YAML()) {
+		return false
+	}
+	var p plan.Plan
+	if conn := c.connection.Load(); conn != nil {
+		p, _ = conn.decide(in, plan.Request{}) // Without a view there is no refusal.
+	}
+	return p.Refusal == nil || p.Refusal.Code != finding.MemberBehind
+}

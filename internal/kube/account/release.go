@@ -1,0 +1,44 @@
+package account
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
+)
+
+// Release is a Helm release, whose pods are the members. The zero Release is none.
+type Release struct{ Name string }
+
+// Cluster identifies the release in what it writes to Kubernetes. It lives in the target's namespace, where its name is unique.
+func (r Release) Cluster() string { return "helm-" + r.Name }
+
+// ManifestName names the ConfigMap in which the chart declares the manifest.
+func (r Release) ManifestName() string { return r.Name + "-manifest" }
+
+// StateName names the ConfigMap that the pods write.
+func (r Release) StateName() string { return r.Name + "-state" }
+
+// rights returns what pods need beyond a machine's account. The chart makes both ConfigMaps, so they may create none.
+func (r Release) rights(namespace string) []rights.Right {
+	if r.Name == "" {
+		return nil
+	}
+	return []rights.Right{
+		{Verbs: []string{"get", "watch"}, Resource: "configmaps", Namespace: namespace, Name: r.ManifestName()},
+		{Verbs: []string{"get", "watch", "update"}, Resource: "configmaps", Namespace: namespace, Name: r.StateName()},
+	}
+}
+
+func (r Release) limits() []limit {
+	if r.Name == "" {
+		return nil
+	}
+	return []limit{{
+		version:  corev1.SchemeGroupVersion,
+		resource: "configmaps",
+		only:     fmt.Sprintf("write the data of ConfigMap %s", r.StateName()),
+		allows:   allOf(updates, named(r.StateName()), "variables.keepsPlainMetadata", "!has(variables.new.immutable)"),
+	}}
+}

@@ -1,0 +1,193 @@
+package pod
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
+	"github.com/dnsfloor/dnsfloor/internal/observer"
+	"github.com/dnsfloor/dnsfloor/internal/server"
+	"github.com/dnsfloor/dnsfloor/internal/trust"
+)
+
+const (
+	// dialTimeout covers the TLS handshake too, because a frozen process still accepts connections.
+	dialTimeout = time.Second
+	pingPath    = "/1.0/peer/ping"
+)
+
+// peers implements controller.Peers. A peer is a pod that runs as the release's account, and has shown it by
+// publishing its certificate where only that account writes. Labels, which any pod can have, count for nothing.
+type peers struct {
+	settings
+	client      *client.Client
+	store       *store
+	certificate tls.Certificate
+	http        *http.Client
+	// running holds the account's pods that have an address and are not ending, by UID.
+	running atomic.Pointer[map[string]observer.Member]
+}
+
+// newPeers makes a key that lasts as long as the process, and never leaves it.
+func newPeers(s settings, kubernetes *client.Client, store *store) (*peers, error) {
+	selfSigned, err := trust.NewAuthority(s.Cluster())
+	if err != nil {
+		return nil, err
+	}
+	p := &peers{settings: s, client: kubernetes, store: store}
+	p.certificate = tls.Certificate{Certificate: [][]byte{selfSigned.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(selfSigned.Key)}
+	p.http = &http.Client{Transport: &http.Transport{DialTLSContext: p.dial, MaxIdleConnsPerHost: 4, IdleConnTimeout: 30 * time.Second}}
+	p.running.Store(&map[string]observer.Member{})
+	return p, nil
+}
+
+func (p *peers) Name() string             { return p.name }
+func (p *peers) PeerClient() *http.Client { return p.http }
+
+func (p *peers) Members() []observer.Member { return slices.Collect(maps.Values(p.byCertificate())) }
+
+func (p *peers) byCertificate() map[trust.Fingerprint]observer.Member {
+	published, _ := p.store.current()
+	members := map[trust.Fingerprint]observer.Member{}
+	for uid, member := range *p.running.Load() {
+		if fingerprint, found := published.Certificates[uid]; found {
+			members[fingerprint] = member
+		}
+	}
+	return members
+}
+
+// identify returns the peer at the other end of a connection.
+func (p *peers) identify(connection tls.ConnectionState) (observer.Member, error) {
+	if chain := connection.PeerCertificates; len(chain) > 0 {
+		if member, found := p.byCertificate()[trust.FingerprintOf(chain[0].Raw)]; found {
+			return member, nil
+		}
+	}
+	return observer.Member{}, errors.New("its certificate is not that of a pod of this release")
+}
+
+func (p *peers) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: &tls.Config{
+		MinVersion:         tls.VersionTLS13,
+		Certificates:       []tls.Certificate{p.certificate},
+		InsecureSkipVerify: true, // VerifyConnection asks for the very certificate that the pod published.
+		VerifyConnection: func(connection tls.ConnectionState) error {
+			member, err := p.identify(connection)
+			if err == nil && member.Address != address {
+				return fmt.Errorf("pod %s answers at the address of another", member.Name)
+			}
+			return err
+		},
+	}}
+	return dialer.DialContext(ctx, network, address)
+}
+
+// serve answers the peers until ctx ends. Anyone else's handshake fails, which is logged only for debugging.
+func (p *peers) serve(ctx context.Context, listener net.Listener, controller http.Handler, log *slog.Logger) error {
+	routes := http.NewServeMux()
+	routes.Handle("/", controller)
+	routes.Handle("GET "+pingPath, observer.Handler(func(context.Context, []types.UID) struct{} { return struct{}{} }))
+	// A connection may outlast its pod's membership, so each request is checked too.
+	guarded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := p.identify(*r.TLS); err != nil {
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	})
+	return server.Serve(ctx, tls.NewListener(listener, &tls.Config{
+		MinVersion:             tls.VersionTLS13,
+		Certificates:           []tls.Certificate{p.certificate},
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		VerifyConnection: func(connection tls.ConnectionState) error {
+			_, err := p.identify(connection)
+			return err
+		},
+	}), guarded, log.Handler(), slog.LevelDebug)
+}
+
+// follow keeps the list of pods current, and this pod's certificate published, until ctx ends.
+func (p *peers) follow(ctx context.Context) {
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	publishing.Go(func() { p.keepPublished(ctx) })
+	onChange(ctx, p.client.Pods(p.namespace()).Watch, p.ownPods(), func(ctx context.Context) time.Duration {
+		pods, err := p.list(ctx)
+		if err == nil {
+			p.running.Store(new(runningOf(pods)))
+		}
+		return nextReading(err)
+	})
+}
+
+func (p *peers) ownPods() metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.serviceAccountName", p.credential.Account).String()}
+}
+
+func (p *peers) list(ctx context.Context) ([]corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	pods, err := p.client.Pods(p.namespace()).List(ctx, p.ownPods())
+	if err != nil {
+		return nil, err
+	}
+	return pods.Items, nil
+}
+
+func runningOf(pods []corev1.Pod) map[string]observer.Member {
+	running := map[string]observer.Member{}
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != "" {
+			running[string(pod.UID)] = observer.Member{Name: pod.Name, Address: peerAddress(pod.Status.PodIP), Node: pod.Spec.NodeName}
+		}
+	}
+	return running
+}
+
+func (p *peers) keepPublished(ctx context.Context) {
+	own := trust.FingerprintOf(p.certificate.Certificate[0])
+	for ctx.Err() == nil {
+		changed := p.store.Changed()
+		if published, loaded := p.store.current(); loaded && published.Certificates[p.uid] != own {
+			_ = p.publish(ctx, own) // The store's trouble, or the link's, says why not.
+			notify.Sleep(ctx, retryAfter)
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+// publish also drops the certificates of pods that are gone. It lists them after it has read those, so none is missed for being new.
+func (p *peers) publish(ctx context.Context, own trust.Fingerprint) error {
+	_, err := p.store.change(ctx, func(next *state) error {
+		pods, err := p.list(ctx)
+		maps.DeleteFunc(next.Certificates, func(uid string, _ trust.Fingerprint) bool {
+			return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return string(pod.UID) == uid })
+		})
+		next.Certificates[p.uid] = own
+		return err
+	})
+	return err
+}

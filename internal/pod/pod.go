@@ -1,0 +1,84 @@
+// Package pod is the service in a pod of the Helm chart. It gives the controller a ConfigMap as its store, the
+// release's pods as its peers and Events as its history, and deploys the manifest that the chart declares.
+package pod
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/clock"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/controller"
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
+	"github.com/dnsfloor/dnsfloor/internal/kube/link"
+	"github.com/dnsfloor/dnsfloor/internal/server"
+)
+
+// member is one pod's part in a release.
+type member struct {
+	settings
+	link       *link.Link
+	client     *client.Client
+	store      *store
+	peers      *peers
+	deployer   *deployer
+	controller *controller.Controller
+}
+
+func newMember(serversFile string, log *slog.Logger) (m *member, err error) {
+	m = &member{}
+	if m.settings, err = readSettings(os.Getenv); err != nil {
+		return nil, err
+	}
+	if m.link, err = link.InCluster(m.credential, m.tokenFile, serversFile, log); err != nil {
+		return nil, err
+	}
+	if m.client, err = client.New(m.link.Config()); err != nil {
+		return nil, err
+	}
+	events := &history{client: m.client, settings: m.settings}
+	m.store = newStore(m.settings, m.client.ConfigMaps(m.namespace()), events, log)
+	if m.peers, err = newPeers(m.settings, m.client, m.store); err != nil {
+		return nil, err
+	}
+	m.controller = controller.New(controller.Config{
+		Store: m.store, Peers: m.peers, History: events, Clock: clock.RealClock{}, Log: log,
+		Link: func(intent.Credential) (*link.Link, error) { return m.link, nil }, // A pod has one credential for life.
+	})
+	m.deployer = &deployer{settings: m.settings, client: m.client, store: m.store, events: events, controller: m.controller, log: log}
+	return m, nil
+}
+
+// Run serves until ctx ends. It starts, and goes on, whether or not Kubernetes answers.
+func Run(ctx context.Context, config server.Config) error {
+	config.Log = slog.New(rewordingHandler{config.Log.Handler()})
+	m, err := newMember(config.ServersFile(), config.Log)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", peerAddress(m.ip))
+	if err != nil {
+		return fmt.Errorf("cannot listen for the other pods: %w", err)
+	}
+	defer listener.Close()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.peers.serve(ctx, listener, m.controller, config.Log) })
+	for _, task := range []func(context.Context){m.store.follow, m.peers.follow, m.deployer.run} {
+		group.Go(func() error { task(ctx); return nil })
+	}
+	group.Go(func() error {
+		return server.Server{Config: config, Controller: m.controller, Membership: m, Routes: http.NewServeMux(), Reword: reword}.Run(ctx)
+	})
+	return group.Wait()
+}
+
+func peerAddress(ip string) string { return net.JoinHostPort(ip, strconv.Itoa(api.DefaultPort)) }

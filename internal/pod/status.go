@@ -1,0 +1,60 @@
+package pod
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/finding"
+	"github.com/dnsfloor/dnsfloor/internal/observer"
+)
+
+// surveyTimeout is how long status waits for another pod.
+const surveyTimeout = time.Second
+
+// Survey implements server.Membership. The store is etcd, which has quorum if an API server is ready.
+func (m *member) Survey(ctx context.Context) (members []api.Member, quorum bool, findings []finding.Finding) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	pods := slices.SortedFunc(slices.Values(m.peers.Members()), func(a, b observer.Member) int { return strings.Compare(a.Name, b.Name) })
+	answered := observer.Gather(pods, func(pod observer.Member) (struct{}, error) {
+		return observer.Call[struct{}](ctx, m.peers.http, pod, http.MethodGet, pingPath, nil)
+	})
+	members = make([]api.Member, len(pods))
+	for i, pod := range pods {
+		members[i] = api.Member{Name: pod.Name, Address: pod.Address, Status: api.Online}
+		if _, online := answered[pod.Name]; !online && pod.Name != m.name {
+			members[i].Status = api.Unreachable
+			findings = append(findings, finding.MemberUnreachable.New(
+				fmt.Sprintf("pod %s on %s does not answer at %s", pod.Name, pod.Node, pod.Address),
+				"see that the pod and its Node run, and that no network policy keeps dnsfloor's pods from each other"))
+		}
+	}
+	return members, m.link.Err() == nil, findings
+}
+
+// Complete implements server.Membership.
+func (m *member) Complete(status api.Status) api.Status {
+	status.HelmRelease, status.Failover.Reason = m.Name, machineClause.ReplaceAllString(status.Failover.Reason, "")
+	current, loaded := m.store.current()
+	if trouble := m.store.trouble.Load(); trouble != nil {
+		status.Findings = append(status.Findings, finding.MemberTrouble.New((*trouble).Error(), upgrade+", which puts back the ConfigMap and the right to it"))
+	} else if !loaded {
+		status.Findings = append(status.Findings, finding.MemberTrouble.New("this pod has yet to read ConfigMap "+m.StateName(), "check the API server"))
+	}
+
+	why := m.deployer.refusal.Load()
+	if current.Uninstalling != "" {
+		why = new(finding.NotManaged.New(errUninstalling.Error(), "if it is not, the pods take DNS back in two or three minutes"))
+	}
+	if why != nil { // It says more than that DNS is not managed.
+		status.Findings = append(slices.DeleteFunc(status.Findings, func(f finding.Finding) bool {
+			return f.Code == finding.NotManaged || f.Code == why.Code
+		}), *why)
+	}
+	return status
+}

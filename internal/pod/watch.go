@@ -1,0 +1,66 @@
+package pod
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
+)
+
+const (
+	// requestTimeout bounds one reading or change of the release's own objects.
+	requestTimeout = 10 * time.Second
+	// retryAfter follows a watch that ended, or a reading that failed.
+	retryAfter = time.Second
+	// rereadEvery bounds how long a watch can hide a change, as it does after a restore of etcd.
+	rereadEvery = time.Minute
+)
+
+type watchFunc = func(context.Context, metav1.ListOptions) (watch.Interface, error)
+
+// onChange calls read at the start, when what is watched changes, and when the time that it returns has passed.
+// The objects are few and rarely change, so read asks for them afresh and needs no cache.
+func onChange(ctx context.Context, open watchFunc, options metav1.ListOptions, read func(context.Context) (next time.Duration)) {
+	var (
+		changed  notify.Signal
+		watching sync.WaitGroup
+	)
+	defer watching.Wait()
+	watching.Go(func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			events, err := open(ctx, options)
+			if err != nil {
+				return // The next reading reports the cause.
+			}
+			defer events.Stop()
+			changed.Fire() // No event tells of what was deleted between two watches.
+			for range events.ResultChan() {
+				changed.Fire()
+			}
+		}, 2*retryAfter)
+	})
+	for ctx.Err() == nil {
+		woken := changed.Next()
+		next := time.After(read(ctx))
+		select {
+		case <-ctx.Done():
+		case <-woken:
+		case <-next:
+		}
+	}
+}
+
+// nextReading is how long to wait after a reading that ended in err.
+func nextReading(err error) time.Duration {
+	if err != nil {
+		return retryAfter
+	}
+	return rereadEvery
+}
+
+func named(name string) metav1.ListOptions { return metav1.SingleObject(metav1.ObjectMeta{Name: name}) }

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+// podRounds is fewer than a machine's, to keep the whole benchmark short.
+const podRounds = 9
+
+// podFigures are those of a Helm release's acting pod at one size.
+type podFigures struct {
+	nodes int
+	latencies
+	peak, peerPeak int
+}
+
+// comparePod measures a Helm release beside the peer, at the smallest size and at the largest.
+func comparePod(ctx context.Context, sandbox *harness.Sandbox, sizes []int, verdict *targets) error {
+	c, err := newComparison(ctx, sandbox)
+	if err != nil {
+		return err
+	}
+	release := sandbox.NewRelease(c.ours, "dnsfloor")
+	var rows [][]string
+	for _, size := range slices.Compact([]int{sizes[0], sizes[len(sizes)-1]}) {
+		f, err := c.measurePod(ctx, release, size)
+		if err != nil {
+			return fmt.Errorf("cannot measure the pod at %d Nodes: %w", size, err)
+		}
+		rows = append(rows, []string{fmt.Sprint(size), millis(f.newNode), millis(f.reset), millis(f.barePatch), mebibytes(f.peak), mebibytes(f.peerPeak)})
+		f.judge(verdict)
+	}
+	printTable([]string{"Nodes", "pod: new Node to write", "pod: reset to write", "a bare patch", "pod: peak memory", "peer: peak memory"}, rows...)
+	return nil
+}
+
+func (f podFigures) judge(verdict *targets) {
+	const largest = 5000
+	name, share := fmt.Sprintf("pod at %d Nodes: ", f.nodes), 1.0
+	if f.nodes >= largest {
+		share = 0.3
+	}
+	verdict.atMost(name+"peak memory over the peer's", ratio(f.peak, f.peerPeak), share)
+	verdict.atMost(name+"new Node, times a bare patch", ratio(f.newNode, f.barePatch), 3)
+	verdict.atMost(name+"reset, times a bare patch", ratio(f.reset, f.barePatch), 3)
+}
+
+func (c *comparison) measurePod(ctx context.Context, release *harness.Release, size int) (f podFigures, err error) {
+	// Both sides start once the Nodes are there, so that the peak memory of each is that of this size.
+	for _, pod := range release.Pods {
+		if err := pod.Stop(ctx); err != nil {
+			return f, err
+		}
+	}
+	if err := c.addNodes(ctx, size); err != nil {
+		return f, err
+	}
+	var reporting sync.WaitGroup
+	defer reporting.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	reporting.Go(func() { reportStatuses(ctx, c.ours, size, &c.statuses) })
+
+	progress("%d Nodes: the peer polling every second, and three pods", size)
+	peer, err := c.startPeer(ctx, time.Second)
+	if err != nil {
+		return f, err
+	}
+	defer peer.Kill()
+	if err := c.startPods(ctx, release); err != nil {
+		return f, err
+	}
+	settle := func(ctx context.Context) error { return c.ours.AwaitSize(ctx, harness.Settled(int32(c.floor(0)))) }
+	if err := settle(ctx); err != nil {
+		return f, err
+	}
+	if c.acting, err = harness.AwaitActing(ctx, release.Pods); err != nil {
+		return f, err
+	}
+	if f.latencies, err = c.timeWrites(ctx, podRounds, settle, nil); err != nil {
+		return f, err
+	}
+	// The Nodes change as often as for a machine, so that the heap has been through as many collections.
+	if _, err := c.measureEventCost(ctx, rest{}); err != nil {
+		return f, err
+	}
+	theirs, err := usageOf(peer)
+	if err != nil {
+		return f, err
+	}
+	f.nodes, f.peerPeak = size, theirs.peak
+	for _, pod := range release.Pods {
+		ours, err := usageOf(pod.Process)
+		if err != nil {
+			return f, err
+		}
+		f.peak = max(f.peak, ours.peak)
+	}
+	return f, nil
+}
+
+func (c *comparison) startPods(ctx context.Context, release *harness.Release) error {
+	if release.Pods == nil {
+		// No command takes DNS back to its floor between two samples, so the loop must do so at once.
+		return release.Install(ctx, "policy: {min: 3, shrink-delay: 0s}", "--set=maxReplicas=1000")
+	}
+	for _, pod := range release.Pods {
+		if err := pod.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
