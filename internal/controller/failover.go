@@ -89,10 +89,13 @@ func soleNode(addresses []string, seen plan.Snapshot) (sole string) {
 	return sole
 }
 
-// failoverState says whether the loss of any one node would be covered, which takes the members' vote and the account's rights.
+// failoverState says whether the loss of any one node would be covered, which takes the members' vote, the account's rights and the Lease.
 func (conn *connection) failoverState(ctx context.Context) api.Failover {
 	if conn.link.Err() != nil {
 		return api.Failover{Reason: "no API server answers, so no pod could be marked"}
+	}
+	if conn.mirror.Stale() {
+		return api.Failover{Reason: "the API server's cache disagrees with etcd, so the DNS pods are not known"}
 	}
 	if armed, reason := conn.failover.State(ctx); !armed {
 		return api.Failover{Reason: reason}
@@ -105,6 +108,9 @@ func (conn *connection) failoverState(ctx context.Context) api.Failover {
 		return api.Failover{Reason: "cannot ask whether the account may take a pod out of service: " + err.Error()}
 	case len(missing) > 0:
 		return api.Failover{Reason: "the account may not " + strings.Join(missing, ", ") + `; run "dnsfloor connect"`}
+	}
+	if err := conn.elector.Err(); err != nil {
+		return api.Failover{Reason: "no marking could be claimed: " + err.Error()}
 	}
 	return api.Failover{Armed: true}
 }

@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
 )
@@ -46,7 +49,31 @@ func (v vote) whyUnarmed() string {
 			}
 		}
 		if gap != "" {
-			return fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", node, gap)
+			return leftToKubernetes(node, gap)
+		}
+	}
+	return v.view.unwatchedEndpoint()
+}
+
+func leftToKubernetes(node, gap string) string {
+	return fmt.Sprintf("the loss of %s would be left to Kubernetes: %s", node, gap)
+}
+
+// unwatchedEndpoint names a pod that gets queries and would never be marked, such as one of a second Deployment.
+func (v View) unwatchedEndpoint() string {
+	pods := v.markingPods()
+	for _, slice := range v.Slices {
+		if !slices.ContainsFunc(slice.Ports, func(p discoveryv1.EndpointPort) bool { return ptr.Deref(p.Protocol, "") == corev1.ProtocolUDP }) {
+			continue
+		}
+		for _, e := range slice.Endpoints {
+			if e.TargetRef == nil || !ptr.Deref(e.Conditions.Ready, true) {
+				continue
+			}
+			if _, watched := pods[e.TargetRef.UID]; !watched {
+				return leftToKubernetes(ptr.Deref(e.NodeName, "a node"),
+					fmt.Sprintf("pod %s serves in EndpointSlice %s, and is no running replica of the Deployment", e.TargetRef.Name, slice.Name))
+			}
 		}
 	}
 	return ""

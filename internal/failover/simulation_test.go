@@ -224,19 +224,11 @@ func TestAPodThatIsStillSilentIsNotPutBack(t *testing.T) {
 	w := newWorld(1, []int{0, 1, 3}, 100)
 	w.delay = quickly
 	simulate(t, w, 3, func(_ context.Context, t *testing.T) {
-		setCut := func(cut bool) {
-			w.locked(func() {
-				for member := range 3 {
-					w.cut[[2]int{member, 3}] = cut
-				}
-			})
-			time.Sleep(5 * time.Second)
-		}
-		setCut(true)
+		w.cutOff(3, true)
 		w.locked(func() { w.undoMark(2) })
 		time.Sleep(time.Minute)
 		require.Equal(t, "2", w.outOfService())
-		setCut(false)
+		w.cutOff(3, false)
 		require.Empty(t, w.outOfService())
 	})
 }

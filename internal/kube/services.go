@@ -49,12 +49,12 @@ func NewServices(kubernetes *client.Client, namespace string) *Services {
 			return trimmed
 		}),
 		slices: newWatched(func(s *discoveryv1.EndpointSlice) *discoveryv1.EndpointSlice {
-			trimmed := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}}
+			trimmed := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels}, Ports: s.Ports}
 			for _, entry := range s.ManagedFields {
 				trimmed.ManagedFields = append(trimmed.ManagedFields, metav1.ManagedFieldsEntry{Manager: entry.Manager})
 			}
 			for _, e := range s.Endpoints {
-				trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{Conditions: e.Conditions, TargetRef: e.TargetRef})
+				trimmed.Endpoints = append(trimmed.Endpoints, discoveryv1.Endpoint{Conditions: e.Conditions, TargetRef: e.TargetRef, NodeName: e.NodeName})
 			}
 			return trimmed
 		}),

@@ -148,6 +148,9 @@ func TestARestoreOfEtcdIsSeenThroughAnAPIServerThatRanOn(t *testing.T) {
 			for _, d := range r.members {
 				assert.Contains(t, awaitFinding(t, d, finding.KubernetesUnreachable).Remedy, "restart every API server")
 				assertLoggedOnce(t, d, "cache disagrees with etcd")
+				status, err := d.Status(ctx)
+				require.NoError(t, err)
+				assert.Contains(t, status.Failover.Reason, "cache disagrees with etcd")
 			}
 			t.Logf("every member knew after %s", time.Since(began))
 			assert.Contains(t, r.members[0].Fails(t, "resize").Stderr, "restored from a backup")

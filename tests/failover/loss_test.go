@@ -97,6 +97,36 @@ func TestADeadNodeWithTwoPodsOfThreeLosesBoth(t *testing.T) {
 	c.awaitOut()
 }
 
+func TestAnEndpointIsPutBackAfterARelease(t *testing.T) {
+	c := newCluster(t, "ab")
+	members := c.manage("m")
+	awaitFailover(t, "", members...)
+	plane.ControllerManager().Freeze()
+	c.cut("a")
+	c.awaitOut("a")
+
+	members[0].OK(t, "release")
+	restart(t, members...)
+	awaitFailover(t, "DNS is not managed", members...)
+	c.reconnect("a")
+	c.undoMarks("a")
+	c.awaitOut()
+}
+
+func TestWithoutTheLeaseFailoverIsNotArmed(t *testing.T) {
+	c := newCluster(t, "ab")
+	members := c.manage("m")
+	awaitFailover(t, "", members...)
+
+	// No controller works out this quota's use, so it refuses every new Lease, while the account keeps its rights.
+	c.kubectl("create", "quota", "leases", "--hard=count/leases.coordination.k8s.io=0")
+	c.kubectl("patch", "quota", "leases", "--subresource=status", "--patch", `{"status":{"hard":{"count/leases.coordination.k8s.io":"0"}}}`)
+	c.kubectl("delete", "leases", "--all")
+	awaitFailover(t, "no marking could be claimed", members...)
+	c.kubectl("delete", "quota", "leases")
+	awaitFailover(t, "", members...)
+}
+
 // Five pods fill two slices in each family. Which two share the second is chance, so the nodes to lose are picked from different ones.
 func TestTwoNodesOfFiveGoAtOnceOrInTurn(t *testing.T) {
 	c, names := newCluster(t, "abcde"), []string{"a", "b", "c", "d", "e"}

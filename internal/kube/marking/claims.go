@@ -40,7 +40,7 @@ func claimsOf(lease *coordinationv1.Lease, pods Pods) claims {
 	if json.Unmarshal([]byte(lease.Annotations[claimsAnnotation]), &found) != nil || found == nil {
 		return claims{}
 	}
-	maps.DeleteFunc(found, func(uid types.UID, c claim) bool { return pods[uid].Version != c.Version })
+	maps.DeleteFunc(found, func(uid types.UID, c claim) bool { return c.Version == "" || pods[uid].Version != c.Version })
 	return found
 }
 

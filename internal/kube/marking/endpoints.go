@@ -29,8 +29,8 @@ type Edit struct {
 }
 
 // Edits returns what makes a slice agree with the pods: a marked pod's endpoint goes out, and a ready pod's
-// comes back. Writes to two slices arrive in any order, so each slice must keep a pod that answers: if it
-// would not, none goes out, and the result is not whole.
+// comes back if the pod answers at that address. Writes to two slices arrive in any order, so each slice
+// must keep such a pod: if it would not, none goes out, and the result is not whole.
 func Edits(slice *discoveryv1.EndpointSlice, pods Pods) (edits []Edit, whole bool) {
 	survives := false
 	for i, endpoint := range slice.Endpoints {
@@ -42,8 +42,8 @@ func Edits(slice *discoveryv1.EndpointSlice, pods Pods) (edits []Edit, whole boo
 		switch pod := pods[uid]; {
 		case pod.marked() && (ready || ptr.Deref(is.Serving, false)):
 			edits = append(edits, Edit{Index: i, Pod: uid})
-		case pod.inService() && !ptr.Deref(is.Terminating, false):
-			if survives = survives || !pod.Mute; !ready {
+		case pod.inService() && !pod.Mute && !pod.hasLeft(endpoint.Addresses) && !ptr.Deref(is.Terminating, false):
+			if survives = true; !ready {
 				edits = append(edits, Edit{Index: i, Pod: uid, Ready: true})
 			}
 		}

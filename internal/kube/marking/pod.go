@@ -3,6 +3,8 @@ package marking
 import (
 	"context"
 	"encoding/json"
+	"net/netip"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -29,6 +31,8 @@ type Pod struct {
 	Mute bool
 	// Reason is why it is not ready. More may follow the reason itself.
 	Reason string
+	// IPs is empty if they are not known.
+	IPs []netip.Addr
 }
 
 // Pods are the running pods of DNS.
@@ -39,6 +43,15 @@ func (p Pod) inService() bool { return p.Ready && !p.Terminating }
 func (p Pod) marked() bool { return !p.Ready && strings.HasPrefix(p.Reason, ReasonPrefix) }
 
 func (p Pod) foundDead() bool { return !p.Ready && strings.HasPrefix(p.Reason, NodeSilent) }
+
+// hasLeft reports whether an endpoint's address is no longer the pod's. A node that restarts gives
+// its pods new ones, and only the controller manager can put those in a slice.
+func (p Pod) hasLeft(addresses []string) bool {
+	return len(p.IPs) > 0 && slices.ContainsFunc(addresses, func(address string) bool {
+		ip, err := netip.ParseAddr(address)
+		return err == nil && !slices.Contains(p.IPs, ip)
+	})
+}
 
 // isReplica leaves out the pods of another Deployment with the same labels, which the account may not touch.
 func isReplica(pod *corev1.Pod, deployment string) bool {
@@ -51,6 +64,11 @@ func podOf(pod *corev1.Pod) Pod {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady {
 			reduced.Ready, reduced.Reason = condition.Status == corev1.ConditionTrue, condition.Reason
+		}
+	}
+	for _, address := range pod.Status.PodIPs {
+		if ip, err := netip.ParseAddr(address.IP); err == nil {
+			reduced.IPs = append(reduced.IPs, ip)
 		}
 	}
 	return reduced
