@@ -76,7 +76,7 @@ func TestTheAccountCanSwitchEndpointsOfDNSAndNothingElse(t *testing.T) {
 		_, err := administrator.Patch(ctx, slice, types.JSONPatchType, []byte("["+patch+"]"), dryRun)
 		assert.NoError(t, err, "an administrator can %s", what)
 		_, err = daemon.Patch(ctx, slice, types.JSONPatchType, []byte("["+patch+"]"), dryRun)
-		assert.ErrorContains(t, err, "denied request", what) // That is the admission policy, and not RBAC.
+		assert.ErrorContains(t, err, "denied request: dnsfloor may only set ready and serving on endpoints of ", what)
 	}
 
 	for what, patch := range map[string]string{
