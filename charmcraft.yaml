@@ -116,7 +116,7 @@ actions:
     description: Show the floor, the replicas and the findings.
     additionalProperties: false
   pause:
-    description: Stop every write to Kubernetes, by all units.
+    description: Stop all units from scaling, marking and evicting DNS.
     additionalProperties: false
   resume:
     description: Start writing to Kubernetes again.

@@ -117,7 +117,7 @@ func (c *Client) Rollout(ctx context.Context, after string) (Rollout, error) {
 	return call[Rollout](ctx, c, http.MethodGet, "/rollout?after="+url.QueryEscape(after), nothing{})
 }
 
-// SetPaused stops or restarts every write to Kubernetes.
+// SetPaused stops or restarts the changes to DNS.
 func (c *Client) SetPaused(ctx context.Context, paused bool) error {
 	_, err := call[Pause](ctx, c, http.MethodPut, "/pause", Pause{Paused: paused})
 	return err

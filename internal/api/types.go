@@ -98,7 +98,7 @@ type Removed struct {
 	CredentialExposed bool `json:"credential_exposed,omitempty"`
 }
 
-// Pause stops or restarts every write to Kubernetes.
+// Pause stops or restarts the changes to DNS.
 type Pause struct {
 	Paused bool `json:"paused"`
 }

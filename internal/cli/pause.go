@@ -13,13 +13,14 @@ func (a *app) pauseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:        "pause",
 		SuggestFor: []string{"stop"},
-		Short:      "Stop every write to Kubernetes",
-		Long: `Stop every member's writes to Kubernetes, failover and eviction included, until
-"dnsfloor resume". It needs no quorum: the pause is an annotation on the DNS
-Deployment, which kubectl can set too.`,
+		Short:      "Stop changing DNS until resume",
+		Long: `Stop every member's changes to DNS, failover and eviction included, until
+"dnsfloor resume". Members still keep their Lease, and put back an endpoint that
+dnsfloor took out once its pod is ready again. It needs no quorum: the pause is
+an annotation on the DNS Deployment, which kubectl can set too.`,
 		Example: `  dnsfloor pause
   kubectl -n kube-system annotate deployment coredns --overwrite ` + intent.PausedAnnotation + "=true",
-		RunE: a.setPaused(true, `Paused: dnsfloor changes nothing in Kubernetes until "dnsfloor resume".`),
+		RunE: a.setPaused(true, `Paused: dnsfloor scales, marks and evicts nothing until "dnsfloor resume".`),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// Pause stops or restarts every write. It needs neither the database nor the Lease.
+// Pause stops or restarts the changes to DNS. It needs neither the database nor the Lease.
 func (c *Controller) Pause(ctx context.Context, asked api.Pause) (api.Pause, error) {
 	conn, err := c.liveConnection(ctx)
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)

@@ -8,7 +8,7 @@ const (
 	MemoryAnnotation = AnnotationPrefix + "memory"
 	// FloorAnnotation on the Deployment is the floor in force, as a decimal number, for the mutating admission policy to read.
 	FloorAnnotation = AnnotationPrefix + "floor"
-	// PausedAnnotation on the Deployment stops every write, unless its value is "false".
+	// PausedAnnotation on the Deployment stops the changes to DNS, unless its value is "false".
 	PausedAnnotation = AnnotationPrefix + "paused"
 
 	// ManagedByLabel is set to Manager on the objects that dnsfloor creates.
