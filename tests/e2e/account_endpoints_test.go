@@ -76,7 +76,11 @@ func TestTheAccountCanSwitchEndpointsOfDNSAndNothingElse(t *testing.T) {
 		_, err := administrator.Patch(ctx, slice, types.JSONPatchType, []byte("["+patch+"]"), dryRun)
 		assert.NoError(t, err, "an administrator can %s", what)
 		_, err = daemon.Patch(ctx, slice, types.JSONPatchType, []byte("["+patch+"]"), dryRun)
-		assert.ErrorContains(t, err, "denied request: dnsfloor may only set ready and serving on endpoints of ", what)
+		refusal := `denied request: dnsfloor may only set ready and serving on endpoints of `
+		if what == "remove ready" { // The same rule cannot be worked out then, and the policy fails closed.
+			refusal = `denied request: expression 'variables.resource != "endpointslices" .* resulted in error: no such key: ready`
+		}
+		assert.Regexp(t, "(?s)"+refusal, fmt.Sprint(err), what)
 	}
 
 	for what, patch := range map[string]string{
