@@ -115,12 +115,12 @@ type Term struct {
 
 // Counts is what the floor was derived from.
 type Counts struct {
-	Control int `json:"control"`
-	Nodes   int `json:"nodes"`
-	Cores   int `json:"cores"`
-	Hosts   int `json:"hosts"`
-	Cap     int `json:"cap"`
-	Ceiling int `json:"ceiling"`
+	Control     int `json:"control"`
+	Nodes       int `json:"nodes"`
+	Cores       int `json:"cores"`
+	Hosts       int `json:"hosts"`
+	PodsThatFit int `json:"cap"`
+	Ceiling     int `json:"ceiling"`
 }
 
 // LeftOut is a Kubernetes Node that the floor does not count.

@@ -88,7 +88,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 		return err
 	}
 	a.out.Linef("Connected to %s as %s, which can size %s and nothing else.", connection.Server, accountOf(connection), connection.Target)
-	if in.Sizing != nil && in.Sizing.Restored && in.Sizing.Target == target && connection.Rival != (intent.Claim{}) {
+	if in.Sizing != nil && in.Sizing.Restored && in.Sizing.Target == target && connection.Rival != (intent.Owner{}) {
 		if err := a.takeOverAfterRestore(ctx, config, connection); err != nil {
 			return err
 		}

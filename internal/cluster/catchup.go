@@ -85,7 +85,7 @@ func (l *leadership) recordVoters(ctx context.Context, nodes []client.NodeInfo, 
 // prepareToShare comes before a node is given a greater role, and with it the log.
 func (l *leadership) prepareToShare(ctx context.Context, n client.NodeInfo, role client.NodeRole) error {
 	if l.replica.alone.Load() {
-		// The member may know that this log has gone back.
+		// The member may know that this log has been rolled back.
 		p := l.peerAt(n.Address)
 		if p == nil || !l.exchange(ctx, p, false) {
 			return errors.New("cannot compare records with " + n.Address)

@@ -23,7 +23,7 @@ type replica struct {
 	dialRaft client.DialFunc
 	log      *slog.Logger
 
-	// opened is closed, by open, once the member has asked the others whether its disk has gone back.
+	// opened is closed, by open, once the member has asked the others whether its disk has been rolled back.
 	opened chan struct{}
 	open   func()
 	// alone is set from starting as the only voter until giving another a vote. Such a node leads without

@@ -59,18 +59,18 @@ func (a *accountReview) review(ctx context.Context, cluster string) (changed boo
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 	before := a.findings()
-	unconfined, untried := account.Unconfined(ctx, a.client, a.connection.Target)
-	outdated, unread := account.Outdated(ctx, a.client, cluster, a.connection)
+	unconfined, confinementErr := account.Unconfined(ctx, a.client, a.connection.Target)
+	outdated, outdatedErr := account.Outdated(ctx, a.client, cluster, a.connection)
 
 	a.mu.Lock()
-	if untried == nil {
+	if confinementErr == nil {
 		a.unconfined = unconfined
 	}
-	if unread == nil {
+	if outdatedErr == nil {
 		a.outdated = outdated
 	}
 	a.mu.Unlock()
-	return !slices.Equal(before, a.findings()), errors.Join(untried, unread)
+	return !slices.Equal(before, a.findings()), errors.Join(confinementErr, outdatedErr)
 }
 
 func (a *accountReview) findings() []finding.Finding {

@@ -19,7 +19,7 @@ func (c *Controller) Check(ctx context.Context, asked api.CheckRequest) (api.Che
 	if err := health.ValidNames(asked.Names); err != nil {
 		return api.Check{}, InvalidError{err}
 	}
-	conn, err := c.observing(ctx)
+	conn, err := c.syncedConnection(ctx)
 	if err != nil {
 		return api.Check{}, err
 	}

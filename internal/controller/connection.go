@@ -128,12 +128,12 @@ func (c *Controller) newConnection(key connectionKey, credential intent.Credenti
 }
 
 func (conn *connection) run(ctx context.Context) {
-	standIn := func(ctx context.Context) {
-		conn.standIn(ctx, func() bool { return conn.elector.Holder() == conn.key.member })
+	writeIfLeaderLags := func(ctx context.Context) {
+		conn.writeIfLeaderLags(ctx, func() bool { return conn.elector.Holder() == conn.key.member })
 	}
 	var tasks sync.WaitGroup
 	for _, task := range []func(context.Context){
-		conn.link.Run, conn.mirror.Run, conn.verify, conn.failover.Run, conn.sendEvents, conn.campaign, standIn, conn.holdWithoutLease, conn.releaseAgain, conn.reviewAccount,
+		conn.link.Run, conn.mirror.Run, conn.verify, conn.failover.Run, conn.sendEvents, conn.campaign, writeIfLeaderLags, conn.holdWithoutLease, conn.releaseAgain, conn.reviewAccount,
 		conn.services.Run, conn.health.Run, conn.noteLinkTrouble,
 	} {
 		tasks.Go(func() { task(ctx) })

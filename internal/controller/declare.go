@@ -15,14 +15,14 @@ import (
 // Declaration is a manifest that should be in force, with nobody standing by to watch.
 type Declaration struct {
 	Manifest manifest.Manifest
-	// AllowShrinkTo overrides the rules for lowering, if the floor comes to just this.
+	// AllowShrinkTo overrides the rules for lowering, only if the new floor equals it.
 	AllowShrinkTo int
 }
 
 // Declare deploys a manifest unless it is in force. It is refused whenever a deploy would be. Since nobody
 // watches, a fall is left to the loop, which takes it step by step. It stands by for an autoscaler that still runs.
 func (c *Controller) Declare(ctx context.Context, asked Declaration) error {
-	if in, _ := c.Store.Intent(); asked.AllowShrinkTo == 0 && c.inForce(in, asked.Manifest) {
+	if in, _ := c.Store.Intent(); asked.AllowShrinkTo == 0 && c.ownFloor(in, asked.Manifest) {
 		return nil
 	}
 	conn, in, err := c.begin(ctx)
@@ -49,8 +49,8 @@ func (c *Controller) Declare(ctx context.Context, asked Declaration) error {
 	return err
 }
 
-// inForce is false too where the store was emptied or rewound, so that the target is ahead of it.
-func (c *Controller) inForce(in intent.Intent, m manifest.Manifest) bool {
+// ownFloor is false too where the store was emptied or rewound, so that the target is ahead of it.
+func (c *Controller) ownFloor(in intent.Intent, m manifest.Manifest) bool {
 	if in.Sizing == nil || !bytes.Equal(in.Settings().YAML(), m.YAML()) {
 		return false
 	}

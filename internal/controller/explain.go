@@ -65,16 +65,16 @@ func (c *Controller) Explain(ctx context.Context, q api.Question) (api.Explanati
 	}
 	if q.Nodes != nil {
 		counts.Nodes, counts.Hosts, leftOut = *q.Nodes, *q.Nodes, nil
-		if counts.Cap != 0 {
-			counts.Cap = max(1, *q.Nodes)
+		if counts.PodsThatFit != 0 {
+			counts.PodsThatFit = max(1, *q.Nodes)
 		}
 	}
 	answer := explanation(in.Settings(), counts)
 	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
 		answer.LeftOut = append(answer.LeftOut, api.LeftOut{Name: name, Reason: leftOut[name]})
 	}
-	if q == (api.Question{}) && p.Floor-p.Spare != answer.Floor {
-		answer.Pinned = p.Floor - p.Spare
+	if q == (api.Question{}) && p.Floor-p.Extra != answer.Floor {
+		answer.Pinned = p.Floor - p.Extra
 	}
 	return answer, nil
 }

@@ -28,7 +28,7 @@ func (conn *connection) newMarker(kubernetes *client.Client) *marking.Marker {
 	return &marking.Marker{
 		Leases: kubernetes.Leases(target.Namespace), Pods: kubernetes.Pods(target.Namespace), Slices: kubernetes.EndpointSlices(target.Namespace),
 		Lease: intent.LeaseName(conn.key.cluster), Deployment: target.Deployment, Log: conn.log,
-		Mute: func(pod types.UID) bool { return conn.failover.Mute(pod) },
+		StoppedAnswering: func(pod types.UID) bool { return conn.failover.StoppedAnswering(pod) },
 		Scope: func() (selector string, services []string) {
 			_ = conn.view(func(seen plan.Snapshot) { // Without a view, the pods are still told apart by their owner.
 				if d := seen.Deployment; d != nil {
@@ -63,7 +63,7 @@ func (conn *connection) failoverView() failover.View {
 			view.Dead[node] = host != nil && !host.Ready
 		}
 		for _, pod := range slices.Concat(seen.Pods, seen.Lingering) {
-			if pod.Silent {
+			if pod.OnDeadNode {
 				view.Dead[pod.Node] = true
 			}
 		}

@@ -25,7 +25,7 @@ const (
 	endpointTime = 10 * time.Second
 )
 
-// healthView is made from memory alone, so that the pods are still asked while Kubernetes is down.
+// healthView is made from caches alone, so that the pods are still asked while Kubernetes is down.
 func (conn *connection) healthView() health.View {
 	in, _ := conn.store.Intent()
 	view := health.View{Self: conn.key.member, Members: conn.peers.Members(), Acting: conn.elector.Holder(), Domain: in.Settings().DNS.Domain}

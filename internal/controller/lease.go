@@ -30,7 +30,7 @@ func (conn *connection) holdWithoutLease(ctx context.Context) {
 	supervise(ctx, changes, cannotTakeLease, func(ctx context.Context, _ bool) {
 		for ctx.Err() == nil {
 			caughtUp := conn.store.Changed()
-			conn.hold(ctx, false)
+			conn.runLoop(ctx, false)
 			select {
 			case <-ctx.Done():
 			case <-caughtUp:
@@ -39,24 +39,24 @@ func (conn *connection) holdWithoutLease(ctx context.Context) {
 	})
 }
 
-// standInAfter is how long the acting member has to write a floor that has risen.
-const standInAfter = 5 * time.Second
+// leaderLagLimit is how long the acting member has to write a floor that has risen.
+const leaderLagLimit = 5 * time.Second
 
-// standIn writes a risen floor, or a recovery's epoch, that the acting member has not. That member may
+// writeIfLeaderLags writes a risen floor, or a recovery's epoch, that the acting member has not. That member may
 // reach Kubernetes and none of the others, and would then keep the Lease and its
 // old copy for as long as the partition lasts. The write shows it that it is
 // behind, and it yields.
-func (r *reconciler) standIn(ctx context.Context, holdsLease func() bool) {
+func (r *reconciler) writeIfLeaderLags(ctx context.Context, holdsLease func() bool) {
 	for ctx.Err() == nil {
 		changed := r.store.Changed()
 		in, _ := r.store.Intent()
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.clock.After(standInAfter):
+		case <-r.clock.After(leaderLagLimit):
 		}
 		if err := r.raiseIfOverdue(ctx, in, holdsLease()); err != nil {
-			r.log.Debug("cannot stand in for the acting member", "error", err)
+			r.log.Debug("cannot write for the acting member", "error", err)
 			continue
 		}
 		select {

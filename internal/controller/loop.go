@@ -23,7 +23,7 @@ const (
 	lastRetry  = 30 * time.Second
 )
 
-// loop is the state of one run of hold.
+// loop is the state of one call of runLoop.
 type loop struct {
 	*reconciler
 	// leased is set on the member that holds the Lease. No other ever lowers or evicts.
@@ -38,12 +38,12 @@ type loop struct {
 // lead holds the floor while this member has the Lease.
 func (r *reconciler) lead(ctx context.Context) {
 	r.log.Info("this member now holds the floor", "target", r.kubernetes.Target())
-	r.hold(ctx, true)
+	r.runLoop(ctx, true)
 }
 
-// hold runs the loop until ctx ends, or another member has a newer intent. Every change of
+// runLoop runs the loop until ctx ends, or another member has a newer intent. Every change of
 // the intent or in Kubernetes wakes it, and so does a moment that the plan names.
-func (r *reconciler) hold(ctx context.Context, leased bool) {
+func (r *reconciler) runLoop(ctx context.Context, leased bool) {
 	l := loop{reconciler: r, leased: leased}
 	retry := &backoff.ExponentialBackOff{InitialInterval: firstRetry, Multiplier: 2, MaxInterval: lastRetry}
 	defer r.writeFailure.Store(nil)
@@ -61,7 +61,7 @@ func (r *reconciler) hold(ctx context.Context, leased bool) {
 				r.log.Warn("cannot hold the floor; trying again", "error", err)
 			}
 			wake = r.clock.After(retry.NextBackOff())
-			if errors.Is(err, errDoesNotHold) {
+			if errors.Is(err, errWriteUndone) {
 				kubeChanged = nil // The loop's own writes would wake it, without end.
 			}
 		case last.Refusal != nil && last.Refusal.Code == finding.MemberBehind:

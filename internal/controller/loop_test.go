@@ -50,7 +50,7 @@ func TestWithoutQuorumTheLoopRaisesAndRepairsButNeverLowers(t *testing.T) {
 
 func TestWithoutTheLeaseNothingIsLowered(t *testing.T) {
 	withFixture(t, func(t *testing.T, f *fixture) {
-		f.start(func(ctx context.Context) { f.hold(ctx, false) })
+		f.start(func(ctx context.Context) { f.runLoop(ctx, false) })
 		f.record(3)
 		f.record(1)
 		f.pass(2 * shrinkDelay)
@@ -97,7 +97,7 @@ func TestAWriteThatDoesNotHoldDoesNotSpin(t *testing.T) {
 		})
 		f.record(3)
 		assert.Equal(t, maxPasses, f.api.writes)
-		assert.ErrorIs(t, *f.writeFailure.Load(), errDoesNotHold)
+		assert.ErrorIs(t, *f.writeFailure.Load(), errWriteUndone)
 	})
 }
 
@@ -147,7 +147,7 @@ func TestACommandHoldsRepairsUpOnlyBriefly(t *testing.T) {
 	})
 }
 
-func TestAStandInWritesOnlyARiseThatIsOverdue(t *testing.T) {
+func TestASecondWriterWritesOnlyARiseThatIsOverdue(t *testing.T) {
 	for name, c := range map[string]struct {
 		holdsLease bool
 		meanwhile  func(*fixture)
@@ -160,8 +160,8 @@ func TestAStandInWritesOnlyARiseThatIsOverdue(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withFixture(t, func(t *testing.T, f *fixture) {
 				f.record(3)
-				f.start(func(ctx context.Context) { f.standIn(ctx, func() bool { return c.holdsLease }) })
-				f.pass(standInAfter - time.Second)
+				f.start(func(ctx context.Context) { f.writeIfLeaderLags(ctx, func() bool { return c.holdsLease }) })
+				f.pass(leaderLagLimit - time.Second)
 				require.Equal(t, 1, f.replicas())
 				c.meanwhile(f)
 				f.pass(time.Second)
@@ -171,14 +171,14 @@ func TestAStandInWritesOnlyARiseThatIsOverdue(t *testing.T) {
 	}
 }
 
-func TestAStandInTriesAgainAndNeverLowers(t *testing.T) {
+func TestASecondWriterTriesAgainAndNeverLowers(t *testing.T) {
 	withFixture(t, func(t *testing.T, f *fixture) {
 		f.record(3)
 		f.refuseWrites(func() error { return errors.New("the API server is down") })
-		f.start(func(ctx context.Context) { f.standIn(ctx, func() bool { return false }) })
-		f.pass(standInAfter)
+		f.start(func(ctx context.Context) { f.writeIfLeaderLags(ctx, func() bool { return false }) })
+		f.pass(leaderLagLimit)
 		f.refuseWrites(nil)
-		f.pass(standInAfter)
+		f.pass(leaderLagLimit)
 		require.Equal(t, 3, f.replicas())
 
 		f.record(1)

@@ -10,7 +10,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
 
-// outcome describes the plan as if every action were taken, after those that another writer came before.
+// outcome describes the plan as if every action were taken, after those that another writer made first.
 func (d commandPlan) outcome(overtaken ...api.Step) api.Outcome {
 	steps := slices.Concat(d.recording, overtaken, actionSteps(d.plan.Actions))
 	if d.plan.Standby {
@@ -60,7 +60,7 @@ func failed(outcome api.Outcome, recording []api.Step, taken []plan.Action, err 
 	return outcome
 }
 
-// overtakenSteps are the prepared changes that another writer came before, usually the acting member, or that were forbidden.
+// overtakenSteps are the prepared changes that another writer made first, usually the acting member, or that were forbidden.
 // Where the last plan finds the prepared floor in force, they have been made all the same.
 func overtakenSteps(prepared, last plan.Plan, taken []plan.Action) []api.Step {
 	finds := func(code finding.Code) bool {
@@ -71,7 +71,7 @@ func overtakenSteps(prepared, last plan.Plan, taken []plan.Action) []api.Step {
 		if action.Kind == plan.Bookkeeping || slices.ContainsFunc(taken, func(a plan.Action) bool { return a.What == action.What }) {
 			continue
 		}
-		made, whyNot := last.InForce == prepared.InForce && !finds(finding.HigherFloor), "another writer changed it first"
+		made, whyNot := last.OwnFloor == prepared.OwnFloor && !finds(finding.HigherFloor), "another writer changed it first"
 		if action.Kind == plan.BudgetChanged && finds(finding.AccountOutdated) {
 			made, whyNot = false, "dnsfloor's account lacks a right"
 		}

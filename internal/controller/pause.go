@@ -25,7 +25,7 @@ func (c *Controller) Pause(ctx context.Context, asked api.Pause) (api.Pause, err
 		return asked, err
 	}
 	in, _ := conn.store.Intent()
-	if rival, found, _ := conn.rival(in); found && !in.MayTakeOver(rival) { // A pause must not keep out one that is about to take over.
+	if rival, found, _ := conn.rival(in); found && !in.MayTakeOver(rival) { // A member that may take over may also pause or resume.
 		refusal := rival.Refusal(in, conn.mirror.Target())
 		refusal.Remedy = "run this on one of its members, or set the Deployment's annotation " + intent.PausedAnnotation + " with kubectl"
 		return asked, fmt.Errorf("cannot pause or resume: %w", refusal)

@@ -65,7 +65,7 @@ type reconciler struct {
 	dropped atomic.Int64
 }
 
-var errDoesNotHold = errors.New("the write does not hold; see whether an admission webhook changes it")
+var errWriteUndone = errors.New("the write does not hold; see whether an admission webhook changes it")
 
 // actionError is the failure of one action.
 type actionError struct {
@@ -100,7 +100,7 @@ func (r *reconciler) converge(ctx context.Context, who string, decide func() (pl
 		}
 	}
 	if err == nil {
-		err = &actionError{last.Actions[0], errDoesNotHold}
+		err = &actionError{last.Actions[0], errWriteUndone}
 	}
 	return last, taken, err
 }
@@ -170,7 +170,7 @@ func (r *reconciler) heldIntent() intent.Intent {
 }
 
 // rival returns the claim that keeps this member from writing to Kubernetes, if there is one.
-func (r *reconciler) rival(in intent.Intent) (claim intent.Claim, found bool, err error) {
+func (r *reconciler) rival(in intent.Intent) (claim intent.Owner, found bool, err error) {
 	err = r.view(func(seen plan.Snapshot) { claim, found = seen.Rival(in) })
 	return claim, found, err
 }

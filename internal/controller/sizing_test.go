@@ -17,8 +17,8 @@ func TestAStepThatAnotherWriterMadeIsDoneOnlyIfItsFloorIsInForce(t *testing.T) {
 	prepared := []plan.Action{raise("min", "min from 1 to 3"), raise("replicas", "replicas from 1 to 3"), {Kind: plan.Bookkeeping, Summary: "disown"}}
 	taken := []plan.Action{raise("min", "min from 2 to 3")}
 
-	for inForce, want := range map[int]api.StepStatus{3: api.StepDone, 4: api.StepSkipped} {
-		overtaken := overtakenSteps(plan.Plan{Actions: prepared, InForce: 3}, plan.Plan{InForce: inForce}, taken)
+	for ownFloor, want := range map[int]api.StepStatus{3: api.StepDone, 4: api.StepSkipped} {
+		overtaken := overtakenSteps(plan.Plan{Actions: prepared, OwnFloor: 3}, plan.Plan{OwnFloor: ownFloor}, taken)
 		statuses := map[string]api.StepStatus{}
 		for _, s := range (commandPlan{plan: plan.Plan{Actions: taken}}).outcome(overtaken...).Steps {
 			statuses[s.Name] = s.Status

@@ -17,8 +17,8 @@ import (
 // statusTimeout is how long status waits for a connection that is only just starting.
 const statusTimeout = 1500 * time.Millisecond
 
-// observing returns the connection, after a short wait for its view of Kubernetes.
-func (c *Controller) observing(ctx context.Context) (*connection, error) {
+// syncedConnection returns the connection, after a short wait for its view of Kubernetes.
+func (c *Controller) syncedConnection(ctx context.Context) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	conn, err := c.currentConnection(ctx)
@@ -31,7 +31,7 @@ func (c *Controller) observing(ctx context.Context) (*connection, error) {
 // Status returns the state of DNS. It asks the observers, which takes a second if one of them is down.
 func (c *Controller) Status(ctx context.Context) api.Status {
 	failover, j := api.Failover{Reason: errNotConnected.Message}, health.Judgement{}
-	if conn, err := c.observing(ctx); err == nil {
+	if conn, err := c.syncedConnection(ctx); err == nil {
 		var asking sync.WaitGroup
 		asking.Go(func() { failover = conn.failoverState(ctx) })
 		j = conn.health.Judge(ctx)

@@ -103,7 +103,7 @@ func (v vote) gapInVote(pod Pod) string {
 	case !enough && len(absent) > 0:
 		return "too few observers are left without " + strings.Join(absent, ", ")
 	case !enough:
-		return "too few observers are known to run a release that claims its markings; upgrade " + strings.Join(v.unclaiming, ", ")
+		return "too few observers are known to run a version that is new enough; upgrade " + strings.Join(v.outdated, ", ")
 	case !watching.carried():
 		return fmt.Sprintf("too few observers on other nodes (%d of %d) can reach both pod %s (UDP %s) and its kubelet (TCP %s)",
 			len(watching.agreed), watching.eligible, pod.Name, pod.address(), pod.Kubelet)
@@ -127,7 +127,7 @@ func (v View) gapInKubernetes(node string) string {
 	var requests []marking.Request
 	for uid, pod := range pods {
 		if pod.Node == node && pod.Ready {
-			requests = append(requests, marking.Request{UID: uid, Reason: Reason, Answers: func(types.UID) bool { return true }})
+			requests = append(requests, marking.Request{UID: uid, Reason: Reason, CanServe: func(types.UID) bool { return true }})
 		}
 	}
 	if len(pods.Admit(requests)) < len(requests) {

@@ -27,7 +27,7 @@ func (w *Watcher) Handler() http.Handler {
 	return mux
 }
 
-// gatherVotes waits only briefly for an observer whose node is dead or has been silent for rounds, since every vote on a member's node has one.
+// gatherVotes waits only briefly for an observer whose node is dead or has been silent for rounds, since a vote on a member's node always includes that dead observer.
 func (w *Watcher) gatherVotes(ctx context.Context, view View) vote {
 	now := time.Now()
 	own := w.targets.report(nil, now)
@@ -58,11 +58,11 @@ func (w *Watcher) gatherReports(ctx context.Context, view View, asked []types.UI
 		}
 		return observations, err
 	})
-	return vote{view: view, reports: reports, unclaiming: w.unclaiming(view)}
+	return vote{view: view, reports: reports, outdated: w.outdated(view)}
 }
 
-// unclaiming names the other observers whose last report was from a release that marks without a claim, or that never gave one.
-func (w *Watcher) unclaiming(view View) (names []string) {
+// outdated names the other observers whose last report was from a version that marks without a claim, or that never gave one.
+func (w *Watcher) outdated(view View) (names []string) {
 	for _, member := range view.observers() {
 		if claims, _ := w.claiming.Load(member); claims != true && member.Name != view.Self {
 			names = append(names, member.Name)
@@ -71,10 +71,10 @@ func (w *Watcher) unclaiming(view View) (names []string) {
 	return names
 }
 
-// learnReleases asks the observers ahead of need, since the one whose release matters to a vote is the one that cannot be reached.
-func (w *Watcher) learnReleases(ctx context.Context) {
+// learnVersions asks the observers ahead of need, since the one whose version matters to a vote is the one that cannot be reached.
+func (w *Watcher) learnVersions(ctx context.Context) {
 	for asked := time.Now(); ctx.Err() == nil; sleep(ctx, viewInterval) {
-		if view := w.config.View(); view.observing() && (len(w.unclaiming(view)) > 0 || time.Since(asked) > relearnInterval) {
+		if view := w.config.View(); view.observing() && (len(w.outdated(view)) > 0 || time.Since(asked) > relearnInterval) {
 			asked = time.Now()
 			w.gatherReports(ctx, view, nil, func(Member) time.Duration { return reportTimeout })
 		}

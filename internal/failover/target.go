@@ -35,7 +35,7 @@ type target struct {
 	last outcome
 	// reached is set once the pod has answered.
 	reached bool
-	// kubeletReached is set while silence from the kubelet would be news.
+	// kubeletReached is set once the kubelet has answered, unless it has since proved to be behind a firewall.
 	kubeletReached bool
 	kubeletProbed  time.Time
 	// kubeletMisses counts the probes in a row that the kubelet left unanswered while its pod did answer.
@@ -81,7 +81,7 @@ type when int
 
 const (
 	notNow when = iota
-	// ifLate waits until the pod's answer is overdue. It spares a dead node's pod a whole round in service.
+	// ifLate waits until the pod's answer is overdue. That finds a dead node one round sooner than waiting for a miss.
 	ifLate
 	atOnce
 )

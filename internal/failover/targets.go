@@ -150,7 +150,7 @@ func (ts *targets) noteMarked(uid types.UID) {
 	}
 }
 
-func (ts *targets) mute(uid types.UID) bool {
+func (ts *targets) stoppedAnswering(uid types.UID) bool {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t := ts.byUID[uid]

@@ -25,7 +25,7 @@ type observation struct {
 	Silent int `json:"silent,omitempty"`
 	// Marked is set when this observer marked the pod, and has not heard from it since.
 	Marked bool `json:"marked,omitempty"`
-	// Claims is set by every release that claims its markings. A report has no other place for it that earlier ones can read past.
+	// Claims is set by every version that claims its markings. It is here because older versions decode a report as a map of pods.
 	Claims bool `json:"claims,omitempty"`
 }
 
@@ -39,11 +39,11 @@ type report map[types.UID]observation
 type vote struct {
 	view    View
 	reports map[string]report
-	// unclaiming names the observers that are not known to claim their markings.
-	unclaiming []string
+	// outdated names the observers that are not known to claim their markings.
+	outdated []string
 }
 
-// tally counts the observers that have a say about a pod.
+// tally counts the observers that may vote on a pod.
 type tally struct {
 	agreed   []string
 	eligible int
@@ -65,8 +65,8 @@ func (v vote) requests() []marking.Request {
 		}
 		if t := v.count(pod, observation.lost); t.carried() {
 			requests = append(requests, marking.Request{
-				UID: pod.UID, Reason: Reason, Answers: func(other types.UID) bool { return v.answersAll(t.agreed, other) },
-				Message: fmt.Sprintf("neither the pod nor the kubelet on %s answers %d of the %d observers that have a say", pod.Node, len(t.agreed), t.eligible),
+				UID: pod.UID, Reason: Reason, CanServe: func(other types.UID) bool { return v.answersAll(t.agreed, other) },
+				Message: fmt.Sprintf("neither the pod nor the kubelet on %s answers %d of the %d eligible observers", pod.Node, len(t.agreed), t.eligible),
 			})
 		}
 	}
@@ -83,7 +83,7 @@ func (v vote) count(pod Pod, agrees func(observation) bool) (t tally) {
 	for _, observer := range v.view.observers() {
 		node := v.view.NodeOf[observer.Name]
 		observations, present := v.reports[observer.Name]
-		if len(v.unclaiming) > 0 || node != pod.Node && (present || !v.view.Dead[node]) {
+		if len(v.outdated) > 0 || node != pod.Node && (present || !v.view.Dead[node]) {
 			t.eligible++
 		}
 		if node != pod.Node && agrees(observations[pod.UID]) {

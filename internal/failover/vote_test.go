@@ -124,7 +124,7 @@ func TestAnEarlierReleaseCallsForAMajorityOfAll(t *testing.T) {
 	for words, requests := range map[string]int{"- x+": 0, "- x+ x+": 1, "- x+ x+ -": 0} {
 		h := stage("ab", words)
 		assert.Len(t, h.requests(), 1, words)
-		h.unclaiming = []string{"a"}
+		h.outdated = []string{"a"}
 		assert.Len(t, h.requests(), requests, words)
 	}
 }
@@ -156,7 +156,7 @@ func TestArmedMeansEveryNodeIsCovered(t *testing.T) {
 		{"wwx", "+?+", nil, "w", "too few observers on other nodes (0 of 1) can reach both pod 1 (UDP 127.0.0.1:53) and its kubelet (TCP k:1)"},
 		{"wx", "kk kk kk", nil, "w", "no ready DNS pod on another node answers the observers"},
 		{"wxy", "m++ x++ x++", nil, "w", "its kubelet undid the marking of pod 0, which is still silent"},
-		{"ab", "++ ++", func(h *vote) { h.unclaiming = []string{"b"} }, "a", "too few observers are known to run a release that claims its markings; upgrade b"},
+		{"ab", "++ ++", func(h *vote) { h.outdated = []string{"b"} }, "a", "too few observers are known to run a version that is new enough; upgrade b"},
 		{"ab", "++ ++", func(h *vote) { h.view.AllAPIServersOn = "b" }, "b", "no API server runs elsewhere"},
 		{"ab", "++ ++", func(h *vote) { h.view.PublishNotReady = []string{"dns"} }, "a",
 			"Service dns has publishNotReadyAddresses, so it uses even a pod that is not ready"},

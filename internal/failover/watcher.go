@@ -52,8 +52,8 @@ func New(config Config) *Watcher {
 	return &Watcher{config: config, targets: targets{asked: map[types.UID]time.Time{}}, sendProbes: sendProbes}
 }
 
-// Mute reports whether a pod used to answer this member, and did not when it was last asked.
-func (w *Watcher) Mute(pod types.UID) bool { return w.targets.mute(pod) }
+// StoppedAnswering reports whether a pod used to answer this member, and did not when it was last asked.
+func (w *Watcher) StoppedAnswering(pod types.UID) bool { return w.targets.stoppedAnswering(pod) }
 
 // Run probes and marks until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
@@ -62,7 +62,7 @@ func (w *Watcher) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { w.holdVotes(ctx, lost) })
 	tasks.Go(func() { w.keepEndpoints(ctx) })
-	tasks.Go(func() { w.learnReleases(ctx) })
+	tasks.Go(func() { w.learnVersions(ctx) })
 	defer tasks.Wait()
 
 	for ctx.Err() == nil {

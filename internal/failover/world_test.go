@@ -216,8 +216,8 @@ func (w *world) start(ctx context.Context, count int) {
 			},
 			Marker: &marking.Marker{
 				Leases: m, Pods: podAPI{m}, Slices: sliceAPI{m}, Deployment: "dns", Log: log,
-				Scope: func() (string, []string) { return "", []string{"dns"} },
-				Mute:  func(pod types.UID) bool { return w.watchers[n].Mute(pod) },
+				Scope:            func() (string, []string) { return "", []string{"dns"} },
+				StoppedAnswering: func(pod types.UID) bool { return w.watchers[n].StoppedAnswering(pod) },
 			},
 			Peers: func() *http.Client { return &http.Client{Transport: m} }, Marked: func(Marking) {}, Log: log,
 		})

@@ -64,17 +64,17 @@ func (e *evidence) isOutlier(pod *podEvidence, first, last instant, bad int) boo
 	if !failedBefore {
 		first += instant(overlap.Milliseconds())
 	}
-	others, peers, admitted := 0, 0, !pod.mayBeACL()
+	others, healthy, aclRuledOut := 0, 0, !pod.mayBeACL()
 	for i := range e.pods {
 		other := &e.pods[i]
 		if other == pod || (other.Node == pod.Node && other.Verdict != OK) {
 			continue // A Node's fault is one fault, however many pods it has.
 		}
-		if others++; e.isHealthyPeer(other, pod, first) {
-			peers, admitted = peers+1, admitted || e.answersOtherNodes(other)
+		if others++; e.isHealthyOther(other, pod, first) {
+			healthy, aclRuledOut = healthy+1, aclRuledOut || e.answersOtherNodes(other)
 		}
 	}
-	return admitted && 2*peers > others && peers >= bad
+	return aclRuledOut && 2*healthy > others && healthy >= bad
 }
 
 // evictionDelay is how long an outlier is only kept out of service, which mends itself, before it may be evicted.
@@ -102,7 +102,7 @@ func (p *podEvidence) mayHaveReloaded() bool {
 			return true
 		}
 	}
-	return len(p.serials) == keptSerials && p.serials[0].First > s.Good // Later changes have pushed that time out.
+	return len(p.serials) == keptSerials && p.serials[0].First > s.Good // The reading from then has been dropped.
 }
 
 // hasWorked reports whether the question that a pod fails has ever been answered there. If not, the question may be what is wrong.
@@ -198,22 +198,22 @@ func (e *evidence) firstMissedChange(pod *podEvidence) instant {
 	return first
 }
 
-// isHealthyPeer reports whether another pod is in service, steady, and did well after the bad one had begun to fail.
-func (e *evidence) isHealthyPeer(other, pod *podEvidence, after instant) bool {
+// isHealthyOther reports whether another pod is in service, steady, and did well after the bad one had begun to fail.
+func (e *evidence) isHealthyOther(other, pod *podEvidence, after instant) bool {
 	if other.Verdict != OK || other.Quarantined || len(other.cluster.Errors) > 0 || (e.upstream && len(other.outside.Errors) > 0) {
 		return false
 	}
 	if pod.Verdict == Silent {
 		return !slices.ContainsFunc(pod.silentTo, func(name string) bool {
 			o := e.observationOf(name, other)
-			return o.Heard < after || o.Lost >= heavyLoss
+			return o.Heard < after || o.RecentMisses >= heavyLoss
 		})
 	}
 	if pod.Verdict == NoUpstream && !other.resolved {
 		return false // Its refusals pass for right answers, but show no working upstream.
 	}
 	for _, r := range e.reports {
-		if o := r.Pods[other.UID]; o.Lost-o.Misses >= heavyLoss {
+		if o := r.Pods[other.UID]; o.RecentMisses-o.Misses >= heavyLoss {
 			return false
 		}
 	}
@@ -229,7 +229,7 @@ func (e *evidence) noisy(pod *podEvidence) bool {
 	for _, r := range e.reports {
 		for i := range e.pods {
 			// Misses that still go on are a fault of their own, and not noise.
-			if o := r.Pods[e.pods[i].UID]; e.pods[i].Node != pod.Node && o.Lost-o.Misses >= noisyLoss {
+			if o := r.Pods[e.pods[i].UID]; e.pods[i].Node != pod.Node && o.RecentMisses-o.Misses >= noisyLoss {
 				return true
 			}
 		}

@@ -51,7 +51,7 @@ func (m *Monitor) probeNewPods(ctx context.Context) {
 	var probes []probe
 	m.mu.Lock()
 	for _, t := range m.prober.targets {
-		if !t.probed && len(probes) < 3*fewPods {
+		if !t.probed && len(probes) < firstProbeCount*fewPods {
 			probes = append(probes, m.prober.firstProbes(t, m.now())...)
 		}
 	}

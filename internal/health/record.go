@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// upstreamMemory is for how long after the last outside name was resolved the site is taken to have an upstream.
-	upstreamMemory = 24 * time.Hour
-	// An upstream that has failed for less than briefOutage counts as flaky for flakyMemory.
-	briefOutage = 20 * time.Second
-	flakyMemory = time.Hour
+	// upstreamRetention is for how long after the last outside name was resolved the site is taken to have an upstream.
+	upstreamRetention = 24 * time.Hour
+	// An upstream that has failed for less than briefOutage counts as flaky for flakyRetention.
+	briefOutage    = 20 * time.Second
+	flakyRetention = time.Hour
 )
 
 // prober is one observer's memory, and picks its next questions. It does no I/O, and is not safe for concurrent use.
@@ -51,7 +51,7 @@ type target struct {
 	offset, lastPeriod int64
 	// probed is set once it has been sent its first probes.
 	probed bool
-	// outsideAsked is when the last outside question was sent, and freshnessAsked how many of those there were.
+	// outsideAsked is when the last outside question was sent, and freshnessAsked counts the freshness questions.
 	outsideAsked   instant
 	freshnessAsked int
 	// prioritizedAt is when the acting member last asked about this pod.
@@ -208,13 +208,13 @@ func (p *prober) recordFreshness(sent probe, r reply) {
 }
 
 func (p *prober) hasUpstream(now instant) bool {
-	return p.resolved != 0 && now.since(p.resolved) < upstreamMemory
+	return p.resolved != 0 && now.since(p.resolved) < upstreamRetention
 }
 
 // report returns all that is known. It shares slices with the targets, so nothing may change one in place.
 func (p *prober) report(now instant) report {
 	r := report{
-		Now: now, Upstream: p.hasUpstream(now), Flaky: p.flaked != 0 && now.since(p.flaked) < flakyMemory,
+		Now: now, Upstream: p.hasUpstream(now), Flaky: p.flaked != 0 && now.since(p.flaked) < flakyRetention,
 		Pods: make(map[types.UID]observation, len(p.targets)),
 	}
 	if p.domainKnown {
@@ -222,7 +222,7 @@ func (p *prober) report(now instant) report {
 	}
 	for _, t := range p.targets {
 		o := t.observation
-		o.Lost, o.NodeReached = bits.OnesCount32(t.history), p.reachedNodes[t.pod.Node]
+		o.RecentMisses, o.NodeReached = bits.OnesCount32(t.history), p.reachedNodes[t.pod.Node]
 		r.Pods[t.pod.UID] = o
 	}
 	return r

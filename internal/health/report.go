@@ -42,8 +42,8 @@ type observation struct {
 	Misses int     `json:"misses,omitempty"`
 	// Rejected is set if one of those met a closed port.
 	Rejected bool `json:"rejected,omitempty"`
-	// Lost counts the misses among the last 32 questions.
-	Lost int `json:"lost,omitempty"`
+	// RecentMisses counts the misses among the last 32 questions.
+	RecentMisses int `json:"lost,omitempty"`
 	// NodeReached is set if any pod on this one's Node has ever replied.
 	NodeReached bool          `json:"node_reached,omitempty"`
 	Latency     time.Duration `json:"latency,omitempty"`
@@ -137,7 +137,7 @@ func (r *report) moveTo(now instant) {
 	}
 	for uid, o := range r.Pods {
 		move(&o.Heard, &o.Missed, &o.Cluster.Good, &o.Outside.Good, &o.Newest.Good, &o.Cluster.Failed, &o.Outside.Failed, &o.Newest.Failed)
-		for _, failures := range [][]instant{o.Cluster.Errors, o.Cluster.Timeouts, o.Outside.Errors, o.Outside.Timeouts, o.Newest.Errors} {
+		for _, failures := range [][]instant{o.Cluster.Errors, o.Cluster.Timeouts, o.Outside.Errors, o.Outside.Timeouts, o.Newest.Errors, o.Newest.Timeouts} {
 			for i := range failures {
 				move(&failures[i])
 			}

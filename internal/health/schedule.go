@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// The observers take turns by the wall clock, so that between them they ask a pod one counted question
-// a second, and one in five of those is for its upstream. Clocks that disagree make the gaps uneven, and no more.
+// The observers take turns by the wall clock, so that between them they ask a pod one question a second besides
+// the pings, and one in five of those is for its upstream. Clocks that disagree make the gaps uneven, and no more.
 
 const (
 	tick = 500 * time.Millisecond
@@ -17,9 +17,11 @@ const (
 	idleTick = 2 * tick
 	// perTick is an observer's budget of 20 queries a second, pings included.
 	perTick = 10
-	// restRate is the most counted questions a second that an observer asks while all is well.
+	// firstProbeCount is how many probes firstProbes returns.
+	firstProbeCount = 3
+	// restRate is the most questions a second that an observer asks while all is well.
 	restRate = 4
-	// fewPods are pinged at every tick. Each of more carries less, and can wait until it has missed a question.
+	// fewPods are pinged at every tick. With more, each has less traffic, and is pinged only once it has missed a question.
 	fewPods = 6
 	// maxPrioritized is how many pods at a time are asked as often as those of a small cluster.
 	maxPrioritized = 4
@@ -29,7 +31,7 @@ const (
 	upstreamRetry = 3 * time.Minute
 )
 
-// cycle is the order of the counted questions that a pod gets.
+// cycle is the order of the questions that a pod gets. Its length is prime, so that each observer comes to ask them all.
 func cycle() [5]kind { return [5]kind{outside, cluster, freshness, cluster, freshness} }
 
 // schedule returns the probes of one tick, and how long to rest after it.
@@ -43,7 +45,7 @@ func (p *prober) schedule(now instant, wall time.Time) (probes []probe, rest tim
 		t := p.targets[(p.next+i)%len(p.targets)]
 		number, k := p.currentPeriod(t, slices.Contains(prioritized, t), wall)
 		switch {
-		case !t.probed && len(probes)+3 <= perTick:
+		case !t.probed && len(probes)+firstProbeCount <= perTick:
 			probes = append(probes, p.firstProbes(t, now)...)
 		case !t.probed, number == t.lastPeriod:
 			continue
@@ -54,7 +56,7 @@ func (p *prober) schedule(now instant, wall time.Time) (probes []probe, rest tim
 		t.lastPeriod = number
 	}
 	if len(prioritized) == 0 && len(p.targets) > fewPods {
-		if p.next++; len(probes)+3 > perTick { // The budget may have held some back.
+		if p.next++; len(probes)+firstProbeCount > perTick { // The budget may have held some back.
 			return probes, tick
 		}
 		return probes, idleTick

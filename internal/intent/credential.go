@@ -24,7 +24,7 @@ type Connection struct {
 	// MaxReplicas is the most to which the account may raise a count. Zero, as the first release stored, means no limit.
 	MaxReplicas int `json:"max_replicas,omitempty"`
 	// Rival held the target when an administrator made the credential. It is the only one that the credential may take over from.
-	Rival Claim `json:"rival,omitzero"`
+	Rival Owner `json:"rival,omitzero"`
 }
 
 // Credential lets the daemon size one target.
@@ -37,33 +37,33 @@ type Credential struct {
 	Token         string   `json:"token"`
 }
 
-// Claim says which cluster wrote a memory, and in which epoch.
-type Claim struct {
+// Owner says which cluster wrote a memory, and in which epoch.
+type Owner struct {
 	Cluster string `json:"cluster"`
 	Epoch   int64  `json:"epoch"`
 	Lineage string `json:"lineage,omitempty"`
 }
 
-// IsRival reports whether a claim is neither the intent's own nor one from an epoch that led to this one.
-func (in Intent) IsRival(claim Claim) bool { return !in.inherits(claim) || in.sawRival(claim) }
+// IsRival reports whether an owner is neither this intent nor one from an epoch that led to this one.
+func (in Intent) IsRival(owner Owner) bool { return !in.inherits(owner) || in.sawRival(owner) }
 
-// inherits reports whether the claim is of this epoch or of one that led to it. It checks the lineage
+// inherits reports whether the owner is of this epoch or of one that led to it. It checks the lineage
 // as well as the number, since an old member can raise its own epoch as high as it likes by recovering.
-func (in Intent) inherits(claim Claim) bool {
+func (in Intent) inherits(owner Owner) bool {
 	// The first release drops the lineage from what it rewrites, so where there is none the epochs must do.
-	forked := in.Sizing != nil && in.Sizing.Lineage != "" && !strings.HasPrefix(in.Sizing.Lineage, claim.Lineage)
-	return claim.Cluster == in.Cluster && claim.Epoch <= in.Version.Epoch && !forked
+	forked := in.Sizing != nil && in.Sizing.Lineage != "" && !strings.HasPrefix(in.Sizing.Lineage, owner.Lineage)
+	return owner.Cluster == in.Cluster && owner.Epoch <= in.Version.Epoch && !forked
 }
 
-// sawRival reports whether the claim stood when the credential was made. Such a claim is still a rival's
+// sawRival reports whether the owner had DNS when the credential was made. Such an owner is still a rival
 // after a take-over has raised the epoch, until the take-over has replaced the annotation.
-func (in Intent) sawRival(claim Claim) bool {
-	return in.Credential != nil && in.Credential.Rival == claim
+func (in Intent) sawRival(owner Owner) bool {
+	return in.Credential != nil && in.Credential.Rival == owner
 }
 
 // MayTakeOver reports whether an administrator has made the credential since the rival took DNS. A token that is older
 // is not enough: every member that was left behind has one. An intent with none is planned with the administrator's own access.
-func (in Intent) MayTakeOver(rival Claim) bool { return in.Credential == nil || in.sawRival(rival) }
+func (in Intent) MayTakeOver(rival Owner) bool { return in.Credential == nil || in.sawRival(rival) }
 
 // Recovered returns the intent with mark, which must be unique to this recovery, added to its lineage.
 func (in Intent) Recovered(mark string) Intent {
@@ -74,13 +74,13 @@ func (in Intent) Recovered(mark string) Intent {
 	return in
 }
 
-// Refusal says why a member of the intent's cluster writes nothing while the claim stands.
-func (c Claim) Refusal(in Intent, target Target) finding.Finding {
+// Refusal says why a member of the intent's cluster writes nothing while this owner has DNS.
+func (o Owner) Refusal(in Intent, target Target) finding.Finding {
 	const takeOver = `claim DNS with "dnsfloor deploy --take-over" and an administrator's kubeconfig`
-	if c.Cluster != in.Cluster {
-		return finding.HeldByOtherCluster.New(fmt.Sprintf("another dnsfloor cluster (%s) manages %s", c.Cluster, target),
+	if o.Cluster != in.Cluster {
+		return finding.HeldByOtherCluster.New(fmt.Sprintf("another dnsfloor cluster (%s) manages %s", o.Cluster, target),
 			`run "dnsfloor release" there, or `+takeOver)
 	}
-	return finding.MemberBehind.New(fmt.Sprintf("the cluster was recovered or taken over without this member, and manages %s in epoch %d", target, c.Epoch),
+	return finding.MemberBehind.New(fmt.Sprintf("the cluster was recovered or taken over without this member, and manages %s in epoch %d", target, o.Epoch),
 		"join this member to it again or, if it is gone, "+takeOver)
 }

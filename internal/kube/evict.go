@@ -48,7 +48,7 @@ func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
 		ObjectMeta:    metav1.ObjectMeta{Namespace: m.target.Namespace, Name: w.Pod},
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(w.UID)),
 	})
-	if err == nil && !w.Silent && notify.Sleep(ctx, markAgainAfter) {
+	if err == nil && !w.OnDeadNode && notify.Sleep(ctx, markAgainAfter) {
 		_ = m.mark(ctx, pod, evictedReason, "") // The pod may well be gone. Whatever comes of this, it has been evicted.
 	}
 	return err

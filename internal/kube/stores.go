@@ -85,13 +85,13 @@ func (s *podStore) put(r replica) bool {
 	s.spread = nil
 	if !r.live {
 		dropped := s.drop(r.Name)
-		if r.Silent {
+		if r.OnDeadNode {
 			s.lingering = append(s.lingering, r.Pod)
 		}
 		if r.daemonSet != "" {
 			s.daemonSets[r.Name] = r.daemonSet
 		}
-		return dropped || r.Silent || r.daemonSet != ""
+		return dropped || r.OnDeadNode || r.daemonSet != ""
 	}
 	at, known := s.find(r.Name)
 	if !known {

@@ -64,8 +64,8 @@ type Count struct {
 	Serving int
 	// ZoneSkew is how many more ready pods the fullest zone has than the emptiest that could take one.
 	ZoneSkew int
-	// Capacity is the most pods that can ever run, or zero if nothing limits them.
-	Capacity int
+	// PodsThatFit is the most pods that can ever run, or zero if nothing limits them.
+	PodsThatFit int
 	// SelectsNone is set when there are Nodes, and the node selector matches none of them.
 	SelectsNone bool
 	// Expires is when the next NotReady Node stops counting. It is zero if none will.
@@ -125,7 +125,7 @@ func (r Reader) Count(now time.Time, grace time.Duration, departed func(*Node) b
 		}
 	}
 	if c.placement.exclusive != "" {
-		t.Capacity = max(1, len(c.domains)+len(moreDomains))
+		t.PodsThatFit = max(1, len(c.domains)+len(moreDomains))
 	}
 	return t
 }

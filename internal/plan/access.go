@@ -62,10 +62,10 @@ func (p step) keepWithinAccount(d Derivation) Derivation {
 		return d
 	}
 	const remedy = `run "dnsfloor connect", which fits that limit to the cluster and the manifest`
-	switch most := max(limit, p.seen.Held()); {
+	switch most := max(limit, p.seen.CurrentFloor()); {
 	case d.Floor > most:
 		p.report(finding.AccountOutdated.New(fmt.Sprintf("the floor should be %d, but dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))
-		d.Spare = max(0, d.Spare-(d.Floor-most))
+		d.Extra = max(0, d.Extra-(d.Floor-most))
 		d.Floor, d.Reason = most, "the most that dnsfloor's account may set"
 	case 2*d.Floor > limit && AccountMaxReplicas(p.settings.Policy.Policy, p.seen.Nodes.Len()) > limit:
 		p.report(finding.AccountOutdated.New(fmt.Sprintf("the floor is %d, and dnsfloor's account may raise DNS only to %d replicas", d.Floor, limit), remedy))

@@ -103,8 +103,8 @@ type Mark struct {
 type Evict struct {
 	Pod string
 	UID types.UID
-	// Silent is set for the pod of a dead Node, whose marking must stay as it is.
-	Silent bool
+	// OnDeadNode is set for the pod of a dead Node, whose marking must stay as it is.
+	OnDeadNode bool
 }
 
 func (PatchHPA) write()         {}

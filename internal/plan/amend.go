@@ -18,7 +18,7 @@ func Amend(in intent.Intent, seen Snapshot, request Request) (intent.Intent, boo
 	}
 	after := in
 	if request.Command || in.Settings().Follow {
-		after = (&facts{Request: request, in: in, seen: seen}).withCurrentNodes() // The loop asks at every change, and this needs no more.
+		after = (&facts{Request: request, in: in, seen: seen}).withCurrentNodes() // This skips newFacts, since the loop asks at every change.
 	}
 	if request.Command || request.TakeOver || in.Sizing.Standby || in.Sizing.Restored {
 		var sizing intent.Sizing
@@ -36,13 +36,13 @@ func (p *facts) amendSizing(decided Plan) (intent.Sizing, intent.Version) {
 		sizing = *p.in.Sizing
 	}
 	if sizing.Standby = p.standsBy(); p.Command {
-		sizing.Floor = max(1, decided.InForce-decided.Spare) // Under follow: false, a fall that was held must not come about later.
+		sizing.Floor = max(1, decided.OwnFloor-decided.Extra) // Under follow: false, a fall that was held must not come about later.
 	}
 	if decided.Refusal != nil {
 		return sizing, version
 	}
 
-	// Each of these ends with the first write.
+	// Standby and Restored are cleared after the first write.
 	sizing.Standby = sizing.Standby && len(decided.Actions) > 0
 	sizing.Restored = sizing.Restored && !p.ownsMemory
 

@@ -14,7 +14,7 @@ import (
 )
 
 // MaxUnavailable is the budget. A share follows the real replicas, and Kubernetes
-// rounds it up, so it blocks no drain even when it is left behind over one replica.
+// rounds it up, so it blocks no drain even if it outlives dnsfloor and covers one replica.
 const MaxUnavailable = "50%"
 
 // budget is the step that keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.

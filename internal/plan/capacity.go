@@ -36,7 +36,7 @@ func (o Snapshot) hpaAtMaximum(now time.Time) []finding.Finding {
 	if owner := ownerOf(hpa); owner != "" {
 		remedy = "raise the maximum in " + owner + ", which owns the HPA"
 	}
-	if memory, _ := o.Memory(); memory.WroteMax == most && o.Held() == most && memory.Original.Min < memory.Original.Max {
+	if memory, _ := o.Memory(); memory.WroteMax == most && o.CurrentFloor() == most && memory.Original.Min < memory.Original.Max {
 		return []finding.Finding{finding.HPAAtMaximum.New(
 			fmt.Sprintf("HPA %s had a maximum of %d, and is now held at exactly %d, so it cannot follow the load", hpa.Name, memory.Original.Max, most), remedy)}
 	}

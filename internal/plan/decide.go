@@ -36,8 +36,8 @@ type Request struct {
 // Plan is what should be done, and what the operator should know.
 type Plan struct {
 	Derivation
-	// InForce is the floor that dnsfloor holds after the actions. It stays above Floor while a fall is held.
-	InForce int
+	// OwnFloor is the part of the count that dnsfloor answers for after the actions. It stays above Floor while a fall is blocked.
+	OwnFloor int
 
 	// Actions are to be taken in order. The first that fails ends the plan.
 	Actions []Action
@@ -57,7 +57,7 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	}
 	all := step{newFacts(in, seen, request), &p.Notes}
 	p.Derivation = all.deriveFloor()
-	p.InForce, all.Derivation = p.Floor, p.Derivation
+	p.OwnFloor, all.Derivation = p.Floor, p.Derivation
 	if refusal, refused := all.refusal(); refused {
 		p.Standby = refusal.Code == finding.HeldByAutoscaler && all.standsBy()
 		return p.refused(refusal)
@@ -66,8 +66,8 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 
 	size := sizer{all}
 	s := size.size()
-	p.InForce, p.Advice = size.inForce(s), size.installerResets(s)
-	budgeted := max(p.InForce, p.Floor)
+	p.OwnFloor, p.Advice = size.ownFloor(s), size.installerResets(s)
+	budgeted := max(p.OwnFloor, p.Floor)
 	if p.Unsized {
 		budgeted = seen.Replicas()
 	}
@@ -75,10 +75,10 @@ func Decide(in intent.Intent, seen Snapshot, request Request) (p Plan) {
 	mayEvict := !s.moves() && !s.backingOff && len(budget) == 0 && !request.Command
 	removals := replacer{all}.replace(&s.memory, mayEvict)
 	if mayEvict && len(removals) == 0 {
-		removals = all.evictSilent()
+		removals = all.evictFromDeadNode()
 	}
 	if mayEvict && len(removals) == 0 && !s.memory.Replacing() {
-		removals, s.memory.Evictions = spreader{all}.spread(p.InForce, s.memory.Evictions)
+		removals, s.memory.Evictions = spreader{all}.spread(p.OwnFloor, s.memory.Evictions)
 	}
 	for i := range removals {
 		removals[i].Decided = intent.InstantOf(request.Now)

@@ -49,7 +49,7 @@ func TestAMemberThatWasLeftBehindWritesNothing(t *testing.T) {
 				require.NotNil(t, p.Refusal)
 				assert.Equal(t, finding.MemberBehind, p.Refusal.Code)
 			}
-			assert.Equal(t, 1, w.seen.Held())
+			assert.Equal(t, 1, w.seen.CurrentFloor())
 			assert.Contains(t, plan.FailoverOff(w.intent, w.seen), "without this member")
 		})
 	}

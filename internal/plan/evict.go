@@ -23,8 +23,8 @@ const (
 type spreader struct{ step }
 
 // spread returns the eviction to make, if any, and the attempts to remember.
-func (p spreader) spread(inForce int, attempts Evictions) ([]Action, Evictions) {
-	evictions := append(p.rebalance(&attempts), p.unblockRollout(inForce, &attempts)...)
+func (p spreader) spread(ownFloor int, attempts Evictions) ([]Action, Evictions) {
+	evictions := append(p.rebalance(&attempts), p.unblockRollout(ownFloor, &attempts)...)
 	return evictions, attempts
 }
 
@@ -77,9 +77,9 @@ func evicting(pod Pod, why string) Action {
 
 // unblockRollout evicts an old pod where only one pod fits a Node, and the floor has left none free for a new one.
 // It does so only while every replica is ready, so a new pod that never works costs one old pod and no more.
-func (p spreader) unblockRollout(inForce int, memory *Evictions) []Action {
+func (p spreader) unblockRollout(ownFloor int, memory *Evictions) []Action {
 	deployment, pods, replicas := p.seen.Deployment, p.seen.Pods, p.seen.Replicas()
-	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || inForce < replicas ||
+	if len(p.seen.Spread.replicaSets) < 2 || replicas < 2 || ownFloor < replicas ||
 		deployment.Spec.Paused || deployment.Status.ObservedGeneration < deployment.Generation {
 		return nil
 	}
@@ -118,7 +118,7 @@ func (p spreader) unblockRollout(inForce int, memory *Evictions) []Action {
 // keptOutByOldPods reports whether the scheduler blames the rule of one pod a Node for not placing a pod.
 func (p spreader) keptOutByOldPods(pod Pod) bool {
 	blames := func(cause string) bool { return pod.Unschedulable && strings.Contains(pod.Reason, cause) }
-	return blames("existing pods anti-affinity") || (p.nodes.Capacity > 0 && (blames("anti-affinity") || blames("free ports")))
+	return blames("existing pods anti-affinity") || (p.nodes.PodsThatFit > 0 && (blames("anti-affinity") || blames("free ports")))
 }
 
 // quietSince reports whether each of the moments is settleTime ago.

@@ -18,9 +18,9 @@ import (
 const (
 	// startingTime is how long a replacement on the same Node may take to become ready.
 	startingTime = 2 * time.Minute
-	// avoidTime is how long rebalancing avoids a faulty Node, and retryMemory how long its fault is remembered after that.
-	avoidTime   = time.Hour
-	retryMemory = 24 * time.Hour
+	// avoidTime is how long rebalancing avoids a faulty Node, and retryTime how long its fault is remembered after that.
+	avoidTime = time.Hour
+	retryTime = 24 * time.Hour
 	// maxSpare bounds the replicas that are added, since those may land on the faulty Node too.
 	maxSpare = 3
 	// kubeletPeriod is how often a kubelet restores the status of its pods.
@@ -62,8 +62,8 @@ func (m Memory) AwaitsAnswers(pods []Pod) bool {
 // mayAddTo reports whether the floor may rise for a while. It may not at the ceiling,
 // nor under a higher count that is someone else's, which the fall afterwards might not give back.
 func (p *facts) mayAddTo(d Derivation) bool {
-	held := p.heldBefore()
-	return p.ownsMemory && (held <= d.Floor || held == p.memory.Wrote) && d.Result.Winner != policy.TermCeiling
+	current := p.floorBefore()
+	return p.ownsMemory && (current <= d.Floor || current == p.memory.Wrote) && d.Result.Winner != policy.TermCeiling
 }
 
 // readyOffFaultyNodes leaves out the pods that are ready only until they are marked again.
@@ -80,15 +80,15 @@ func (p step) addSpare(d Derivation) Derivation {
 	if !p.mayAddTo(d) || !p.settings.Availability.Replace {
 		return d
 	}
-	d.Spare = p.memory.Faulty.Spare
-	for _, limit := range []int{p.settings.Policy.Max, p.nodes.Capacity} {
+	d.Extra = p.memory.Faulty.Spare
+	for _, limit := range []int{p.settings.Policy.Max, p.nodes.PodsThatFit} {
 		if limit > 0 {
-			d.Spare = max(0, min(d.Spare, limit-d.Floor))
+			d.Extra = max(0, min(d.Extra, limit-d.Floor))
 		}
 	}
-	if d.Spare > 0 {
-		d.Floor += d.Spare
-		d.Reason += fmt.Sprintf(", and %d in place of DNS on %s", d.Spare, strings.Join(p.memory.FaultyNodes(), ", "))
+	if d.Extra > 0 {
+		d.Floor += d.Extra
+		d.Reason += fmt.Sprintf(", and %d in place of DNS on %s", d.Extra, strings.Join(p.memory.FaultyNodes(), ", "))
 	}
 	return d
 }
@@ -159,7 +159,7 @@ func (p replacer) floorServesOutside(nodes []string) bool {
 			good, hosts[pod.Node] = good+1, true
 		}
 	}
-	return good >= p.Floor-p.Spare && len(hosts) >= 2
+	return good >= p.Floor-p.Extra && len(hosts) >= 2
 }
 
 // onlyBadPodsWouldGo reports whether a ReplicaSet that had to delete so many pods now would pick quarantined ones on faulty Nodes.
@@ -185,7 +185,7 @@ func (p replacer) expireFaulty(faulty Faulty) Faulty {
 	switch {
 	case faulty.Nodes != "" && !occupied && p.reached(faulty.Last.Add(avoidTime)):
 		return Faulty{Retry: strings.Trim(faulty.Nodes+","+faulty.Retry, ","), Last: intent.InstantOf(p.Now)}
-	case faulty.Nodes == "" && faulty.Retry != "" && p.reached(faulty.Last.Add(retryMemory)):
+	case faulty.Nodes == "" && faulty.Retry != "" && p.reached(faulty.Last.Add(retryTime)):
 		return Faulty{}
 	}
 	return faulty

@@ -33,8 +33,8 @@ type Derivation struct {
 	Reason  string
 	Result  policy.Result
 	Counts  policy.Counts
-	// Spare is the part of Floor that stands in for pods on faulty or silent Nodes, and StandIns the part of that for silent ones.
-	Spare, StandIns int
+	// Extra is the part of Floor that is added for pods on faulty or dead Nodes, and StandIns the part of that for dead ones.
+	Extra, StandIns int
 }
 
 // deriveFloor is the step that applies the policy to the nodes.
@@ -74,11 +74,11 @@ func (p step) deriveFloor() (d Derivation) {
 
 func (p *facts) counts(nodes nodecache.Count) policy.Counts {
 	return policy.Counts{
-		Control: p.control,
-		Nodes:   nodes.Selected,
-		Cores:   int((nodes.SelectedMilliCPU + milliPerCore - 1) / milliPerCore),
-		Hosts:   nodes.Hosts,
-		Cap:     nodes.Capacity,
+		Control:     p.control,
+		Nodes:       nodes.Selected,
+		Cores:       int((nodes.SelectedMilliCPU + milliPerCore - 1) / milliPerCore),
+		Hosts:       nodes.Hosts,
+		PodsThatFit: nodes.PodsThatFit,
 	}
 }
 
@@ -98,7 +98,7 @@ func (p *facts) ceiling() int {
 		ceiling = max(ceiling, p.memory.Wrote)
 	}
 	if p.AllowShrink {
-		ceiling = max(ceiling, p.heldBefore())
+		ceiling = max(ceiling, p.floorBefore())
 	}
 	return max(1, ceiling)
 }
@@ -129,6 +129,6 @@ func WriteOverdue(in intent.Intent, seen Snapshot, now time.Time) bool {
 		return false
 	}
 	p := Decide(in, seen, Request{Now: now})
-	recovered := known && memory.Version.Epoch < in.Version.Epoch
-	return p.Refusal == nil && (recovered || p.Floor > max(memory.Wrote, seen.Held()))
+	newerEpoch := known && memory.Version.Epoch < in.Version.Epoch
+	return p.Refusal == nil && (newerEpoch || p.Floor > max(memory.Wrote, seen.CurrentFloor()))
 }

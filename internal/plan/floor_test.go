@@ -97,7 +97,7 @@ func TestControlPlaneLabelsStandInForARecord(t *testing.T) {
 	w.resize()
 	w.setNodes(1, 3, controlPlane).loop()
 	assert.Equal(t, []string{"n0", "n1", "n2"}, w.intent.Labelled)
-	assert.Equal(t, 3, w.seen.Held())
+	assert.Equal(t, 3, w.seen.CurrentFloor())
 
 	p := w.withControl(4).loop()
 	assert.Equal(t, 4, p.Counts.Control)

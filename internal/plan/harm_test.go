@@ -142,7 +142,7 @@ func TestNoWriteLeavesTooFewPodsReady(t *testing.T) {
 		},
 		"a slip in the manifest": func(m *model, t *rapid.T) {
 			slips := []string{"policy: {nodes: {per-replica: 2}, node-selector: pool=mian}"}
-			if min(m.seen.Held(), (m.nodes+1)/2) >= 6 && m.byHand == 0 && m.intent.Sizing != nil { // A smaller fall may be meant.
+			if min(m.seen.CurrentFloor(), (m.nodes+1)/2) >= 6 && m.byHand == 0 && m.intent.Sizing != nil { // A smaller fall may be meant.
 				slips = append(slips, "policy: {max: 1}", "policy: {nodes: {per-replica: 20}}")
 			}
 			m.tryDeploy(rapid.SampledFrom(slips).Draw(t, "slip"))

@@ -18,9 +18,9 @@ func Health(in intent.Intent, seen Snapshot, p Plan, now time.Time) []finding.Fi
 		return nil
 	}
 	findings := seen.hpaAtMaximum(now)
-	if held := min(seen.Held(), seen.Replicas()); held < p.Floor-p.StandIns && in.Sizing != nil && !p.Standby {
+	if current := min(seen.CurrentFloor(), seen.Replicas()); current < p.Floor-p.StandIns && in.Sizing != nil && !p.Standby {
 		findings = append(findings, finding.BelowFloor.New(
-			fmt.Sprintf("DNS is held at %d, below the floor of %d", held, p.Floor-p.StandIns),
+			fmt.Sprintf("DNS is held at %d, below the floor of %d", current, p.Floor-p.StandIns),
 			`see the other findings for what stops dnsfloor, or run "dnsfloor resize"`))
 	}
 
@@ -32,7 +32,7 @@ func Health(in intent.Intent, seen Snapshot, p Plan, now time.Time) []finding.Fi
 	switch ready := seen.Ready(); {
 	case ready == 0:
 		return findings
-	case ready < seen.Replicas() && (p.Unsized || ready < p.Floor-p.Spare):
+	case ready < seen.Replicas() && (p.Unsized || ready < p.Floor-p.Extra):
 		findings = append(findings, finding.ReplicasNotReady.New(
 			fmt.Sprintf("%d of %d replicas are ready%s", ready, seen.Replicas(), seen.unreadyCause()), seen.describePods()))
 	}

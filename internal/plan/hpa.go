@@ -104,7 +104,7 @@ func (p sizer) createHPA(s sizing) Action {
 	hpa.Annotations = map[string]string{intent.MemoryAnnotation: s.memory.Annotation()}
 	what, to := "HPA "+hpa.Namespace+"/"+hpa.Name, fmt.Sprintf("minReplicas %d", s.value)
 	return Action{
-		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa}, Lowers: s.value < s.held,
+		Kind: HPAChanged, Summary: "Create " + what + " with " + to, Write: CreateHPA{HPA: hpa}, Lowers: s.value < s.current,
 		Change: intent.Change{What: what, To: to, Why: p.Reason},
 	}
 }

@@ -29,8 +29,8 @@ func isArgoCD(manager string) bool { return strings.HasPrefix(manager, "argocd")
 type count struct {
 	object             metav1.Object
 	group, kind, field string
-	// ceiling is the field that must be at least as high, if there is one.
-	ceiling string
+	// maxField is the field that must be at least as high, if there is one.
+	maxField string
 	// chartValue sets the field in the charts of CoreDNS and RKE2.
 	chartValue string
 	// value is what the field holds, and original what it held before dnsfloor first wrote it.
@@ -45,8 +45,8 @@ func (p sizer) sizeFields() []count {
 	}}
 	if hpa := p.seen.HPA(); hpa != nil {
 		counts = append(counts, count{
-			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", ceiling: "maxReplicas",
-			chartValue: "hpa.minReplicas", value: p.seen.Held(), original: p.memory.Original.Min,
+			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", maxField: "maxReplicas",
+			chartValue: "hpa.minReplicas", value: p.seen.CurrentFloor(), original: p.memory.Original.Min,
 		})
 	}
 	return counts
@@ -127,8 +127,8 @@ func (p sizer) fightRemedy(repairs Repairs) string {
 func (c count) setting(manager string, floor int) string {
 	name := c.object.GetName()
 	to := fmt.Sprint("to ", floor)
-	if c.ceiling != "" {
-		to += " (and " + c.ceiling + " to at least that)"
+	if c.maxField != "" {
+		to += " (and " + c.maxField + " to at least that)"
 	}
 	switch {
 	case isArgoCD(manager):
@@ -148,8 +148,8 @@ func (c count) fluxRule() string {
 }
 
 func (c count) pointers() string {
-	if c.ceiling == "" {
+	if c.maxField == "" {
 		return fmt.Sprintf("[/spec/%s]", c.field)
 	}
-	return fmt.Sprintf("[/spec/%s, /spec/%s]", c.field, c.ceiling)
+	return fmt.Sprintf("[/spec/%s, /spec/%s]", c.field, c.maxField)
 }

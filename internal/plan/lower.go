@@ -134,8 +134,8 @@ func (p *facts) policyMistake() (finding.Finding, bool) {
 		return p.noNodesCounted(), true
 	}
 	// Both policies are tried on the cluster as it is when healthy, so that an outage hides no mistake.
-	before, held := p.healthyFloor(*p.PolicyBefore), p.heldBefore()
-	from, to := min(held, before), max(p.healthyFloor(p.settings.Policy), p.memory.theirs(held))
+	before, current := p.healthyFloor(*p.PolicyBefore), p.floorBefore()
+	from, to := min(current, before), max(p.healthyFloor(p.settings.Policy), p.memory.theirs(current))
 	if from-to <= largestFall(from) {
 		return finding.Finding{}, false
 	}

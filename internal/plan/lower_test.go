@@ -102,7 +102,7 @@ func TestWhereAFallEndsAfterTheFloorHasPassedAFoundCount(t *testing.T) {
 		w.resize()
 		w.withMin(3).resize()
 		w.withMin(1).resize()
-		assert.Equal(t, 1, w.seen.Held(), "%s: an installer's usual count bounds nothing", holder)
+		assert.Equal(t, 1, w.seen.CurrentFloor(), "%s: an installer's usual count bounds nothing", holder)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestACountThatWasTakenBackBoundsNothing(t *testing.T) {
 	w.loop()
 	w.withMin(6).resize()
 	w.withMin(2).resize()
-	assert.Equal(t, 2, w.seen.Held())
+	assert.Equal(t, 2, w.seen.CurrentFloor())
 }
 
 func onlyOnPool(spec *corev1.PodSpec) { spec.NodeSelector = map[string]string{"pool": "mian"} }
@@ -168,7 +168,7 @@ func TestNothingIsLoweredInBadTimes(t *testing.T) {
 
 				w = troubled()
 				w.allowShrink()
-				assert.Less(t, w.seen.Held(), 3)
+				assert.Less(t, w.seen.CurrentFloor(), 3)
 			})
 		}
 	}
@@ -187,7 +187,7 @@ func TestAFallThatWasHeldIsNotPinned(t *testing.T) {
 	w.setNodes(1, 41, notReady).wait(time.Hour)
 	w.resize()
 	w.setNodes(1, 41).outwait()
-	assert.Equal(t, 21, w.seen.Held())
+	assert.Equal(t, 21, w.seen.CurrentFloor())
 }
 
 func TestReplicasAreNotTakenBackInBadTimesAfterACrash(t *testing.T) {
@@ -216,7 +216,7 @@ func TestRemovedMachinesHoldNothingUp(t *testing.T) {
 	w.seen.Pods[1].ReplicaSet, w.seen.Pods[2].ReplicaSet = "coredns-0", "coredns-0"
 	w.seen.Deployment.Status.Replicas, w.seen.Deployment.Status.UpdatedReplicas = 3, 1
 	assert.Empty(t, w.resize().Findings)
-	assert.Equal(t, 1, w.seen.Held())
+	assert.Equal(t, 1, w.seen.CurrentFloor())
 	assert.Equal(t, 1, w.outwait().Floor)
 	assert.Equal(t, "NotReady, and removed from the record", plan.LeftOut(w.intent, w.seen, w.now)["n1"])
 	w.cache.Delete("n1")
@@ -225,9 +225,9 @@ func TestRemovedMachinesHoldNothingUp(t *testing.T) {
 
 	w = threeLessTwo()
 	w.outwait()
-	require.Equal(t, 2, w.seen.Held())
+	require.Equal(t, 2, w.seen.CurrentFloor())
 	w.setNodes(1, 3, controlPlane, notReady).outwait()
-	assert.Equal(t, 2, w.seen.Held(), "machines that ran on, and stop much later, are an outage")
+	assert.Equal(t, 2, w.seen.CurrentFloor(), "machines that ran on, and stop much later, are an outage")
 }
 
 func TestTheLoopFallsOneStepEachDelay(t *testing.T) {
@@ -283,7 +283,7 @@ func TestWhichDeploysAreRefused(t *testing.T) {
 				assert.Contains(t, refusal.Remedy, "--allow-shrink")
 			}
 			assert.Equal(t, c.refusal, code)
-			assert.Equal(t, c.held, w.seen.Held())
+			assert.Equal(t, c.held, w.seen.CurrentFloor())
 		})
 	}
 }
@@ -313,7 +313,7 @@ func TestARiseStopsAtTheCeiling(t *testing.T) {
 		w := newWorld(t).setNodes(0, 3, cpu(c.cores))
 		w.setNode("gpu", cpu("10"), tainted("gpu"))
 		findings := w.deploy("policy: {" + policy + "}").Findings
-		assert.Equal(t, c.want, w.seen.Held(), policy)
+		assert.Equal(t, c.want, w.seen.CurrentFloor(), policy)
 		assert.Equal(t, c.want != 40, len(findings) == 1 && findings[0].Code == finding.FloorCapped, policy)
 	}
 }
@@ -321,11 +321,11 @@ func TestARiseStopsAtTheCeiling(t *testing.T) {
 func TestTheCeilingLowersNothing(t *testing.T) {
 	w := newWorld(t).setNodes(0, 3)
 	w.deploy("policy: {nodes: {per-replica: 0.15}}")
-	require.Equal(t, 20, w.seen.Held())
+	require.Equal(t, 20, w.seen.CurrentFloor())
 	w.setNodes(0, 3, cpu("1")).outwait()
 	w.resize()
 	w.allowShrink()
 	w.someoneSets("helm", 1)
 	w.loop()
-	assert.Equal(t, 20, w.seen.Held())
+	assert.Equal(t, 20, w.seen.CurrentFloor())
 }

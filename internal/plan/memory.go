@@ -39,7 +39,7 @@ type Memory struct {
 	Repairs   Repairs   `json:"repairs,omitzero"`
 	Evictions Evictions `json:"evictions,omitzero"`
 
-	// BeforeStandIns is the floor that was in force when replicas were added for a silent Node.
+	// BeforeStandIns is the floor that was in force when replicas were added for a dead Node.
 	BeforeStandIns int `json:"beforeStandIns,omitempty"`
 
 	Replacement Replacement `json:"replacement,omitzero"`
@@ -116,29 +116,29 @@ func (m Memory) Annotation() string {
 const usualReplicas = 3
 
 // keep notes the count in force, if someone else has set it.
-func (m *Memory) keep(held, floor int) {
-	if m.Kept > max(held, floor) {
+func (m *Memory) keep(current, floor int) {
+	if m.Kept > max(current, floor) {
 		m.Kept = 0 // Whoever set that has taken it back.
 	}
-	if held > usualReplicas && held != floor && held != m.Wrote {
-		m.Kept = max(m.Kept, held)
+	if current > usualReplicas && current != floor && current != m.Wrote {
+		m.Kept = max(m.Kept, current)
 	}
 }
 
 // theirs is the count that someone else has asked for, given the one in force.
-func (m Memory) theirs(held int) int {
-	if held != m.Wrote {
-		return held
+func (m Memory) theirs(current int) int {
+	if current != m.Wrote {
+		return current
 	}
 	return m.Kept
 }
 
 // theirReplicas is the count that someone else has asked for beside an HPA, given the replicas and the floor in force.
-func (m Memory) theirReplicas(replicas, held int) int {
+func (m Memory) theirReplicas(replicas, current int) int {
 	switch {
 	case replicas == m.Scaled.To && m.Scaled.Base > usualReplicas:
 		return m.Scaled.Base
-	case replicas == m.Scaled.To, replicas <= max(held, m.Wrote):
+	case replicas == m.Scaled.To, replicas <= max(current, m.Wrote):
 		return 0
 	default:
 		return replicas

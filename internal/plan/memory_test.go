@@ -30,7 +30,7 @@ func TestAValueThatWasOnceItsOwnIsNotLoweredWhenSomeoneElseSetsIt(t *testing.T) 
 			w.wait(time.Hour)
 		}
 		assert.Equal(t, []finding.Code{finding.HigherFloor}, codes(w.loop().Findings), between)
-		assert.Equal(t, 5, w.seen.Held(), between)
+		assert.Equal(t, 5, w.seen.CurrentFloor(), between)
 	}
 }
 
@@ -43,17 +43,17 @@ func TestAMemberWhoseClockWasAheadDelaysNothing(t *testing.T) {
 		w.wait(-skew)
 		w.someoneSets("helm", 1)
 		w.loop()
-		assert.Equal(t, 3, w.seen.Held())
+		assert.Equal(t, 3, w.seen.CurrentFloor())
 	})
 	t.Run("a shrink", func(t *testing.T) {
 		w := sized(t)
 		w.withControl(1).loop()
 		w.wait(-skew)
 		w.loop()
-		require.Equal(t, 3, w.seen.Held())
+		require.Equal(t, 3, w.seen.CurrentFloor())
 		w.wait(shrinkDelay)
 		w.loop()
-		assert.Equal(t, 1, w.seen.Held())
+		assert.Equal(t, 1, w.seen.CurrentFloor())
 	})
 	t.Run("an eviction", func(t *testing.T) {
 		w := crowded(t)

@@ -30,18 +30,18 @@ type Pod struct {
 	Unschedulable bool
 	// Quarantined is set while it is not ready only because dnsfloor found its answers wrong.
 	Quarantined bool
-	// Silent is set while it is not ready because failover found its Node dead.
-	Silent   bool
-	Created  intent.Instant
-	Restarts int
-	OOM      OOM
+	// OnDeadNode is set while it is not ready because failover found its Node dead.
+	OnDeadNode bool
+	Created    intent.Instant
+	Restarts   int
+	OOM        OOM
 }
 
 // QuarantinedReason is the reason in the Ready condition of a pod that was taken out of service for its answers.
 const QuarantinedReason = "DNSFloorWrongAnswers"
 
-// SilentReason is the reason in the Ready condition of a pod whose Node failover found dead.
-const SilentReason = "DNSFloorNodeSilent"
+// DeadNodeReason is the reason in the Ready condition of a pod whose Node failover found dead.
+const DeadNodeReason = "DNSFloorNodeSilent"
 
 // OOM is a container whose last end was for want of memory. It is zero if there is none.
 type OOM struct {
@@ -64,7 +64,7 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 		case condition.Type == corev1.PodReady:
 			reduced.Ready, reduced.Since = condition.Status == corev1.ConditionTrue, condition.LastTransitionTime.Time
 			reduced.Quarantined = !reduced.Ready && condition.Reason == QuarantinedReason
-			reduced.Silent = !reduced.Ready && condition.Reason == SilentReason
+			reduced.OnDeadNode = !reduced.Ready && condition.Reason == DeadNodeReason
 			reduced.Reason = cmp.Or(reduced.Reason, sentence(condition.Reason, condition.Message))
 		case condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable:
 			reduced.Unschedulable, reduced.Reason = true, sentence(condition.Reason, condition.Message)
@@ -81,7 +81,7 @@ func PodOf(pod *corev1.Pod, deployment string) (Pod, bool) {
 	// Two Deployments can share their labels, as kube-dns and coredns do during a migration.
 	owned := reduced.ReplicaSet == deployment+"-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 	ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	reduced.Silent = reduced.Silent && owned
+	reduced.OnDeadNode = reduced.OnDeadNode && owned
 	return reduced, owned && !ended
 }
 
@@ -141,8 +141,8 @@ type Spread struct {
 	replicaSets map[string]int
 	// unsteady is set while a pod is not ready, or the pods are of two ReplicaSets.
 	unsteady bool
-	// silent is set while a pod is Silent.
-	silent bool
+	// onDeadNode is set while a pod is OnDeadNode.
+	onDeadNode bool
 	// since is when the last pod became ready.
 	since time.Time
 }
@@ -153,7 +153,7 @@ func SpreadOf(pods []Pod) Spread {
 	for _, pod := range pods {
 		s.replicaSets[pod.ReplicaSet]++
 		s.unsteady = s.unsteady || !pod.Ready || pod.ReplicaSet != pods[0].ReplicaSet
-		s.silent = s.silent || pod.Silent
+		s.onDeadNode = s.onDeadNode || pod.OnDeadNode
 		if !pod.Ready {
 			continue
 		}

@@ -65,7 +65,7 @@ func TestPlansAgainstAHostileWriter(t *testing.T) {
 
 		w.wait(time.Hour)
 		floor := w.loop().Floor
-		require.GreaterOrEqual(t, min(w.seen.Held(), w.seen.Replicas()), floor, "left alone, the floor is held")
+		require.GreaterOrEqual(t, min(w.seen.CurrentFloor(), w.seen.Replicas()), floor, "left alone, the floor is held")
 		require.LessOrEqual(t, len(w.seen.HPAs), 1)
 	})
 }

@@ -278,7 +278,7 @@ func TestNoPodIsMovedInTrouble(t *testing.T) {
 		"a partial view":     func(c cluster) { c.seen.Forbidden = []plan.Access{plan.WatchBudgets} },
 		"a dead Node that looks Ready": func(c cluster) {
 			c.setInZone("d1")
-			c.seen.Lingering = []plan.Pod{{Node: "d1", Silent: true}}
+			c.seen.Lingering = []plan.Pod{{Node: "d1", OnDeadNode: true}}
 		},
 	}
 	rapid.Check(t, func(t *rapid.T) {

@@ -108,13 +108,13 @@ func paused(target intent.Target) finding.Finding {
 	return finding.Paused.New(fmt.Sprintf("dnsfloor is paused, and writes nothing to %s", target), `run "dnsfloor resume"`)
 }
 
-// Rival returns the claim in the target's annotation, unless this cluster made it, in this epoch or in one that led to it.
+// Rival returns the owner that the target's annotation names, unless that is this cluster, in this epoch or in one that led to it.
 // Members that a recovery or a take-over has left behind learn of it only from there, and then write nothing.
-func (s Snapshot) Rival(in intent.Intent) (intent.Claim, bool) {
+func (s Snapshot) Rival(in intent.Intent) (intent.Owner, bool) {
 	memory, known := s.lastMemory(in)
-	claim := intent.Claim{Cluster: memory.Cluster, Epoch: memory.Version.Epoch, Lineage: memory.Lineage}
+	claim := intent.Owner{Cluster: memory.Cluster, Epoch: memory.Version.Epoch, Lineage: memory.Lineage}
 	if !known || !in.IsRival(claim) {
-		return intent.Claim{}, false
+		return intent.Owner{}, false
 	}
 	return claim, true
 }

@@ -12,7 +12,7 @@ import (
 // Release plans the end of management: what dnsfloor created goes, and its
 // memory goes last, so that a release that was cut short can be run again.
 func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p Plan) {
-	p.Floor, p.Unsized = seen.Held(), !bool(in.Settings().Sizing)
+	p.Floor, p.Unsized = seen.CurrentFloor(), !bool(in.Settings().Sizing)
 	if seen.Paused() && !request.DespitePause {
 		return p.refused(paused(seen.Target))
 	}
@@ -70,11 +70,11 @@ func (p *facts) refusesRestore(actions []Action, memory Memory, floor int) (find
 		if !action.Lowers {
 			continue
 		}
-		held := p.seen.Held()
-		l := lowering{from: held, to: floor, theirs: memory.theirs(held)}
+		current := p.seen.CurrentFloor()
+		l := lowering{from: current, to: floor, theirs: memory.theirs(current)}
 		if patch, ok := action.Write.(PatchDeployment); ok && p.seen.HPA() != nil {
 			replicas := p.seen.Replicas()
-			l = lowering{from: replicas, to: patch.Replicas, theirs: memory.theirReplicas(replicas, held)}
+			l = lowering{from: replicas, to: patch.Replicas, theirs: memory.theirReplicas(replicas, current)}
 		}
 		if allowed := p.permit(l); allowed.to != l.to {
 			return allowed.code.New(fmt.Sprintf("DNS would fall from %d to %d, but %s", l.from, l.to, allowed.why),
@@ -88,7 +88,7 @@ func (p *facts) refusesRestore(actions []Action, memory Memory, floor int) (find
 func (s Snapshot) restore(memory Memory, floor int) []Action {
 	const why = "the count that dnsfloor first found"
 	kind := FloorLowered
-	if floor > s.Held() {
+	if floor > s.CurrentFloor() {
 		kind = FloorRaised
 	}
 	hpa := s.HPA()
@@ -104,7 +104,7 @@ func (s Snapshot) restore(memory Memory, floor int) []Action {
 	if memory.Original.Max != 0 && !s.owns(hpa) && high == memory.WroteMax {
 		high = memory.Original.Max
 	}
-	if high = max(high, floor); s.Held() != floor || high != int(hpa.Spec.MaxReplicas) {
+	if high = max(high, floor); s.CurrentFloor() != floor || high != int(hpa.Spec.MaxReplicas) {
 		actions = append(actions, s.setBounds(kind, floor, high, memory, why))
 	}
 	replicas := max(floor, memory.Original.Replicas)

@@ -31,11 +31,11 @@ func (p sizer) repair(s *sizing) bool {
 	}
 
 	owed := min(p.Floor, s.memory.Wrote)
-	floorLowered := s.held < owed
+	floorLowered := s.current < owed
 	replicasLowered := !floorLowered && s.replicasNow < owed && !p.scalePending(s.memory.Scaled)
 	_, annotated := p.seen.Memory()
 	undone := floorLowered || replicasLowered || !annotated || p.floorAnnotationUndone(*s)
-	risen := p.Floor > max(s.memory.Wrote, s.held) // A higher floor is no repair, and is never delayed.
+	risen := p.Floor > max(s.memory.Wrote, s.current) // A higher floor is no repair, and is never delayed.
 
 	allowed := !undone || risen || p.reached(repairs.Last.Add(backoff(repairs.Count)))
 	if undone && allowed {
@@ -62,7 +62,7 @@ func (p sizer) floorAnnotationUndone(s sizing) bool {
 		p.askToConfirm() // It may be gone because of a release that this member has not heard of.
 		return !p.scalePending(s.memory.Scaled)
 	}
-	return value != strconv.Itoa(p.inForce(s)) && setByAnother(p.seen.Deployment, intent.FloorAnnotation)
+	return value != strconv.Itoa(p.ownFloor(s)) && setByAnother(p.seen.Deployment, intent.FloorAnnotation)
 }
 
 func backoff(repairs int) time.Duration {
@@ -76,7 +76,7 @@ func backoff(repairs int) time.Duration {
 // writer names the field manager that set the floor or, where that is right, the replicas.
 func (p *facts) writer() string {
 	object, field := metav1.Object(p.seen.Deployment), "replicas"
-	if hpa := p.seen.HPA(); hpa != nil && (p.seen.Held() != p.Floor || p.seen.Replicas() >= p.Floor) {
+	if hpa := p.seen.HPA(); hpa != nil && (p.seen.CurrentFloor() != p.Floor || p.seen.Replicas() >= p.Floor) {
 		object, field = hpa, "minReplicas"
 	}
 	name := ""

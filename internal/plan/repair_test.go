@@ -86,7 +86,7 @@ func TestASlowReverterIsAlwaysAnsweredAtOnce(t *testing.T) {
 	for range 30 {
 		w.someoneSets("kustomize-controller", 1)
 		w.loop()
-		require.Equal(t, 3, w.seen.Held())
+		require.Equal(t, 3, w.seen.CurrentFloor())
 		w.wait(5 * time.Minute)
 	}
 }
@@ -98,14 +98,14 @@ func TestARisenFloorAndACommandSkipTheBackoff(t *testing.T) {
 			w.someoneSets("argocd-controller", 1)
 			w.loop()
 		}
-		require.Equal(t, 1, w.seen.Held())
+		require.Equal(t, 1, w.seen.CurrentFloor())
 	}
 	fight()
 	w.withManifest("policy: {min: 4}").loop()
-	assert.Equal(t, 4, w.seen.Held())
+	assert.Equal(t, 4, w.seen.CurrentFloor())
 	fight()
 	assert.Empty(t, w.resize().Findings)
-	assert.Equal(t, 4, w.seen.Held())
+	assert.Equal(t, 4, w.seen.CurrentFloor())
 }
 
 // Helm replaces the Deployment and then the HPA, and fails if the HPA changes while it does.

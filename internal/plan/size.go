@@ -13,8 +13,8 @@ type sizer struct{ step }
 
 // sizing is the wanted state of the floor, the replicas and the memory.
 type sizing struct {
-	// held is the floor in force, and value the one to put in force.
-	held, value int
+	// current is the floor in force, and value the one to put in force.
+	current, value int
 	// replicasNow is the Deployment's count, and replicas the one to set beside an HPA.
 	replicasNow, replicas int
 	memory                Memory
@@ -27,7 +27,7 @@ type sizing struct {
 	repairsDeployment bool
 }
 
-func (s *sizing) moves() bool { return s.value != s.held || s.replicas != s.replicasNow }
+func (s *sizing) moves() bool { return s.value != s.current || s.replicas != s.replicasNow }
 
 // set puts a floor in force as dnsfloor's own.
 func (s *sizing) set(floor int) {
@@ -40,8 +40,8 @@ func (s *sizing) leave(floor int) {
 	s.memory.Wrote, s.memory.Shrink = min(s.memory.Wrote, floor), Shrink{}
 }
 
-// inForce is the floor that dnsfloor holds. It falls when the count does, and no sooner.
-func (p sizer) inForce(s sizing) int { return min(max(p.Floor, s.memory.Wrote), s.value) }
+// ownFloor is the part of the count that dnsfloor answers for. It falls when the count does, and no sooner.
+func (p sizer) ownFloor(s sizing) int { return min(max(p.Floor, s.memory.Wrote), s.value) }
 
 // size decides the floor to put in force: up at once, down with care.
 func (p sizer) size() sizing {
@@ -56,13 +56,13 @@ func (p sizer) size() sizing {
 		s.backingOff = true
 		return s
 	}
-	if s.memory.keep(s.held, p.Floor); p.AllowShrink {
+	if s.memory.keep(s.current, p.Floor); p.AllowShrink {
 		s.memory.Kept = 0
 	}
 	switch {
-	case s.held > p.Floor:
+	case s.current > p.Floor:
 		p.shrink(&s)
-	case s.held < p.Floor, p.AllowShrink:
+	case s.current < p.Floor, p.AllowShrink:
 		s.set(p.Floor)
 	default:
 		s.leave(p.Floor)
@@ -78,17 +78,17 @@ func (p sizer) size() sizing {
 	return s
 }
 
-// heldBefore is the floor in force before this plan.
-func (p *facts) heldBefore() int {
+// floorBefore is the floor in force before this plan.
+func (p *facts) floorBefore() int {
 	if p.createsHPA() && p.ownsMemory && p.memory.ByHPA {
 		return max(p.memory.Wrote, p.memory.Kept) // The replicas are those of an HPA that is gone, and say nothing of the floor.
 	}
-	return p.seen.Held()
+	return p.seen.CurrentFloor()
 }
 
 // startSizing returns the sizing that moves nothing, with the memory brought up to date.
 func (p sizer) startSizing() sizing {
-	held, replicas := p.heldBefore(), p.seen.Replicas()
+	current, replicas := p.floorBefore(), p.seen.Replicas()
 	memory := p.memory.withoutAttempt(p.Dropped).asOf(p.Now)
 	memory.Cluster, memory.Lineage, memory.ByHPA = p.in.Cluster, "", p.underHPA()
 	if p.in.Sizing != nil {
@@ -98,22 +98,22 @@ func (p sizer) startSizing() sizing {
 		memory.Wrote = p.Floor // So a count that equals the floor is adopted, and any other is someone else's.
 	}
 	if hpa := p.seen.HPA(); hpa != nil && !p.seen.owns(hpa) && memory.Original.Max == 0 {
-		memory.Original.Min, memory.Original.Max = held, int(hpa.Spec.MaxReplicas)
+		memory.Original.Min, memory.Original.Max = current, int(hpa.Spec.MaxReplicas)
 	}
 	if base := memory.Scaled.Base; !p.underHPA() && base > usualReplicas && replicas == memory.Scaled.To {
 		memory.Kept, memory.Scaled.Base = max(memory.Kept, base), 0 // The HPA is gone, so the replicas are the floor.
 	}
-	adopted := !p.ownsMemory && p.underHPA() && held == replicas
+	adopted := !p.ownsMemory && p.underHPA() && current == replicas
 	if (adopted || p.hpaArrives()) && replicas == memory.Wrote && replicas != memory.Scaled.To {
 		memory.Scaled = Scaled{To: replicas} // They are there for the floor, and are dnsfloor's to take back.
 	}
-	return sizing{held: held, value: held, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
+	return sizing{current: current, value: current, replicasNow: replicas, replicas: replicas, memory: memory, kind: FloorRaised, why: p.Reason}
 }
 
 // shrink lowers the floor as far as the rules allow, but only to the highest value that it had during the shrink delay.
 func (p sizer) shrink(s *sizing) {
-	allowed := p.permit(lowering{from: s.held, to: p.Floor, theirs: s.memory.theirs(s.held)})
-	if allowed.to < s.held && !p.endStandIns(s, allowed.to) {
+	allowed := p.permit(lowering{from: s.current, to: p.Floor, theirs: s.memory.theirs(s.current)})
+	if allowed.to < s.current && !p.endStandIns(s, allowed.to) {
 		p.shrinkAfterDelay(s, allowed.to)
 	}
 	if allowed.to != s.value {
@@ -136,27 +136,27 @@ func (p sizer) shrinkAfterDelay(s *sizing, to int) {
 	delay := p.settings.Policy.ShrinkDelay.Duration
 	if p.Command {
 		delay = 0
-	} else if p.onlyBadPodsWouldGo(s.held - to) {
+	} else if p.onlyBadPodsWouldGo(s.current - to) {
 		delay, s.why = 0, "so that the bad pods on "+p.memory.Faulty.Nodes+" go, now that others serve in their place"
 	}
 
 	pending := &s.memory.Shrink
 	switch highest := max(pending.To, to); {
-	case pending.To != 0 && highest < s.held && !p.Command:
+	case pending.To != 0 && highest < s.current && !p.Command:
 		pending.To = highest
 	case p.confirmed():
 		*pending = Shrink{To: to, Since: intent.InstantOf(p.Now)}
 	default:
 		*pending = Shrink{}
-		p.reportShrink(s.held, to, onceConfirmed)
+		p.reportShrink(s.current, to, onceConfirmed)
 		return
 	}
 
 	switch due := pending.Since.Add(delay); {
 	case !p.reached(due):
-		p.reportShrink(s.held, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
+		p.reportShrink(s.current, pending.To, "at "+due.UTC().Format(time.TimeOnly)+" UTC")
 	case !p.confirmed():
-		p.reportShrink(s.held, pending.To, onceConfirmed)
+		p.reportShrink(s.current, pending.To, onceConfirmed)
 	default:
 		s.kind = FloorLowered
 		if pending.To != p.Floor {
@@ -174,13 +174,13 @@ func (p sizer) reportShrink(from, to int, when string) {
 func (p sizer) scaleBesideHPA(s *sizing) {
 	last, hpa := s.memory.Scaled, p.seen.HPA()
 	unfinished := p.scalePending(last)
-	floorFalls := s.value < s.held
-	ours := last.To == s.replicasNow || unfinished || (p.AllowShrink && floorFalls && s.replicasNow == s.held)
+	floorFalls := s.value < s.current
+	ours := last.To == s.replicasNow || unfinished || (p.AllowShrink && floorFalls && s.replicasNow == s.current)
 
 	// base is the count that someone else has asked for, if any.
 	base := last.Base
 	switch {
-	case !ours && s.replicasNow > s.held:
+	case !ours && s.replicasNow > s.current:
 		base = s.replicasNow
 	case !ours, p.AllowShrink:
 		base = 0

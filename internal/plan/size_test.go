@@ -62,10 +62,10 @@ func TestSomeoneElsesHigherFloorStays(t *testing.T) {
 		require.Equal(t, []finding.Code{finding.HigherFloor}, codes(p.Findings))
 		assert.Contains(t, p.Findings[0].Message, "kubectl-edit")
 	}
-	require.Equal(t, 5, w.seen.Held())
+	require.Equal(t, 5, w.seen.CurrentFloor())
 
 	w.settle(plan.Request{Command: true, Confirmed: true, AllowShrink: true})
-	assert.Equal(t, 1, w.seen.Held())
+	assert.Equal(t, 1, w.seen.CurrentFloor())
 }
 
 func TestAShrinkWaitsOutTheDelay(t *testing.T) {
@@ -158,10 +158,10 @@ func TestFollowOffHoldsTheLastResize(t *testing.T) {
 	assert.Equal(t, []finding.Code{finding.ResizeNeeded}, codes(w.loop().Findings))
 	w.someoneSets("helm", 1)
 	w.loop()
-	require.Equal(t, 3, w.seen.Held())
+	require.Equal(t, 3, w.seen.CurrentFloor())
 	w.resize()
 	assert.Empty(t, w.loop().Findings)
-	assert.Equal(t, 5, w.seen.Held())
+	assert.Equal(t, 5, w.seen.CurrentFloor())
 }
 
 func TestViaHPA(t *testing.T) {
@@ -174,7 +174,7 @@ func TestViaHPA(t *testing.T) {
 	w.withHPA(1, 10).loop()
 	require.Len(t, w.seen.HPAs, 1, "dnsfloor's own gives way")
 	assert.Equal(t, "theirs1", w.seen.HPA().Name)
-	assert.Equal(t, 3, w.seen.Held())
+	assert.Equal(t, 3, w.seen.CurrentFloor())
 }
 
 func TestObstaclesForbidEveryWrite(t *testing.T) {
@@ -208,7 +208,7 @@ func TestANewEpochOutranksAnyGeneration(t *testing.T) {
 	w := sized(t).withControl(1)
 	w.intent.Version = intent.Version{Epoch: 1}
 	w.resize()
-	assert.Equal(t, 1, w.seen.Held())
+	assert.Equal(t, 1, w.seen.CurrentFloor())
 }
 
 func TestTakingOverFromAnotherCluster(t *testing.T) {

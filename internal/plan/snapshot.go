@@ -28,7 +28,7 @@ type Snapshot struct {
 	// Pods are the target's live replicas, and Spread is SpreadOf them.
 	Pods   []Pod
 	Spread Spread
-	// Lingering are the Silent pods that have been deleted. They stay until their Node returns or is removed.
+	// Lingering are the OnDeadNode pods that have been deleted. They stay until their Node returns or is removed.
 	Lingering []Pod
 	// Autoscalers names the running cluster-proportional-autoscalers that size the target.
 	Autoscalers []string
@@ -64,8 +64,8 @@ func (s Snapshot) Replicas() int {
 	return int(ptr.Deref(s.Deployment.Spec.Replicas, 1))
 }
 
-// Held is the floor in force: the HPA's minReplicas or, without one, the replica count.
-func (s Snapshot) Held() int {
+// CurrentFloor is the floor in force, whoever set it: the HPA's minReplicas or, without one, the replica count.
+func (s Snapshot) CurrentFloor() int {
 	if hpa := s.HPA(); hpa != nil {
 		return int(ptr.Deref(hpa.Spec.MinReplicas, 1))
 	}

@@ -36,7 +36,7 @@ func TestSparesCostNobodyTheirCount(t *testing.T) {
 func TestAPodOnAFaultyNodeEndsNoStandIn(t *testing.T) {
 	w := scaledOffN0(t)
 	c := w.pod("c")
-	c.Ready, c.Silent, c.Since, w.answers["c"] = false, true, w.now, plan.Answer{}
+	c.Ready, c.OnDeadNode, c.Since, w.answers["c"] = false, true, w.now, plan.Answer{}
 	w.expect(15 * time.Second)
 	require.Equal(t, [2]int{4, 4}, w.size())
 

@@ -71,8 +71,8 @@ func withoutCounts(action Action) Action {
 // lastGeneration is one that no record reaches.
 const lastGeneration = 1 << 52
 
-// storedMemory is a Memory as the annotation has it. A release that does not know "sizing: false" would size DNS, so
-// then the version claims lastGeneration. A member of that release sees that it is behind, writes nothing and yields.
+// storedMemory is a Memory as the annotation has it. An older dnsfloor that does not know "sizing: false" would size DNS, so
+// then the generation is given as lastGeneration. Such a member sees that it is behind, writes nothing and yields.
 type storedMemory struct {
 	Memory
 	// UnsizedAt is the true version.

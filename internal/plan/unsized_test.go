@@ -96,7 +96,7 @@ func TestSizingResumesAsAFirstDeployWould(t *testing.T) {
 			w.loop()
 			require.Nil(t, w.deploy("policy: {min: 3}").Refusal)
 			w.outwait()
-			require.Equal(t, want, w.seen.Held(), holder)
+			require.Equal(t, want, w.seen.CurrentFloor(), holder)
 			assert.Equal(t, theirs, w.planRelease(w.intent, true).Floor, "%s: the count to restore", holder)
 		}
 	}

@@ -259,7 +259,7 @@ func (w *world) apply(write plan.Write) {
 	switch write := write.(type) {
 	case plan.PatchHPA:
 		require.LessOrEqual(w.t, write.Min, write.Max)
-		if write.Min != 0 && write.Min != w.seen.Held() {
+		if write.Min != 0 && write.Min != w.seen.CurrentFloor() {
 			w.someoneSets(intent.Manager, write.Min)
 		}
 		if write.Max != 0 {
@@ -316,7 +316,7 @@ func (w *world) ownBudget() *policyv1.PodDisruptionBudget {
 }
 
 // size is the floor in force and the replica count.
-func (w *world) size() [2]int { return [2]int{w.seen.Held(), w.seen.Replicas()} }
+func (w *world) size() [2]int { return [2]int{w.seen.CurrentFloor(), w.seen.Replicas()} }
 
 func (w *world) count(kind plan.Kind) int {
 	return len(slices.DeleteFunc(slices.Clone(w.taken), func(a plan.Action) bool { return a.Kind != kind }))

@@ -18,11 +18,11 @@ func (p sizer) writes(s sizing) (actions []Action) {
 	if s.memory.Version = p.in.Version; p.Unsized {
 		return p.unsizedWrites(s)
 	}
-	writesFloor := s.value != s.held || p.createsHPA() || p.memoryChanged(s)
+	writesFloor := s.value != s.current || p.createsHPA() || p.memoryChanged(s)
 	switch {
 	case !p.underHPA():
 		if writesFloor || p.floorAnnotationDiffers(s) {
-			actions = append(actions, withFloorAnnotation(p.writeFloor(s), p.inForce(s)))
+			actions = append(actions, withFloorAnnotation(p.writeFloor(s), p.ownFloor(s)))
 		}
 	case writesFloor:
 		actions = append(actions, p.writeFloor(s))
@@ -57,7 +57,7 @@ func (p sizer) memoryChanged(s sizing) bool {
 
 // floorAnnotationDiffers reports whether FloorAnnotation must change.
 func (p sizer) floorAnnotationDiffers(s sizing) bool {
-	return p.seen.Deployment.Annotations[intent.FloorAnnotation] != strconv.Itoa(p.inForce(s))
+	return p.seen.Deployment.Annotations[intent.FloorAnnotation] != strconv.Itoa(p.ownFloor(s))
 }
 
 // withFloorAnnotation has a patch of the Deployment set FloorAnnotation too.
@@ -73,7 +73,7 @@ func (p sizer) writeFloor(s sizing) Action {
 	if p.createsHPA() {
 		return p.createHPA(s)
 	}
-	if s.value == s.held {
+	if s.value == s.current {
 		return p.seen.writeMemory(s.memory, "the floor of "+strconv.Itoa(p.Floor), "any member can then carry on from here")
 	}
 	return p.seen.setFloor(s.kind, s.value, s.memory, s.why)
@@ -95,13 +95,13 @@ func (s Snapshot) setFloor(kind Kind, value int, memory Memory, why string) Acti
 func (s Snapshot) writeMemory(memory Memory, what, why string) Action {
 	return Action{
 		Kind: Bookkeeping, Summary: "Note " + what + " in dnsfloor's annotation", Change: intent.Change{Why: why},
-		Write: s.setFloor(Bookkeeping, s.Held(), memory, why).Write,
+		Write: s.setFloor(Bookkeeping, s.CurrentFloor(), memory, why).Write,
 	}
 }
 
 // writeDeployment sets the replicas and FloorAnnotation of a Deployment whose HPA holds the floor.
 func (p sizer) writeDeployment(s sizing, memory *Memory) []Action {
-	switch floor := p.inForce(s); {
+	switch floor := p.ownFloor(s); {
 	case s.replicas != s.replicasNow:
 		return []Action{withFloorAnnotation(p.writeReplicas(s, memory), floor)}
 	case !p.floorAnnotationDiffers(s), p.scalePending(s.memory.Scaled): // Any write would make the pending one look superseded.
@@ -120,7 +120,7 @@ func (p sizer) writeReplicas(s sizing, memory *Memory) Action {
 	switch {
 	case s.replicas < s.replicasNow:
 		why = "they were there for the floor, and an HPA without metrics never shrinks"
-	case s.kind == FloorRestored && s.value == s.held:
+	case s.kind == FloorRestored && s.value == s.current:
 		kind, why = s.kind, s.why
 	case s.replicasNow == 0:
 		why = "an HPA leaves a Deployment at 0 alone"
@@ -130,7 +130,7 @@ func (p sizer) writeReplicas(s sizing, memory *Memory) Action {
 
 func (s Snapshot) setBounds(kind Kind, low, high int, memory Memory, why string) Action {
 	hpa := s.HPA()
-	action := countChange(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, s.Held(), low, why)
+	action := countChange(kind, "minReplicas of HPA "+hpa.Namespace+"/"+hpa.Name, s.CurrentFloor(), low, why)
 	if was := int(hpa.Spec.MaxReplicas); was != high {
 		action.Summary += fmt.Sprintf(", and maxReplicas from %d to %d", was, high)
 		action.Why += fmt.Sprintf("; maxReplicas was %d", was)
@@ -180,7 +180,7 @@ func (s Snapshot) disown(actions []Action) []Action {
 	for _, action := range actions {
 		switch write := action.Write.(type) {
 		case PatchHPA:
-			ownsHPA = ownsHPA || (write.Min != 0 && (write.Min != s.Held() || write.Max != int(hpa.Spec.MaxReplicas)))
+			ownsHPA = ownsHPA || (write.Min != 0 && (write.Min != s.CurrentFloor() || write.Max != int(hpa.Spec.MaxReplicas)))
 		case PatchDeployment:
 			ownsDeployment = ownsDeployment || (write.Replicas != 0 && write.Replicas != s.Replicas())
 		}

@@ -55,8 +55,8 @@ func (p Policy) Floor(c Counts) Result {
 	if ceiling := max(c.Ceiling, lowestCeiling, p.Min); p.Max == 0 && c.Ceiling > 0 && result.Floor > ceiling {
 		result.overrule(TermCeiling, ceiling, "more would crowd other pods off the nodes that can host DNS")
 	}
-	if c.Cap > 0 && result.Floor > c.Cap {
-		result.overrule(TermOnePerNode, c.Cap, fmt.Sprintf("one DNS pod fits a node, and %s can host one", english.Count(c.Cap, "node")))
+	if c.PodsThatFit > 0 && result.Floor > c.PodsThatFit {
+		result.overrule(TermOnePerNode, c.PodsThatFit, fmt.Sprintf("one DNS pod fits a node, and %s can host one", english.Count(c.PodsThatFit, "node")))
 	}
 	return result
 }
@@ -75,7 +75,7 @@ func (r *Result) overrule(name string, replicas int, reason string) {
 	r.Floor, r.Winner = replicas, name
 }
 
-// signal is one of the three counts, with the rule that applies to it.
+// signal is one of the counts, with the rule that applies to it.
 type signal struct {
 	name  string
 	unit  string
@@ -105,15 +105,16 @@ const (
 
 // Outgrown has a sentence for each ladder of nodes or cores that ends far below the cluster's size.
 func (p Policy) Outgrown(c Counts) []string {
-	capacity, usual := p.signals(c)[1:], Default().signals(c)[1:]
+	// The first signal is the control nodes, which say nothing of load.
+	load, usual := p.signals(c)[1:], Default().signals(c)[1:]
+	anotherGrows := slices.ContainsFunc(load, func(s signal) bool { return !s.rule.Off() && !s.farPastLadder() })
 	var sentences []string
-	for i, s := range capacity {
+	for i, s := range load {
 		if !s.farPastLadder() {
 			continue
 		}
-		last, other := s.lastRung(), capacity[1-i]
-		otherGrows := !other.rule.Off() && !other.farPastLadder()
-		if last.Count <= availabilityRungs && otherGrows {
+		last := s.lastRung()
+		if last.Count <= availabilityRungs && anotherGrows {
 			continue
 		}
 		// More rungs would be pointless if the ladder gives plenty already, or all that max allows.

@@ -63,9 +63,9 @@ func TestLimitsApplyInOrder(t *testing.T) {
 		"max beats the second replica": {
 			policy.Policy{PreventSinglePointFailure: true, Max: 1}, policy.Counts{Hosts: 2}, 1, []string{"prevent-single-point-failure", "max"},
 		},
-		"six big nodes, one pod each": {policy.Default(), policy.Counts{Nodes: 6, Cores: 2304, Hosts: 6, Cap: 6}, 6, []string{"one-per-node"}},
-		"the cap beats min":           {policy.Policy{Min: 3}, policy.Counts{Cap: 2}, 2, []string{"min", "one-per-node"}},
-		"a cap with room":             {policy.Default(), policy.Counts{Control: 3, Cap: 3}, 3, nil},
+		"six big nodes, one pod each": {policy.Default(), policy.Counts{Nodes: 6, Cores: 2304, Hosts: 6, PodsThatFit: 6}, 6, []string{"one-per-node"}},
+		"the cap beats min":           {policy.Policy{Min: 3}, policy.Counts{PodsThatFit: 2}, 2, []string{"min", "one-per-node"}},
+		"a cap with room":             {policy.Default(), policy.Counts{Control: 3, PodsThatFit: 3}, 3, nil},
 		"an exact decimal ratio":      {policy.Policy{Nodes: ratio(0.7)}, policy.Counts{Nodes: 21}, 30, nil},
 		"more than Kubernetes holds":  {policy.Policy{Cores: ratio(0.001)}, policy.Counts{Cores: math.MaxInt}, math.MaxInt32, nil},
 	} {

@@ -32,8 +32,8 @@ type Counts struct {
 	Cores   int
 	// Hosts is the number of Nodes that can host DNS.
 	Hosts int
-	// Cap is the most pods that fit, where only one fits a Node. Zero means no cap.
-	Cap int
+	// PodsThatFit is the most pods that fit, where only one fits a Node. Zero means no cap.
+	PodsThatFit int
 	// Ceiling is the most pods that the Nodes should carry, unless the policy has a Max. Zero means that it is not known.
 	Ceiling int
 }

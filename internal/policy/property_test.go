@@ -52,7 +52,7 @@ func drawCounts(t *rapid.T) policy.Counts {
 	}
 	c.Hosts = rapid.IntRange(0, c.Nodes).Draw(t, "hosts")
 	if rapid.Bool().Draw(t, "one pod a node") {
-		c.Cap = max(c.Hosts, 1)
+		c.PodsThatFit = max(c.Hosts, 1)
 	}
 	return c
 }
@@ -67,9 +67,9 @@ func TestFloorStaysWithinItsLimits(t *testing.T) {
 			require.LessOrEqual(t, result.Floor, p.Max)
 		}
 		least := p.Min
-		if c.Cap > 0 {
-			require.LessOrEqual(t, result.Floor, c.Cap)
-			least = min(least, c.Cap)
+		if c.PodsThatFit > 0 {
+			require.LessOrEqual(t, result.Floor, c.PodsThatFit)
+			least = min(least, c.PodsThatFit)
 		}
 		require.GreaterOrEqual(t, result.Floor, least)
 		require.Contains(t, result.Terms, policy.Term{Name: result.Winner, Replicas: result.Floor, Reason: result.Reason()})
@@ -84,8 +84,8 @@ func TestFloorNeverFallsWhenANodeIsAdded(t *testing.T) {
 		after.Cores += rapid.IntRange(0, 512).Draw(t, "its cores")
 		after.Control += rapid.IntRange(0, 1).Draw(t, "is control")
 		after.Hosts += rapid.IntRange(0, 1).Draw(t, "can host")
-		if before.Cap > 0 {
-			after.Cap = max(after.Hosts, 1)
+		if before.PodsThatFit > 0 {
+			after.PodsThatFit = max(after.Hosts, 1)
 		}
 		require.GreaterOrEqual(t, p.Floor(after).Floor, p.Floor(before).Floor)
 	})

@@ -40,7 +40,7 @@ func TestADeadNodeTakesTheControllerManagerAndTheAPIServerWithIt(t *testing.T) {
 	require.NoError(t, err)
 	target := intent.Target{Namespace: c.Namespace, Deployment: harness.DNSName}
 	require.NoError(t, account.Connect(ctx, c.Config, intent.Intent{Cluster: server.Cluster}, target, func(credential intent.Credential) error {
-		credential.Rival = intent.Claim{} // An intent without the epoch takes its own cluster for one.
+		credential.Rival = intent.Owner{} // An intent without the epoch takes its own cluster for one.
 		credential.Server, credential.OtherServers = doomed.URL(), []string{plane.APIServers[0].URL()}
 		_, err := client.Connect(ctx, credential)
 		return err

@@ -74,8 +74,8 @@ func TestTwoMembersSplitWhileAWriteToAPodIsSlow(t *testing.T) {
 			Marker: &marking.Marker{
 				Leases: c.Client.CoordinationV1().Leases(c.Namespace), Slices: c.Client.DiscoveryV1().EndpointSlices(c.Namespace),
 				Pods: slowPods{c.Client.CoreV1().Pods(c.Namespace), &writes}, Lease: "claims", Deployment: harness.DNSName, Log: log,
-				Mute:  func(pod types.UID) bool { return watchers[i].Mute(pod) },
-				Scope: func() (string, []string) { return "", []string{"coredns", "metrics"} },
+				StoppedAnswering: func(pod types.UID) bool { return watchers[i].StoppedAnswering(pod) },
+				Scope:            func() (string, []string) { return "", []string{"coredns", "metrics"} },
 			},
 		})
 		server := httptest.NewTLSServer(w.Handler())

@@ -97,11 +97,11 @@ func resized(now policy.Counts, nodes int) policy.Counts {
 		return policy.Counts{Control: now.Control, Nodes: nodes, Hosts: nodes}
 	}
 	then := policy.Counts{
-		Control: now.Control,
-		Nodes:   nodes,
-		Cores:   scale(now.Cores, nodes, now.Nodes),
-		Hosts:   scale(now.Hosts, nodes, now.Nodes),
-		Cap:     scale(now.Cap, nodes, now.Nodes),
+		Control:     now.Control,
+		Nodes:       nodes,
+		Cores:       scale(now.Cores, nodes, now.Nodes),
+		Hosts:       scale(now.Hosts, nodes, now.Nodes),
+		PodsThatFit: scale(now.PodsThatFit, nodes, now.Nodes),
 	}
 	if nodes < now.Nodes {
 		then.Control = min(now.Control, nodes)

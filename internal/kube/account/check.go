@@ -82,7 +82,7 @@ func (o operator) maxReplicas(ctx context.Context, in intent.Intent, seen plan.S
 	nodes, err := o.list(ctx, []kind{nodeKind}, metav1.ListOptions{ResourceVersion: "0"})
 	memory, _ := seen.Memory()
 	floors := plan.AccountMaxReplicas(in.Settings().Policy.Policy, len(nodes))
-	return max(floors, seen.Replicas(), seen.Held(), memory.Original.Replicas, memory.Original.Min), err
+	return max(floors, seen.Replicas(), seen.CurrentFloor(), memory.Original.Replicas, memory.Original.Min), err
 }
 
 func (o operator) checkVersion(ctx context.Context) error {

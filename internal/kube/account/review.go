@@ -29,7 +29,7 @@ const (
 	revisionAnnotation = intent.AnnotationPrefix + "revision"
 )
 
-// Outdated compares the account, as which the client acts, with the one that Connect would make
+// Outdated compares the client's own account with the one that Connect would make
 // now. It goes by the same lists of rights and policies, so whatever joins them is noticed too.
 func Outdated(ctx context.Context, kubernetes *client.Client, cluster string, connection intent.Connection) ([]finding.Finding, error) {
 	g := grant{Connection: connection, cluster: cluster}
@@ -80,7 +80,7 @@ func isCurrent(ctx context.Context, kubernetes *client.Client, policy ref) (bool
 	return written >= revision, err
 }
 
-// Unconfined has the account, as which the client acts, try in a dry run what it must never do: change the pod template.
+// Unconfined has the client's own account try in a dry run what it must never do: change the pod template.
 func Unconfined(ctx context.Context, kubernetes *client.Client, target intent.Target) ([]finding.Finding, error) {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, intent.AnnotationPrefix+"canary", rand.String(8))
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}

@@ -139,7 +139,7 @@ func (e *Elector) campaign(ctx context.Context) (won time.Time, ok bool) {
 			continue
 		}
 		// A write cut short might still succeed, and then nobody would release the Lease.
-		switch sent, err := e.claim(ctx, context.WithoutCancel(ctx)); {
+		switch sent, err := e.acquireOrRenew(ctx, context.WithoutCancel(ctx)); {
 		case err == nil:
 			e.setErr(nil)
 			return sent, true
@@ -173,7 +173,7 @@ func (e *Elector) serve(ctx context.Context, won time.Time, lead func(context.Co
 	// The pauses run from the sending of a request, so that a slow answer does not add to them.
 	for next := won.Add(renewEvery); e.awaitRenewal(renewing, time.Until(next)); {
 		next = time.Now().Add(retryEvery)
-		switch sent, err := e.claim(renewing, renewing); {
+		switch sent, err := e.acquireOrRenew(renewing, renewing); {
 		case err == nil:
 			expiry.Reset(time.Until(sent.Add(renewDeadline)))
 			next = sent.Add(renewEvery)

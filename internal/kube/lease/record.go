@@ -47,7 +47,7 @@ func (e *Elector) observe(lease *coordinationv1.Lease) {
 	if e.last == nil || !e.last.Spec.AcquireTime.Equal(lease.Spec.AcquireTime) {
 		e.breaks.Add(1)
 	}
-	// Any member may write a claim on the Lease, which must not lengthen the term of a holder that is dead.
+	// Any member may annotate the Lease with a marking, which must not lengthen the term of a holder that is dead.
 	if e.last == nil || !equality.Semantic.DeepEqual(e.last.Spec, lease.Spec) {
 		e.seen = time.Now()
 	}
@@ -72,9 +72,9 @@ func (e *Elector) current() (lease *coordinationv1.Lease, holder string, left ti
 	return e.last.DeepCopy(), holder, left
 }
 
-// claim takes or renews the Lease, and returns when the write was sent, or errTaken.
+// acquireOrRenew takes or renews the Lease, and returns when the write was sent, or errTaken.
 // It sends nothing once ctx has ended, and only the end of writing cuts a write short.
-func (e *Elector) claim(ctx, writing context.Context) (sent time.Time, err error) {
+func (e *Elector) acquireOrRenew(ctx, writing context.Context) (sent time.Time, err error) {
 	// Mostly the Lease is as last seen, and one request does it.
 	if sent, err = e.claimAsSeen(writing, false); err == nil || errors.Is(err, context.DeadlineExceeded) {
 		return sent, err

@@ -42,7 +42,7 @@ func Edits(slice *discoveryv1.EndpointSlice, pods Pods) (edits []Edit, whole boo
 		switch pod := pods[uid]; {
 		case pod.marked() && (ready || ptr.Deref(is.Serving, false)):
 			edits = append(edits, Edit{Index: i, Pod: uid})
-		case pod.inService() && !pod.Mute && !pod.hasLeft(endpoint.Addresses) && !ptr.Deref(is.Terminating, false):
+		case pod.inService() && !pod.StoppedAnswering && !pod.hasLeft(endpoint.Addresses) && !ptr.Deref(is.Terminating, false):
 			if survives = true; !ready {
 				edits = append(edits, Edit{Index: i, Pod: uid, Ready: true})
 			}

@@ -26,7 +26,7 @@ func admit(pods Pods, pending claims, requests []Request) (granted []Request, re
 // hasSurvivor is the first limit: a pod that answers stays in service.
 func hasSurvivor(pods Pods, out claims, r Request) bool {
 	for uid, pod := range pods {
-		if _, claimed := out[uid]; uid != r.UID && !claimed && pod.inService() && r.Answers(uid) {
+		if _, claimed := out[uid]; uid != r.UID && !claimed && pod.inService() && r.CanServe(uid) {
 			return true
 		}
 	}

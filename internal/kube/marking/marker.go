@@ -49,9 +49,9 @@ type Marker struct {
 	Lease, Deployment string
 	// Scope returns the pods' label selector, and the Services whose endpoints follow the pods' readiness.
 	Scope func() (selector string, services []string)
-	// Mute reports whether a pod is known to have stopped answering.
-	Mute func(types.UID) bool
-	Log  *slog.Logger
+	// StoppedAnswering reports whether a pod is known to have stopped answering.
+	StoppedAnswering func(types.UID) bool
+	Log              *slog.Logger
 
 	// urgent has requests sent again while they hang.
 	urgent bool
@@ -62,13 +62,13 @@ type Request struct {
 	UID types.UID
 	// Reason starts with ReasonPrefix. It and Message go into the pod's Ready condition.
 	Reason, Message string
-	// Answers reports whether another pod could carry on in this one's place.
-	Answers func(types.UID) bool
+	// CanServe reports whether another pod could carry on in this one's place.
+	CanServe func(types.UID) bool
 }
 
 // Mark takes one pod out of service, and returns it as it then is.
 func (m Marker) Mark(ctx context.Context, pod metav1.ObjectMeta, reason, message string) (*corev1.Pod, error) {
-	request := Request{UID: pod.UID, Reason: reason, Message: message, Answers: func(other types.UID) bool { return !m.Mute(other) }}
+	request := Request{UID: pod.UID, Reason: reason, Message: message, CanServe: func(other types.UID) bool { return !m.StoppedAnswering(other) }}
 	_, now, err := m.markAll(ctx, func() []Request { return []Request{request} })
 	switch found := now.objects[pod.UID]; {
 	case err != nil:
@@ -130,7 +130,7 @@ func (m Marker) claimAndMark(ctx context.Context, now state, requests []Request)
 	marking.Wait()
 	for i, r := range granted {
 		if errs[i] == nil {
-			now.put(marked[i], m.Mute(r.UID))
+			now.put(marked[i], m.StoppedAnswering(r.UID))
 			done = append(done, r)
 		} else if err == nil && !apierrors.IsNotFound(errs[i]) {
 			err = fmt.Errorf("cannot mark pod %s not ready: %w", now.objects[r.UID].Name, errs[i])
@@ -149,9 +149,9 @@ type state struct {
 	slicesErr error
 }
 
-func (s state) put(pod *corev1.Pod, mute bool) {
+func (s state) put(pod *corev1.Pod, stoppedAnswering bool) {
 	reduced := podOf(pod)
-	reduced.Mute = mute
+	reduced.StoppedAnswering = stoppedAnswering
 	s.objects[pod.UID], s.pods[pod.UID] = pod, reduced
 }
 
@@ -180,7 +180,7 @@ func (m Marker) readPods(ctx context.Context, selector string, into *state) erro
 	into.pods, into.objects = Pods{}, map[types.UID]*corev1.Pod{}
 	for _, pod := range list.Items {
 		if isReplica(&pod, m.Deployment) {
-			into.put(&pod, m.Mute(pod.UID))
+			into.put(&pod, m.StoppedAnswering(pod.UID))
 		}
 	}
 	return nil

@@ -20,15 +20,15 @@ const (
 	// ReasonPrefix starts the reason in the Ready condition of every marked pod.
 	ReasonPrefix = "DNSFloor"
 	// NodeSilent is the reason for a pod whose node was found dead.
-	NodeSilent = plan.SilentReason
+	NodeSilent = plan.DeadNodeReason
 )
 
 // Pod is what bears on whether a pod is in service.
 type Pod struct {
 	Node, Version      string
 	Ready, Terminating bool
-	// Mute is set if it is known to have stopped answering.
-	Mute bool
+	// StoppedAnswering is set if it is known to have stopped answering.
+	StoppedAnswering bool
 	// Reason is why it is not ready. More may follow the reason itself.
 	Reason string
 	// IPs is empty if they are not known.

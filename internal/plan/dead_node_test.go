@@ -26,7 +26,7 @@ func silenced(w *world, manifest string) *world {
 
 func (w *world) silence(at int) {
 	pod := &w.seen.Pods[at]
-	pod.Ready, pod.Silent, pod.Since = false, true, w.now
+	pod.Ready, pod.OnDeadNode, pod.Since = false, true, w.now
 }
 
 func (w *world) addPod(node string, ready bool) {
@@ -36,7 +36,7 @@ func (w *world) addPod(node string, ready bool) {
 
 // removeUnready does what the ReplicaSet does when the count falls.
 func (w *world) removeUnready() {
-	w.seen.Lingering = slices.DeleteFunc(slices.Clone(w.seen.Pods), func(pod plan.Pod) bool { return !pod.Silent })
+	w.seen.Lingering = slices.DeleteFunc(slices.Clone(w.seen.Pods), func(pod plan.Pod) bool { return !pod.OnDeadNode })
 	w.seen.Pods = slices.DeleteFunc(w.seen.Pods, func(pod plan.Pod) bool { return !pod.Ready })
 	w.observe()
 }
@@ -52,7 +52,7 @@ func (w *world) after(d time.Duration) [2]int {
 	return w.size()
 }
 
-func TestASilentPodGetsAStandIn(t *testing.T) {
+func TestADeadPodGetsAStandIn(t *testing.T) {
 	for holder, w := range map[string]*world{"replicas": newWorld(t), "HPA": newWorld(t).withHPA(1, 10)} {
 		t.Run(holder, func(t *testing.T) {
 			silenced(w, "{}")
@@ -116,7 +116,7 @@ func TestANodeThatReturnsMeanwhileCostsNoPodThatServes(t *testing.T) {
 		w := silenced(newWorld(t), "{}")
 		w.after(12 * time.Second)
 		w.addPod("n0", standInReady)
-		w.seen.Pods[2].Ready, w.seen.Pods[2].Silent = true, false
+		w.seen.Pods[2].Ready, w.seen.Pods[2].OnDeadNode = true, false
 		assert.Equal(t, want, w.after(0))
 		assert.Equal(t, [2]int{3, 3}, w.after(shrinkDelay))
 	}
@@ -130,13 +130,13 @@ func TestStandInsStayDuringARollout(t *testing.T) {
 	assert.Equal(t, [2]int{4, 4}, w.after(time.Hour))
 }
 
-func TestWhenASilentPodIsLeftToKubernetes(t *testing.T) {
+func TestWhenADeadPodIsLeftToKubernetes(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"dnsfloor is paused":       func(w *world) { w.seen.Deployment.Annotations[intent.PausedAnnotation] = "true" },
 		"replace is off":           func(w *world) { w.withManifest("availability: {replace: false}").withControl(3) },
 		"no Node is free for it":   func(w *world) { w.editTemplate(antiAffinity(corev1.LabelHostname, dnsLabels)) },
-		"the marking was undone":   func(w *world) { w.seen.Pods[2].Ready, w.seen.Pods[2].Silent = true, false },
-		"failover did not mark it": func(w *world) { w.seen.Pods[2].Silent = false },
+		"the marking was undone":   func(w *world) { w.seen.Pods[2].Ready, w.seen.Pods[2].OnDeadNode = true, false },
+		"failover did not mark it": func(w *world) { w.seen.Pods[2].OnDeadNode = false },
 	} {
 		w := silenced(newWorld(t), "{}")
 		arrange(w)
@@ -146,7 +146,7 @@ func TestWhenASilentPodIsLeftToKubernetes(t *testing.T) {
 	}
 }
 
-func TestASilentPodWithoutAStandInIsEvictedOnceItsNodeIsNotReady(t *testing.T) {
+func TestADeadPodWithoutAStandInIsEvictedOnceItsNodeIsNotReady(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"policy.max allows no more":    func(w *world) { w.withManifest("policy: {max: 3}").withControl(3) },
 		"the count is someone else's":  func(w *world) { w.someoneSets("kubectl", 4); w.addPod("n0", false) },
@@ -160,11 +160,11 @@ func TestASilentPodWithoutAStandInIsEvictedOnceItsNodeIsNotReady(t *testing.T) {
 		w.settle(plan.Request{})
 		require.Zero(t, w.count(plan.PodEvicted), name)
 		w.loop()
-		assert.Equal(t, plan.Evict{Pod: "pod2", Silent: true}, w.taken[len(w.taken)-1].Write, name)
+		assert.Equal(t, plan.Evict{Pod: "pod2", OnDeadNode: true}, w.taken[len(w.taken)-1].Write, name)
 	}
 }
 
-func TestWhatKeepsASilentPodFromEvictionIsReported(t *testing.T) {
+func TestWhatKeepsADeadPodFromEvictionIsReported(t *testing.T) {
 	for name, arrange := range map[string]func(*world){
 		"a budget":  func(w *world) { w.addBudget("strict", dnsLabels) },
 		"a rollout": (*world).stallRollout,
