@@ -54,32 +54,42 @@ func (m *Mirror) evict(ctx context.Context, w plan.Evict) error {
 	return err
 }
 
-// withdraw returns once a pod has been out of service for withdrawTime. A kubelet undoes a mark
-// once in ten seconds, so the second try holds. It gives up if things have changed meanwhile.
+// withdraw returns once a pod has been out of service for withdrawTime, and the controller manager has
+// noticed, which shows that it is there to replace the pod. A kubelet undoes a mark once in ten seconds,
+// so the second one holds. It gives up if things have changed meanwhile.
 func (m *Mirror) withdraw(ctx context.Context, pod metav1.ObjectMeta) error {
-	const tries = 2
-	var others int
-	for try := 0; ; try++ {
-		var ready, paused bool
-		othersBefore := others
+	const maxMarks = 2
+	var others, marks int
+	for {
+		var ready, paused, noticed bool
+		othersBefore, changed := others, m.Changed()
 		m.locked(func() {
 			seen := m.snapshot()
 			at, known := m.podStore.find(pod.Name)
 			if ready, paused, others = known && seen.Pods[at].Ready, seen.Paused(), seen.Ready(); ready {
 				others--
 			}
+			noticed = seen.Deployment != nil && int(seen.Deployment.Status.ReadyReplicas) <= others
 		})
 		switch {
-		case paused, others < othersBefore, ready && try == tries:
+		case paused, others < othersBefore, ready && marks == maxMarks:
 			return fmt.Errorf("%w: DNS changed while pod %s was taken out of service", ErrStale, pod.Name)
-		case !ready:
+		case ready:
+			marks++
+			if err := m.mark(ctx, pod, evictedReason, "it is about to be evicted"); err != nil {
+				return err
+			}
+			if !notify.Sleep(ctx, withdrawTime) {
+				return ctx.Err()
+			}
+		case noticed:
 			return nil
-		}
-		if err := m.mark(ctx, pod, evictedReason, "it is about to be evicted"); err != nil {
-			return err
-		}
-		if !notify.Sleep(ctx, withdrawTime) {
-			return ctx.Err()
+		default:
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return errors.New("the controller manager has not noticed that the pod is not ready, so it might not replace it; see whether one is running")
+			}
 		}
 	}
 }

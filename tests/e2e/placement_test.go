@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -67,6 +68,30 @@ func TestEvictionsStopWhenTheSchedulerDisagrees(t *testing.T) {
 	assert.Contains(t, awaitFinding(t, d, finding.RebalanceStopped).Message, "holds 3 of the 3 pods")
 	assert.Equal(t, 3, evictions(t, site, since))
 	d.Exits(t, 3, harness.Command{Args: []string{"status", "--check"}})
+}
+
+func TestNoPodIsEvictedThatNothingWouldReplace(t *testing.T) {
+	t.Parallel()
+	site := harness.PrivateSite(t, harness.WithPods())
+	addNodes(t, site, "node1")
+	require.NoError(t, site.AddNode(t.Context(), "node2", unusable))
+	require.NoError(t, site.AddDNS(t.Context()))
+	d := daemonWithMetrics(t, "seed")
+	since := time.Now()
+	deploy(t, d, site, threeControlNodes)
+	awaitSettledPlan(t, d, site)
+
+	site.ControllerManager().Freeze()
+	kubectl(t, site, "taint", "node", site.NodeName("node2"), "reserved-")
+	harness.Eventually(t, func(ctx context.Context) error {
+		failures, err := d.Metric(ctx, "dnsfloor_action_failures_total")
+		if err == nil && failures == 0 && evictions(t, site, since) == 0 {
+			return errors.New("no eviction has been tried")
+		}
+		return err
+	})
+	assert.Zero(t, evictions(t, site, since))
+	site.ControllerManager().Thaw()
 }
 
 func TestOneReplicaNeverBlocksADrain(t *testing.T) {
