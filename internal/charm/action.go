@@ -84,8 +84,9 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 	if u.options.fault != "" {
 		return errors.New(u.options.fault)
 	}
-	if !status.isConnectedTo(u.options.manifest.DNS) {
-		return errors.New("dnsfloor is not connected to the manifest's DNS yet; the leader's status says why")
+	// No hook connects for a DNS that has been released.
+	if u.daemon = status; !status.isConnectedTo(u.options.manifest.DNS) && (status.Managed || !u.connect(ctx, u.options.manifest.DNS)) {
+		return errors.New(`dnsfloor is not connected to the manifest's DNS yet; "juju status" says why`)
 	}
 	params, err := juju.Params[struct {
 		AllowShrink bool `json:"allow-shrink"`
@@ -110,10 +111,12 @@ func (u *unit) resize(ctx context.Context, status *daemonStatus) error {
 
 func (s *daemonStatus) results() map[string]string {
 	results := map[string]string{
-		"floor":         strconv.Itoa(s.Floor),
 		"reason":        s.Reason,
 		"control-nodes": strconv.Itoa(s.Control),
 		"paused":        strconv.FormatBool(s.Paused),
+	}
+	if !s.Unsized {
+		results["floor"] = strconv.Itoa(s.Floor)
 	}
 	if s.Observed {
 		results["replicas"], results["ready"] = strconv.Itoa(s.Replicas), strconv.Itoa(s.Ready)

@@ -26,6 +26,7 @@ type daemonStatus struct {
 	Observed   bool        `json:"observed"`
 	Managed    bool        `json:"managed"`
 	Paused     bool        `json:"paused"`
+	Unsized    bool        `json:"unsized"`
 	Floor      int         `json:"floor"`
 	Reason     string      `json:"reason"`
 	Replicas   int         `json:"replicas"`
@@ -68,6 +69,12 @@ func askDaemon(ctx context.Context) (*daemonStatus, error) {
 	}
 	status.Connection = server.Connection
 	return &status, nil
+}
+
+type recordedNode struct{ Name, Source string }
+
+func recordedNodes(ctx context.Context) ([]recordedNode, error) {
+	return query[[]recordedNode](ctx, "node", "list")
 }
 
 func storedManifest(ctx context.Context) (manifest.Manifest, error) {

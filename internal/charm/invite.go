@@ -151,7 +151,7 @@ func (u *unit) forget(ctx context.Context, names []string) error {
 
 // removalOf returns the command that forgets a machine, or nil if there is nothing to do.
 func removalOf(ctx context.Context, name string) ([]string, error) {
-	nodes, err := query[[]struct{ Name, Source string }](ctx, "node", "list")
+	nodes, err := recordedNodes(ctx)
 	for _, node := range nodes {
 		switch {
 		case node.Name != name:

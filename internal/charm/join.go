@@ -79,7 +79,7 @@ func (u *unit) updateUnitData(ctx context.Context) error {
 		return nil
 	}
 	own := u.peers.own
-	own.Principal, own.Member, own.Poll = u.hook.Principal, u.isMember(), u.peers.appData.Poll
+	own.Member, own.Poll = u.isMember(), u.peers.appData.Poll
 	switch {
 	case own.Member:
 		own.Name = u.daemon.Member

@@ -80,13 +80,36 @@ func (u *unit) importNodes(ctx context.Context) error {
 		}
 		return nil
 	}
-	if _, err := dnsfloor(ctx, string(text), "node", "import", "-"); err != nil {
+	if err := u.importList(ctx, text); err != nil {
 		own.Control = 0
 		u.note("cannot record the nodes of %s: %v", own.Source, err)
 		return nil
 	}
 	u.observe(ctx)
 	return nil
+}
+
+// importList records a list. One that the charm merely found may be of the machines' own Kubernetes while
+// the kubeconfig is for another, so it must not stop a labelled Node from counting that no list has ever had.
+func (u *unit) importList(ctx context.Context, text []byte) error {
+	if u.options.NodesFrom == "auto" {
+		list, err := nodelist.Parse(bytes.NewReader(text))
+		if err != nil {
+			return err
+		}
+		nodes, err := recordedNodes(ctx)
+		if err != nil {
+			return err
+		}
+		for _, node := range nodes {
+			if node.Source == "label" && !hasMachine(list.Nodes, node.Name) {
+				return fmt.Errorf("it lacks the control-plane Node %s; set nodes-from to %s if it is this cluster's list, and otherwise to none",
+					node.Name, u.peers.own.List.Source)
+			}
+		}
+	}
+	_, err := dnsfloor(ctx, string(text), "node", "import", "-")
+	return err
 }
 
 // readBestList never falls back from the source that was read last, since another's list would replace its import during a mere outage.

@@ -59,11 +59,22 @@ func (c config) parse() options {
 }
 
 // digestOf changes with a manifest's meaning, and not with its comments or layout.
-func digestOf(m manifest.Manifest) string { return fmt.Sprintf("%x", sha256.Sum256(m.YAML())) }
+// It leaves out later keys while they are at their defaults, or every upgrade of the charm would deploy again.
+func digestOf(m manifest.Manifest) string {
+	text := string(m.YAML())
+	replace := fmt.Sprintf("  replace: %t\n", m.Availability.Failover || m.Availability.Rebalance)
+	for _, line := range []string{"sizing: true\n", "  domain: \"\"\n", replace} {
+		text = strings.Replace(text, line, "", 1)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+}
 
-// manifestNames reports whether the manifest gives a machine its roles, with or without its domain.
-func (o options) manifestNames(name string) bool {
-	return slices.ContainsFunc(o.manifest.Nodes, func(node manifest.Node) bool {
+// manifestNames reports whether the manifest gives a machine its roles.
+func (o options) manifestNames(name string) bool { return hasMachine(o.manifest.Nodes, name) }
+
+// hasMachine reports whether one of the nodes is a machine, with or without its domain.
+func hasMachine(nodes []manifest.Node, name string) bool {
+	return slices.ContainsFunc(nodes, func(node manifest.Node) bool {
 		return node.Name == name || strings.HasPrefix(node.Name, name+".") || strings.HasPrefix(name, node.Name+".")
 	})
 }

@@ -1,6 +1,7 @@
 package charm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -77,31 +78,46 @@ func (u *unit) readPeers(ctx context.Context) error {
 	if err := unpack(ctx, p.relation.ApplicationBag, u.hook.Application(), &p.appData); err != nil {
 		return err
 	}
-	units, err := p.relation.Units(ctx)
+	present, err := p.relation.Units(ctx)
 	if err != nil {
 		return err
 	}
-	units = append(units, u.hook.Unit)
-
-	// The relation omits peers that this unit has yet to hear of, and goal-state
-	// omits them all. So a unit has gone only when its principal has, too.
-	for _, name := range slices.Sorted(maps.Keys(p.appData.Machines)) {
-		switch {
-		case slices.Contains(units, name):
-		case u.stays(p.appData.Machines[name].Principal):
-			units = append(units, name)
-		default:
-			p.gone = append(p.gone, name)
-		}
-	}
-	for _, name := range units {
+	present = append(present, u.hook.Unit)
+	read := func(name string) error {
 		p.byUnit[name] = &unitData{Tokens: map[string]juju.Secret{}}
-		if err := unpack(ctx, p.relation.UnitBag, name, p.byUnit[name]); err != nil {
+		return unpack(ctx, p.relation.UnitBag, name, p.byUnit[name])
+	}
+	for _, name := range present {
+		if err := read(name); err != nil {
 			return err
 		}
 	}
-	p.own, u.peers = p.byUnit[u.hook.Unit], p
+	p.own = p.byUnit[u.hook.Unit]
+	p.own.Principal = u.hook.Principal
+
+	// The relation omits peers that this unit has yet to hear of, and goal-state omits them
+	// all. So a unit has gone only when its principal has, too, or has a newer unit.
+	for _, name := range slices.Sorted(maps.Keys(p.appData.Machines)) {
+		switch {
+		case slices.Contains(present, name):
+		case !u.stays(p.appData.Machines[name].Principal) || p.isReplaced(name):
+			p.gone = append(p.gone, name)
+		default:
+			if err := read(name); err != nil {
+				return err
+			}
+		}
+	}
+	u.peers = p
 	return nil
+}
+
+// isReplaced reports whether a later unit has the principal of one in Machines, as after the applications were related anew.
+func (p *peers) isReplaced(unit string) bool {
+	return slices.ContainsFunc(p.units(), func(other string) bool {
+		isLater := cmp.Or(cmp.Compare(len(other), len(unit)), cmp.Compare(other, unit)) > 0 // Juju numbers units upwards.
+		return isLater && p.byUnit[other].Principal == p.appData.Machines[unit].Principal
+	})
 }
 
 // publish writes this unit's data and the leader's application data. Juju tells the peers only of a difference.

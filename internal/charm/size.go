@@ -33,16 +33,17 @@ func (u *unit) applyManifest(ctx context.Context) error {
 		u.holdRestored(ctx)
 		return nil
 	}
+	appData := &u.peers.appData
+	if appData.Manifest != "" && !u.daemon.Managed {
+		u.block("DNS has been released; run the resize action to manage it again")
+		return nil
+	}
 	if !u.connect(ctx, u.options.manifest.DNS) {
 		return nil
 	}
-	appData := &u.peers.appData
-	// A charm that knows more keys has another digest. Its upgrade must not manage a released DNS again, or cut a shrink delay short.
+	// Deploying what the daemon already has would only cut a shrink delay short.
 	if digest := digestOf(u.options.manifest); appData.Manifest == digest || (appData.Manifest != "" && u.isStored(ctx)) {
 		appData.Manifest = digest
-		if !u.daemon.Managed {
-			u.block("DNS has been released; run the resize action to manage it again")
-		}
 		return nil
 	}
 
@@ -110,23 +111,4 @@ func (u *unit) connect(ctx context.Context, dns manifest.DNS) bool {
 		return false
 	}
 	return u.observe(ctx)
-}
-
-// renewAccount has the leader connect again when a removed machine has kept the token, or a new snap needs more rights.
-func (u *unit) renewAccount(ctx context.Context) error {
-	if !u.leader || !u.isMember() || !u.daemon.Quorum || !u.daemon.hasFinding("credential-exposed", "account-outdated") {
-		return nil
-	}
-	if err := u.reconnect(ctx); err != nil {
-		u.wait("cannot renew dnsfloor's account: %v", err)
-	}
-	return nil
-}
-
-// reconnect replaces the token, if this unit has a kubeconfig.
-func (u *unit) reconnect(ctx context.Context) (err error) {
-	if kubeconfig, found := u.kubeconfig(ctx); found {
-		_, err = dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
-	}
-	return err
 }

@@ -49,10 +49,15 @@ func (u *unit) status() juju.Status {
 	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Severity == "critical" }); at >= 0 {
 		return juju.Status{Level: juju.Waiting, Message: "DNS at risk: " + d.Findings[at].Message}
 	}
-	if !d.Quorum {
-		return juju.Status{Level: juju.Waiting, Message: fmt.Sprintf("holding floor %d without quorum", d.Floor)}
-	}
 	message := fmt.Sprintf("floor %d", d.Floor)
+	switch {
+	case d.Unsized && !d.Quorum:
+		return juju.Status{Level: juju.Waiting, Message: "no quorum; sizing is off"}
+	case d.Unsized:
+		message = "sizing is off"
+	case !d.Quorum:
+		return juju.Status{Level: juju.Waiting, Message: "holding " + message + " without quorum"}
+	}
 	// More replicas than the floor needs are no fault, so the unit stays active.
 	if at := slices.IndexFunc(d.Findings, func(f finding) bool { return f.Code == "shrink-held" || f.Code == "higher-floor" }); at >= 0 {
 		message += fmt.Sprintf("; to lower DNS to it, run the resize action with %s=true; %s", allowShrink, d.Findings[at].Message)

@@ -34,7 +34,11 @@ type cloud struct {
 const eager = "policy: {shrink-delay: 0s}"
 
 func newCloud(t *testing.T, seed uint64, options ...harness.DNSOption) *cloud {
-	c := &cloud{t: t, site: shared.Site(t), sandbox: harness.TestSandbox(t), succeeded: map[string]int{}}
+	return newCloudAt(t, shared.Site(t), seed, options...)
+}
+
+func newCloudAt(t *testing.T, site *harness.Site, seed uint64, options ...harness.DNSOption) *cloud {
+	c := &cloud{t: t, site: site, sandbox: harness.TestSandbox(t), succeeded: map[string]int{}}
 	require.NoError(t, c.site.AddNode(t.Context(), "node1"))
 	require.NoError(t, c.site.AddDNS(t.Context(), options...))
 

@@ -229,10 +229,18 @@ func (m *Model) ForceRemoveUnit(u *Unit) {
 	m.drop(u)
 }
 
-// RemoveApplication is "juju remove-application" on the charm. The principals stay.
+// RemoveApplication is "juju remove-application" on the charm, or "juju remove-relation". The principals stay.
 func (m *Model) RemoveApplication() {
 	m.related = false
 	m.note("juju remove-application")
+}
+
+// RelateAgain is "juju integrate" after the relation has gone. The principal of an old unit gets a new one, and the peer relation's data is still there.
+func (m *Model) RelateAgain(old *Unit) *Unit {
+	m.related = true
+	u := m.AddUnit(old.Machine)
+	u.principal = old.principal
+	return u
 }
 
 // Elect moves the leadership.

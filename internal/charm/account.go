@@ -1,0 +1,62 @@
+package charm
+
+import (
+	"context"
+	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/charm/juju"
+)
+
+const (
+	// renewedKey holds, in the unit's state, when this unit last brought the account up to date.
+	renewedKey = "account-renewed"
+	// renewEvery keeps a lack that connect does not mend, as under another authorizer, from replacing the token at every hook.
+	renewEvery = time.Hour
+)
+
+// renewAccount has the leader connect again when a removed machine has kept the token, or a new snap needs more rights.
+func (u *unit) renewAccount(ctx context.Context) error {
+	if !u.leader || !u.isMember() || !u.daemon.Quorum || u.daemon.Paused {
+		return nil
+	}
+	outdated := u.daemon.Managed && u.daemon.hasFinding("account-outdated")
+	if !u.daemon.hasFinding("credential-exposed") {
+		if !outdated {
+			return nil
+		}
+		state, err := juju.State(ctx)
+		if err != nil {
+			return err
+		}
+		if last, err := time.Parse(time.RFC3339, state[renewedKey]); err == nil && time.Since(last).Abs() < renewEvery {
+			u.note("the account is outdated even after a connect; the status action says what it lacks")
+			return nil
+		}
+	}
+
+	kubeconfig, found := u.kubeconfig(ctx)
+	if !found {
+		return nil
+	}
+	if err := replaceToken(ctx, kubeconfig); err != nil {
+		u.wait("cannot renew dnsfloor's account: %v", err)
+		return nil
+	}
+	if !outdated {
+		return nil
+	}
+	return juju.SetState(ctx, renewedKey, time.Now().UTC().Format(time.RFC3339))
+}
+
+// reconnect replaces the token, if this unit has a kubeconfig.
+func (u *unit) reconnect(ctx context.Context) error {
+	if kubeconfig, found := u.kubeconfig(ctx); found {
+		return replaceToken(ctx, kubeconfig)
+	}
+	return nil
+}
+
+func replaceToken(ctx context.Context, kubeconfig string) error {
+	_, err := dnsfloor(ctx, kubeconfig, "connect", "--kubeconfig=-")
+	return err
+}
