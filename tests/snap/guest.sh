@@ -158,10 +158,11 @@ nothing_unexpected_was_denied() {
 		grep -E 'apparmor="DENIED"|type=1326|^SECCOMP' >/run/denials
 	# This denial was provoked, which shows that denials reach the log.
 	grep -q /etc/kubernetes/admin.conf /run/denials
-	# Go's runtime looks for a CPU limit, bash-completion for init scripts, and snapd's launcher for two capabilities.
+	# Go looks for a CPU limit and for pidfd_open, bash-completion for init scripts, and snapd's launcher for two capabilities.
 	grep -vE -f - /run/denials >/run/unexpected <<-'EXPECTED' || true
 		name="/etc/kubernetes/admin.conf"
 		name="/proc/[0-9]+/(mountinfo|cgroup)"
+		comm="dnsfloor".* syscall=434 compat=0
 		name="/etc/init.d/".*comm="bash"
 		snap-confine.*capname="(net_admin|perfmon)"
 	EXPECTED
