@@ -33,6 +33,8 @@ type command struct {
 	onlyTakesOver bool
 	// onlyStores leaves every write to the loop.
 	onlyStores bool
+	// unattended keeps the loop's delays and steps in the command's own writes.
+	unattended bool
 }
 
 // commandPlan is what a command would do to one intent.

@@ -41,6 +41,7 @@ func (c *Controller) Declare(ctx context.Context, asked Declaration) error {
 		cmd.TakeOver = refusal.Code == finding.HeldByAutoscaler || refusal.Code == finding.MemberBehind
 	}
 	cmd.onlyStores = in.Sizing != nil && !cmd.AllowShrink && !cmd.TakeOver
+	cmd.unattended = cmd.TakeOver && !cmd.AllowShrink // The memory may prove to be this release's own, and then the floor can fall.
 
 	outcome, err := c.size(ctx, cmd)
 	if last := len(outcome.Steps) - 1; err == nil && last >= 0 && outcome.Steps[last].Status == api.StepFailed {

@@ -62,6 +62,9 @@ func (c *Controller) size(ctx context.Context, cmd command) (api.Outcome, error)
 		return api.Outcome{}, err
 	}
 
+	if cmd.unattended {
+		prepared.request.Command = false
+	}
 	last, taken, err := c.carryOut(ctx, conn, func(in intent.Intent) (plan.Plan, error) {
 		if in.Sizing == nil {
 			return plan.Plan{}, errors.New("DNS was released meanwhile")
