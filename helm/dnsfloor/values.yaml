@@ -21,7 +21,8 @@ maxReplicas: 100
 # dnsfloor's own pods. Failover needs them on at least two Nodes.
 replicas: 3
 logLevel: info
-priorityClassName: system-cluster-critical
+# Unset, it is a class of the release's own, which is high and preempts no pod.
+priorityClassName: ""
 resources:
   requests: {cpu: 20m, memory: 64Mi}
   limits: {memory: 256Mi}

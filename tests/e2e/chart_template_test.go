@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +16,7 @@ func TestWhatHelmTemplatePrintsIsAWholeRelease(t *testing.T) {
 	site, ctx := siteWithDNS(t), t.Context()
 	awaitSize(t, site, harness.Settled(1))
 	release := newRelease(t, site, "dnsfloor")
-	apply := func(flags ...string) {
+	apply := func(flags ...string) (printed string) {
 		first, err := release.Helm(ctx, "template", "policy: {min: 2}", append(flags, onePod)...)
 		require.NoError(t, err)
 		second, err := release.Helm(ctx, "template", "policy: {min: 2}", append(flags, onePod)...)
@@ -24,14 +25,16 @@ func TestWhatHelmTemplatePrintsIsAWholeRelease(t *testing.T) {
 		_, err = site.Run(ctx, "kubectl", first.Stdout, "apply", "--filename=-", "--namespace=", "--validate=false")
 		require.NoError(t, err)
 		require.NoError(t, release.StartPods(ctx))
+		return first.Stdout
 	}
 
 	t.Log("A wrong selector is named, and nothing is changed.")
-	apply("--no-hooks", "--set=selector.app=dns")
+	assert.False(t, strings.Contains(apply("--set=selector.app=dns"), "helm.sh/hook"), "a tool that knows no hooks would run this one")
 	assert.Contains(t, awaitFinding(t, release.Pods[0], finding.ManifestRefused).Message, "selects k8s-app=kube-dns, and the chart was told app=dns")
 	assert.Equal(t, int32(1), readDNS(t, site).Size().Min)
 
-	apply()
+	t.Log("With a cluster to ask, helm prints the hook, which does nothing when kubectl applies it.")
+	apply("--dry-run=server", "--take-ownership")
 	awaitSize(t, site, harness.Settled(2))
 	hook, err := release.RunHook(ctx)
 	require.NoError(t, err)

@@ -105,7 +105,7 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(after.Deployment.Annotations, after.HPA.Annotations), intent.AnnotationPrefix)
 	left := kubectl(t, site, "get", "--all-namespaces", "--output=name", "deployments,configmaps,leases,poddisruptionbudgets,serviceaccounts,"+
 		"roles,rolebindings,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,"+
-		"mutatingadmissionpolicies,mutatingadmissionpolicybindings")
+		"mutatingadmissionpolicies,mutatingadmissionpolicybindings,priorityclasses")
 	assert.NotContains(t, left, "dnsfloor")
 }
 

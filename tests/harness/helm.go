@@ -161,6 +161,7 @@ func (r *Release) Container(ctx context.Context, pod *corev1.Pod) (*Daemon, erro
 		}
 		d.Env = append(d.Env, variable.Name+"="+variable.Value)
 	}
+	d.Env = append(d.Env, "DNSFLOOR_STATE_DIR="+d.StateDir) // The chart's is a container's own.
 
 	token, err := r.Site.Client.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}},

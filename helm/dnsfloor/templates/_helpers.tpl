@@ -52,9 +52,7 @@ automountServiceAccountToken: false
 enableServiceLinks: false
 # The Node's resolver, since cluster DNS may be what is broken.
 dnsPolicy: Default
-{{- with .Values.priorityClassName }}
-priorityClassName: {{ . | quote }}
-{{- end }}
+priorityClassName: {{ .Values.priorityClassName | default (include "dnsfloor.account" .) | quote }}
 imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
@@ -62,8 +60,6 @@ securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
 volumes:
-  - name: state
-    emptyDir: {sizeLimit: 1Mi}
   - name: token
     projected:
       sources:
@@ -80,11 +76,12 @@ containers:
       readOnlyRootFilesystem: true
       capabilities: {drop: [ALL]}
     volumeMounts:
-      - {name: state, mountPath: /var/lib/dnsfloor}
       - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
     env:
       {{- $selector := list }}
       {{- range $key, $value := include "dnsfloor.selector" . | fromJson }}{{ $selector = append $selector (printf "%s=%s" $key $value) }}{{ end }}
+      # Every pod has this directory to itself. An emptyDir would make "kubectl drain" refuse the Node.
+      - {name: DNSFLOOR_STATE_DIR, value: /dev/shm}
       - {name: DNSFLOOR_RELEASE, value: {{ .Release.Name | quote }}}
       - {name: DNSFLOOR_ACCOUNT, value: {{ include "dnsfloor.account" . | quote }}}
       - {name: DNSFLOOR_DEPLOYMENT, value: {{ include "dnsfloor.deployment" . | quote }}}

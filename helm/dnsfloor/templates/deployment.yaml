@@ -17,7 +17,8 @@ spec:
     metadata:
       labels:
         {{- merge (dict "app.kubernetes.io/component" "member") (include "dnsfloor.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations: {{ toJson .Values.podAnnotations }}
+      # Cluster Autoscaler would otherwise keep a Node for a pod in kube-system that has no budget.
+      annotations: {{ merge (dict) .Values.podAnnotations (dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true") | toJson }}
     spec:
       # A Node has one vote, so two pods share one only where the Nodes are too few.
       topologySpreadConstraints:

@@ -1,3 +1,5 @@
+{{- /* lookup finds nothing under "helm template", whose output goes to tools that would run the hook at once, and could never update it. */}}
+{{- if lookup "v1" "Namespace" "" "default" }}
 # It removes the budget and the annotations, while the account still may. Applied by kubectl, it does nothing.
 apiVersion: v1
 kind: Pod
@@ -13,3 +15,4 @@ spec:
   restartPolicy: Never
   {{- include "dnsfloor.podSpec" . | nindent 2 }}
       args: [uninstall]
+{{- end }}

@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/dnsfloor/dnsfloor/tests/harness"
+)
+
+func TestAReleasesPodsGetInNobodysWay(t *testing.T) {
+	t.Parallel()
+	site, ctx := siteWithDNS(t), t.Context()
+	release := installRelease(t, site, "policy: {min: 1}", onePod)
+	pod, err := site.Client.CoreV1().Pods(site.Namespace).Get(ctx, release.Pods[0].Name, metav1.GetOptions{})
+	require.NoError(t, err)
+
+	_, err = site.Run(ctx, "kubectl", "", "drain", pod.Spec.NodeName, "--dry-run=client", "--pod-selector=app.kubernetes.io/name=dnsfloor")
+	assert.NoError(t, err)
+	assert.Equal(t, "true", pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"])
+	assert.Equal(t, corev1.PreemptNever, *pod.Spec.PreemptionPolicy)
+}
+
+func TestANewReleaseDoesNotDropWhatAnOldOneHeld(t *testing.T) {
+	t.Parallel()
+	site, ctx := siteWithDNS(t, harness.WithoutHPA), t.Context()
+	release := installRelease(t, site, "policy: {min: 8}", onePod)
+	held := harness.Size{Replicas: 8, Ready: 8}
+	awaitSize(t, site, held)
+
+	t.Log("It is deleted with no hook, as by a tool that prunes, and installed again with a far lower floor.")
+	release.Pods[0].Kill()
+	_, err := site.Run(ctx, "helm", "", "uninstall", release.Name, "--no-hooks", "--wait", "--cascade=foreground")
+	require.NoError(t, err)
+	release = installRelease(t, site, "policy: {min: 2}", onePod)
+	harness.Eventually(t, func(context.Context) error {
+		if memory := kubectl(t, site, "get", "deployment", harness.DNSName, "--output=jsonpath={.metadata.annotations}"); strings.Contains(memory, `\"wrote\":8`) &&
+			!strings.Contains(memory, "shrink") && !strings.Contains(memory, "kept") {
+			return errors.New("the new release has yet to write: " + memory)
+		}
+		return nil
+	})
+	awaitStatus(t, release.Pods[0], holdsFloor(2))
+	assert.Equal(t, held, readDNS(t, site).Size())
+}
