@@ -15,7 +15,7 @@ const (
 	keptSerials  = 5
 )
 
-// instant is milliseconds on one member's steady clock, and zero is never.
+// instant is milliseconds on one member's monotonic clock, and zero is never.
 // What is known of a question bears the instant at which it was asked.
 type instant int64
 
