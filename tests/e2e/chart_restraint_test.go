@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -48,4 +49,16 @@ func TestANewReleaseDoesNotDropWhatAnOldOneHeld(t *testing.T) {
 	})
 	awaitStatus(t, release.Pods[0], holdsFloor(2))
 	assert.Equal(t, held, readDNS(t, site).Size())
+}
+
+func TestAReleaseStandsByForAnotherSizer(t *testing.T) {
+	t.Parallel()
+	site := siteWithDNS(t, harness.WithoutHPA, harness.WithReplicas(2))
+	addProportional(t, site, "--target=Deployment/coredns")
+	release := installRelease(t, site, "policy: {min: 4}", onePod)
+	assert.Equal(t, 2, awaitMessage(t, release.Pods[0], finding.HeldByAutoscaler, "stands by").Replicas)
+	assert.Empty(t, budgets(t, site))
+
+	kubectl(t, site, "scale", "deployment", proportionalName, "--replicas=0")
+	awaitSize(t, site, harness.Size{Replicas: 4, Ready: 4})
 }
