@@ -52,7 +52,7 @@ type evidence struct {
 type podEvidence struct {
 	Result
 	cluster, outside, newest series
-	serials                  []reading
+	serials, beforeFault     []reading
 	resolved, blocked        bool
 	// eligible are the observers that decide whether it is silent, and silentTo those of them that find it so.
 	eligible, silentTo []string
@@ -93,6 +93,9 @@ func mergeReports(view View, reports map[string]report, now instant) *evidence {
 			pod.cluster, pod.outside, pod.newest = pod.cluster.merge(o.Cluster), pod.outside.merge(o.Outside), pod.newest.merge(o.Newest)
 			pod.serials, pod.resolved = mergeReadings(pod.serials, o.Serials), pod.resolved || o.Resolved
 			pod.blocked = pod.blocked || o.Blocked
+			if o.BeforeFault.First != 0 {
+				pod.beforeFault = mergeReadings(pod.beforeFault, []reading{o.BeforeFault})
+			}
 			if o.hears() {
 				nodes[pod.Node], pod.Latency = true, max(pod.Latency, o.Latency)
 			}

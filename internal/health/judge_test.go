@@ -256,7 +256,7 @@ func TestAReportMovesToAnotherClock(t *testing.T) {
 			return series{Good: base + 1, Failed: base + 2, Errors: []instant{base + 2}}
 		}
 		return report{Now: base + 9, Pods: map[types.UID]observation{
-			"a": {Heard: base + 3, Missed: base + 4, Cluster: s(), Outside: s(), Newest: s(), Serials: []reading{{7, base + 5, base + 6}}},
+			"a": {Heard: base + 3, Missed: base + 4, Cluster: s(), Outside: s(), Newest: s(), Serials: []reading{{7, base + 5, base + 6}}, BeforeFault: reading{6, base + 7, base + 8}},
 			"b": {},
 		}}
 	}

@@ -97,6 +97,10 @@ func (e *evidence) evictionDelay(pod *podEvidence) time.Duration {
 func (p *podEvidence) mayHaveReloaded() bool {
 	s := p.seriesFor(p.Verdict)
 	first, _ := s.span()
+	// A serial that stood still from the last right answer to the first wrong one rules it out, whatever marks have done since.
+	if slices.ContainsFunc(p.beforeFault, func(r reading) bool { return r.First <= s.Good && r.Last >= first }) {
+		return false
+	}
 	for i := 1; i < len(p.serials); i++ {
 		if p.serials[i-1].Last < first && p.serials[i].First > s.Good {
 			return true

@@ -200,6 +200,9 @@ func (p *prober) recordFreshness(sent probe, r reply) {
 		return
 	}
 	t.Serials = mergeReadings(t.Serials, []reading{{serial, sent.asked, sent.asked}})
+	if own := latest(t.Serials); own.Serial == t.BeforeFault.Serial || t.Cluster.failures()+t.Outside.failures() == 0 {
+		t.BeforeFault = own
+	}
 	if r.denies() {
 		t.note(&t.Newest, sent, r, sent.name)
 	} else {

@@ -57,6 +57,8 @@ type observation struct {
 	// Newest has an error for each time that the pod denied the newest Service.
 	Newest  series    `json:"newest,omitzero"`
 	Serials []reading `json:"serials,omitempty"`
+	// BeforeFault is the reading from before the pod began to fail, which later ones push out of Serials.
+	BeforeFault reading `json:"before_fault,omitzero"`
 }
 
 // series is the last right answer to one kind of question, and the failures since.
@@ -142,6 +144,7 @@ func (r *report) moveTo(now instant) {
 				move(&failures[i])
 			}
 		}
+		move(&o.BeforeFault.First, &o.BeforeFault.Last)
 		for i := range o.Serials {
 			move(&o.Serials[i].First, &o.Serials[i].Last)
 		}
