@@ -30,6 +30,7 @@ func wait() { time.Sleep(temptation) }
 
 func TestDeadNodeLeavesTheServiceAndComesBack(t *testing.T) {
 	l, dns := armedLab(t), lab.ClusterDNS()
+	failoverAlone(t) // On a slow machine, a stand-in would otherwise take the pod's place before the node is back.
 	victim := l.Nodes[0]
 	pod, before := podOn(t, victim), markings(t)
 	served := func() int { return metric(t, pod.Status.PodIP+":9153", "coredns_dns_requests_total") }
