@@ -104,7 +104,7 @@ func deaths() []scenario {
 		Name: "api-server", Title: "One of three control planes dies: it ran the acting member, and the API server in use",
 		setting: setting{Options: stacked}, Victims: first, Leader: 1, Within: soon, Replaced: replaced,
 	}, {
-		Name: "hard", Title: "One of three control planes dies: it also led etcd and the controller managers, on a 30 s lease",
+		Name: "hard", Title: "One of three control planes dies: it led etcd and the controller managers, on a 30 s lease",
 		setting: setting{Options: stacked, Rivals: []string{threeReplicas}}, Victims: first, Within: soon, Share: 0.1, Charted: true,
 	}, {
 		Name: "iptables", Title: "The hard case, with kube-proxy in iptables mode",
