@@ -23,7 +23,7 @@ func installBase(ctx context.Context) (bool, error) {
 	}
 	archive, _ := juju.Resource(ctx, "base") // It fails when none is attached.
 	if info, err := os.Stat(archive); err != nil || info.Size() == 0 {
-		return false, nil //nolint:nilerr // The resource is optional.
+		return false, nil // The resource is optional.
 	}
 	dir, err := os.MkdirTemp("", "base")
 	if err != nil {

@@ -81,7 +81,7 @@ func (s *session) maintain() {
 func (s *session) repairReplica() error {
 	switch {
 	case s.ctx.Err() != nil:
-		return nil
+		return s.ctx.Err()
 	case s.replica.fault() == nil:
 		s.replica.forgetAborts()
 		return nil

@@ -36,7 +36,7 @@ func TestAMemberIsMatchedToItsNodeOrReported(t *testing.T) {
 		"three are outside the Nodes": {"a b c", "ctl01", "", nodeOf{}, 0},
 	} {
 		cache := nodecache.New()
-		for _, text := range strings.Fields(c.nodes) {
+		for text := range strings.FieldsSeq(c.nodes) {
 			name, ip, _ := strings.Cut(text, "@")
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 			node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: ip}}
@@ -46,7 +46,7 @@ func TestAMemberIsMatchedToItsNodeOrReported(t *testing.T) {
 		}
 		cache.Delete(c.deleted)
 		var members []observer.Member
-		for _, text := range strings.Fields(c.members) {
+		for text := range strings.FieldsSeq(c.members) {
 			name, ip, _ := strings.Cut(text, "@")
 			members = append(members, observer.Member{Name: name, Address: ip + ":7453"})
 		}

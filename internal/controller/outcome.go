@@ -13,13 +13,17 @@ import (
 // outcome describes the plan as if every action were taken, after those that another writer made first.
 func (d commandPlan) outcome(overtaken ...api.Step) api.Outcome {
 	steps := slices.Concat(d.recording, overtaken, actionSteps(d.plan.Actions))
-	if d.plan.Standby {
-		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: d.plan.Refusal.Message})
-	} else if d.plan.Unsized {
-		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: plan.UnsizedReason})
-	} else if !slices.ContainsFunc(overtaken, func(s api.Step) bool { return s.Status == api.StepDone }) &&
-		!slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }) {
-		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason)})
+	skip := func(why string) {
+		steps = append(steps, api.Step{Name: "Size DNS", Status: api.StepSkipped, Detail: why})
+	}
+	switch {
+	case d.plan.Standby:
+		skip(d.plan.Refusal.Message)
+	case d.plan.Unsized:
+		skip(plan.UnsizedReason)
+	case !slices.ContainsFunc(overtaken, func(s api.Step) bool { return s.Status == api.StepDone }) &&
+		!slices.ContainsFunc(d.plan.Actions, func(a plan.Action) bool { return a.Kind != plan.Bookkeeping }):
+		skip(fmt.Sprintf("the floor of %d is met (%s)", d.plan.Floor, d.plan.Reason))
 	}
 	findings := finding.Sorted(slices.Concat(d.plan.Findings, d.plan.Advice))
 	return api.Outcome{Target: d.target, Floor: d.plan.Floor, Steps: steps, Findings: findings, Standby: d.plan.Standby, Unsized: d.plan.Unsized, Notes: d.notes}

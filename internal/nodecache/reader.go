@@ -94,8 +94,12 @@ func (r Reader) Count(now time.Time, grace time.Duration, departed func(*Node) b
 			t.Expires = expires
 		}
 	}
+	c.countServing(&t, readyPods)
+	return t
+}
 
-	// A Node that runs a ready pod can host one, whatever its taints or the pod template say now.
+// countServing counts the Nodes that run a ready pod. Each can host one, whatever its taints or the pod template say now.
+func (c *Cache) countServing(t *Count, readyPods map[string]int) {
 	moreDomains := map[string]bool{}
 	var inZone []int
 	if len(c.zones) > 1 {
@@ -127,5 +131,4 @@ func (r Reader) Count(now time.Time, grace time.Duration, departed func(*Node) b
 	if c.placement.exclusive != "" {
 		t.PodsThatFit = max(1, len(c.domains)+len(moreDomains))
 	}
-	return t
 }

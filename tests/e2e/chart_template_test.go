@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +28,7 @@ func TestWhatHelmTemplatePrintsIsAWholeRelease(t *testing.T) {
 	}
 
 	t.Log("A wrong selector is named, and nothing is changed.")
-	assert.False(t, strings.Contains(apply("--set=selector.app=dns"), "helm.sh/hook"), "a tool that knows no hooks would run this one")
+	assert.NotContains(t, apply("--set=selector.app=dns"), "helm.sh/hook", "a tool that knows no hooks would run this one")
 	assert.Contains(t, awaitFinding(t, release.Pods[0], finding.ManifestRefused).Message, "selects k8s-app=kube-dns, and the chart was told app=dns")
 	assert.Equal(t, int32(1), readDNS(t, site).Size().Min)
 

@@ -100,16 +100,21 @@ func (m *Model) possibleSteps() []func() {
 				continue
 			}
 		}
-		if u.busy {
-			continue
-		}
-		if u.life == dying && !u.heard.installed {
-			steps = append(steps, func() { m.drop(u) })
-			continue
-		}
-		for _, e := range m.nextEvents(u) {
-			steps = append(steps, func() { m.runEvent(u, e) })
-		}
+		steps = append(steps, m.agentSteps(u)...)
+	}
+	return steps
+}
+
+// agentSteps lists what a unit's agent could do next.
+func (m *Model) agentSteps(u *Unit) (steps []func()) {
+	if u.busy {
+		return nil
+	}
+	if u.life == dying && !u.heard.installed {
+		return []func(){func() { m.drop(u) }}
+	}
+	for _, e := range m.nextEvents(u) {
+		steps = append(steps, func() { m.runEvent(u, e) })
 	}
 	return steps
 }
