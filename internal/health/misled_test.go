@@ -146,6 +146,24 @@ func TestAPodThatIsReadyBeforeItsNetworkHasTimeToStart(t *testing.T) {
 	}
 }
 
+// Two spares in a row can land on the faulty node, beside the pod that they were added for.
+func TestPodsOnANodeThatIsKnownToBeFaultyAreOneFault(t *testing.T) {
+	for _, c := range []struct {
+		faulty   []string
+		outliers int
+	}{{[]string{"node0"}, 3}, {nil, 0}, {[]string{"node3"}, 0}} {
+		s := simulate(1, 3, 5)
+		s.view.Pods[1].Node, s.view.Pods[2].Node = "node0", "node0"
+		s.view.RecentlyFailedNodes, s.view.Replacing = c.faulty, true
+		s.run(warmUp)
+		for _, pod := range s.servers[:3] {
+			pod.upstream = dns.RcodeServerFailure
+		}
+		_, outliers := s.run(time.Minute)
+		assert.Len(t, outliers, c.outliers, "with %v known to be faulty", c.faulty)
+	}
+}
+
 func TestOneMembersBrokenPathEvictsNoPod(t *testing.T) {
 	for members := 1; members <= 2; members++ {
 		s := simulate(1, members, 3)

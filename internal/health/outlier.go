@@ -27,13 +27,17 @@ const (
 
 // findOutliers flags the bad pods whose fault most others do not share.
 func (e *evidence) findOutliers() {
-	bad := 0
+	// Spares can land on a Node that is known to be faulty, so its bad pods count as one.
+	bad, good, counted := 0, 0, map[string]bool{}
 	for _, pod := range e.pods {
-		if pod.Verdict.Bad() {
-			bad++
+		switch {
+		case !pod.Verdict.Bad():
+			good++
+		case !counted[pod.Node]:
+			bad, counted[pod.Node] = bad+1, slices.Contains(e.view.RecentlyFailedNodes, pod.Node)
 		}
 	}
-	if 2*bad > len(e.pods) {
+	if bad > good {
 		return
 	}
 	for i := range e.pods {

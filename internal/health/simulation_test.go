@@ -163,7 +163,7 @@ func (s *simulation) step() Judgement {
 	}
 	j := judge(s.view, reports, 0, s.now)
 	for i := range j.Results {
-		j.Results[i].Outlier = j.Results[i].Outlier && len(failing) > 0 // Otherwise nobody would have judged.
+		j.Results[i].Outlier = j.Results[i].Outlier && (len(failing) > 0 || s.view.Replacing) // Otherwise nobody would have judged.
 	}
 	return j
 }
