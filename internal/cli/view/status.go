@@ -59,8 +59,6 @@ func verdict(s api.Status) console.Span {
 		return console.Yellow.Text("DNS is up, but was seen to answer on one node only.")
 	case !s.Failover.Armed:
 		return console.Yellow.Text("DNS is up, but losing a node would cost queries: failover is not armed.")
-	case s.Failover.Reason != "":
-		return console.Yellow.Text("DNS is up, but failover does not cover every node.")
 	default:
 		return console.Green.Text("DNS is up, and would survive the loss of any one node.")
 	}

@@ -75,7 +75,6 @@ func TestVerdicts(t *testing.T) {
 		"from 1 of the 2 pods in service":           func(s *api.Status) { s.Pods[0].Verdict = "stale" },
 		"DNS is unverified":                         func(s *api.Status) { s.Pods[0].Verdict, s.Pods[1].Verdict = "unverified", "unverified" },
 		"seen to answer on one node only":           func(s *api.Status) { s.Pods[0].Verdict = "unverified" },
-		"failover does not cover every node":        func(s *api.Status) { s.Failover.Reason = "the loss of ctl01" },
 		"would survive the loss of any one node":    func(*api.Status) {},
 		"DNS is at risk, though it answers":         func(s *api.Status) { s.AtRisk = true },
 		"DNS is at risk: it would not survive":      func(s *api.Status) { s.AtRisk, s.SurvivesNodeLoss = true, false },
