@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 // keepEndpoints does for markings what a missing controller manager would: it puts an endpoint back, or takes
 // out one whose member died after marking the pod. It goes by Kubernetes alone, so any member can finish another's work.
 func (w *Watcher) keepEndpoints(ctx context.Context) {
-	for interval, differed := endpointsInterval, false; ctx.Err() == nil; sleep(ctx, interval) {
+	for interval, differed := endpointsInterval, false; ctx.Err() == nil; notify.Sleep(ctx, interval) {
 		view := w.config.View()
 		differs := w.endpointsDiffer(ctx, view)
 		if !differs {

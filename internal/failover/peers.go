@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
@@ -73,7 +74,7 @@ func (w *Watcher) outdated(view View) (names []string) {
 
 // learnVersions asks the observers ahead of need, since the one whose version matters to a vote is the one that cannot be reached.
 func (w *Watcher) learnVersions(ctx context.Context) {
-	for asked := time.Now(); ctx.Err() == nil; sleep(ctx, viewInterval) {
+	for asked := time.Now(); ctx.Err() == nil; notify.Sleep(ctx, viewInterval) {
 		if view := w.config.View(); view.observing() && (len(w.outdated(view)) > 0 || time.Since(asked) > relearnInterval) {
 			asked = time.Now()
 			w.gatherReports(ctx, view, nil, func(Member) time.Duration { return reportTimeout })

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 const (
@@ -69,7 +70,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		view := w.config.View()
 		if !view.observing() {
 			w.targets.follow(nil)
-			sleep(ctx, viewInterval)
+			notify.Sleep(ctx, viewInterval)
 			continue
 		}
 		w.targets.follow(view.Pods)
@@ -92,7 +93,7 @@ func (w *Watcher) probeRound(ctx context.Context, lost chan<- struct{}) {
 		default:
 		}
 	}
-	sleep(ctx, time.Until(deadline))
+	notify.Sleep(ctx, time.Until(deadline))
 }
 
 func (w *Watcher) holdVotes(ctx context.Context, lost <-chan struct{}) {
@@ -112,15 +113,8 @@ func (w *Watcher) holdVotes(ctx context.Context, lost <-chan struct{}) {
 			complained = true
 		}
 		if time.Since(began) > fastVotesFor {
-			sleep(ctx, slowVoteInterval)
+			notify.Sleep(ctx, slowVoteInterval)
 		}
 		ended = time.Now()
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

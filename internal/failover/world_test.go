@@ -26,6 +26,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/marking"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 // world is a network and a Kubernetes for real Watchers and Markers, on synctest's clock. Member n runs on node n.
@@ -151,7 +152,7 @@ func (w *world) outOfService() (pods string) {
 // every runs do, under the lock, at an interval.
 func (w *world) every(ctx context.Context, interval time.Duration, do func()) {
 	w.tasks.Go(func() {
-		for sleep(ctx, interval); ctx.Err() == nil; sleep(ctx, interval) {
+		for notify.Sleep(ctx, interval); ctx.Err() == nil; notify.Sleep(ctx, interval) {
 			w.locked(func() {
 				do()
 				w.check()
@@ -228,7 +229,7 @@ func (w *world) start(ctx context.Context, count int) {
 		ctx, stop := context.WithCancel(ctx)
 		w.stops = append(w.stops, stop)
 		w.tasks.Go(func() {
-			sleep(ctx, time.Duration(w.random("start", n).Int64N(int64(round))))
+			notify.Sleep(ctx, time.Duration(w.random("start", n).Int64N(int64(round))))
 			watcher.Run(ctx)
 		})
 	}
@@ -259,7 +260,7 @@ func (m machine) sendProbes(ctx context.Context, probes []probe, deadline time.T
 		}
 	}
 	if waits {
-		sleep(ctx, time.Until(deadline))
+		notify.Sleep(ctx, time.Until(deadline))
 	}
 }
 
@@ -271,7 +272,7 @@ func (m machine) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response := httptest.NewRecorder()
 	m.watchers[peer].Handler().ServeHTTP(response, request)
-	sleep(ctx, m.delay(m.random(m.node, peer), "report"))
+	notify.Sleep(ctx, m.delay(m.random(m.node, peer), "report"))
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -296,7 +297,7 @@ func call[T any](ctx context.Context, m machine, request string, serve func() (T
 				result, err = serve()
 				m.check()
 			})
-			sleep(ctx, back)
+			notify.Sleep(ctx, back)
 			close(answered)
 		})
 	}
