@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/rawconn"
 )
 
 // dialTimeout covers the TLS handshake too, because a frozen process still accepts connections.
@@ -88,8 +90,18 @@ func oneOff(config *tls.Config) http.RoundTripper {
 }
 
 func dialTLS(ctx context.Context, address string, config *tls.Config) (net.Conn, error) {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout, Control: limitRetransmission}, Config: config}
-	return dialer.DialContext(ctx, "tcp", address)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	stream, err := (&net.Dialer{Control: limitRetransmission}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(rawconn.Wrap(stream), config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = stream.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
 // call sends a request to a route that handle serves.

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/dnsfloor/dnsfloor/internal/rawconn"
 )
 
 // inClusterName is the name by which pods know every API server.
@@ -48,7 +50,7 @@ func (l *Link) newConnection(server string) *connection {
 		s.names = slices.Compact(append([]string{inClusterName, u.Hostname()}, s.names...))
 	}
 	s.open, s.end = context.WithCancel(context.Background())
-	s.dialer = connrotation.NewDialer((&net.Dialer{}).DialContext)
+	s.dialer = connrotation.NewDialer(rawconn.Dial)
 	// No proxy: one meant for the internet would swallow requests to the control plane.
 	s.transport = &http.Transport{DialTLSContext: s.dial, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
 	return s
