@@ -38,6 +38,7 @@ type connection struct {
 	mirror   *kube.Mirror
 	elector  *lease.Elector
 	failover *failover.Watcher
+	probed   *probedPods
 	account  *accountReview
 	events   chan kube.Event
 	services *kube.Services

@@ -49,23 +49,15 @@ func (conn *connection) failoverView() failover.View {
 			return
 		}
 		_, view.Outranked = seen.Rival(in)
-		view.Pods = make([]failover.Pod, 0, len(seen.Pods))
-		for _, pod := range seen.Pods {
-			if host := seen.Nodes.Get(pod.Node); host != nil && pod.IP != "" {
-				view.Pods = append(view.Pods, failover.Pod{
-					Name: pod.Name, UID: pod.UID, Node: pod.Node, IP: pod.IP, Port: pod.Port, Kubelet: host.Kubelet, Ready: pod.Ready, Reason: pod.Reason,
-				})
-			}
-		}
+		probed := conn.probedPods(seen)
+		view.Pods = probed.pods
 		view.NodeOf = nodesOf(view.Members, seen)
 		for _, node := range view.NodeOf {
 			host := seen.Nodes.Get(node)
 			view.Dead[node] = host != nil && !host.Ready
 		}
-		for _, pod := range slices.Concat(seen.Pods, seen.Lingering) {
-			if pod.OnDeadNode {
-				view.Dead[pod.Node] = true
-			}
+		for _, node := range probed.deadNodes {
+			view.Dead[node] = true
 		}
 		endpoints := conn.services.Endpoints(seen.Deployment.Spec.Template.Labels)
 		view.Slices, view.PublishNotReady = endpoints.Slices, endpoints.PublishNotReady
@@ -75,6 +67,39 @@ func (conn *connection) failoverView() failover.View {
 		view.Off = err.Error()
 	}
 	return view
+}
+
+// probedPods is the part of failover's view that grows with the cluster. It is never changed once it is made.
+type probedPods struct {
+	pods      []failover.Pod
+	deadNodes []string
+	outdated  <-chan struct{}
+}
+
+// probedPods is made again only after a change, since failover asks twice a second. The mirror's lock guards it.
+func (conn *connection) probedPods(seen plan.Snapshot) *probedPods {
+	if conn.probed != nil {
+		select {
+		case <-conn.probed.outdated:
+		default:
+			return conn.probed
+		}
+	}
+	probed := &probedPods{pods: make([]failover.Pod, 0, len(seen.Pods)), outdated: conn.mirror.Changed()}
+	for _, pod := range seen.Pods {
+		if host := seen.Nodes.Get(pod.Node); host != nil && pod.IP != "" {
+			probed.pods = append(probed.pods, failover.Pod{
+				Name: pod.Name, UID: pod.UID, Node: pod.Node, IP: pod.IP, Port: pod.Port, Kubelet: host.Kubelet, Ready: pod.Ready, Reason: pod.Reason,
+			})
+		}
+	}
+	for _, pod := range slices.Concat(seen.Pods, seen.Lingering) {
+		if pod.OnDeadNode {
+			probed.deadNodes = append(probed.deadNodes, pod.Node)
+		}
+	}
+	conn.probed = probed
+	return probed
 }
 
 // soleNode returns the Node that all these addresses belong to, if there is one.

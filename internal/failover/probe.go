@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"syscall"
@@ -12,27 +13,73 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/observer"
 )
 
+// headerSize is that of a DNS message. Any reply will do, so no more is read.
+const headerSize = 12
+
 // sendProbes sends all probes at once, and fills in what came of them by the deadline.
 func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
 	var sending sync.WaitGroup
+	defer sending.Wait()
+	tryKubelet := func(p *probe, now when) {
+		if p.tryKubelet == now {
+			sending.Go(func() { p.kubelet = probeKubelet(ctx, p.pod.Kubelet, deadline) })
+		}
+	}
+	late := func(p *probe) { tryKubelet(p, ifLate) }
+
+	answering := map[netip.AddrPort]*probe{}
 	for i := range probes {
 		p := &probes[i]
-		tryKubelet := func() { sending.Go(func() { p.kubelet = probeKubelet(ctx, p.pod.Kubelet, deadline) }) }
-		if p.tryKubelet == atOnce {
-			tryKubelet()
+		tryKubelet(p, atOnce)
+		if address, err := netip.ParseAddrPort(p.pod.address()); err == nil && p.answering && answering[address] == nil {
+			answering[address] = p
+		} else {
+			sending.Go(func() { p.dns = probeDNS(ctx, p.pod.address(), deadline, func() { late(p) }) })
 		}
-		sending.Go(func() {
-			p.dns = probeDNS(ctx, p.pod.address(), deadline, func() {
-				if p.tryKubelet == ifLate {
-					tryKubelet()
-				}
-			})
-		})
 	}
-	sending.Wait()
+	probeTogether(answering, deadline, late)
 }
 
-// probeDNS calls late if half the time goes by with no answer.
+// probeTogether queries pods from one socket, which costs far less than one for each. Such a socket is not
+// told of a refusal, and takes it for silence. So it is only for pods that answered their last query.
+func probeTogether(waiting map[netip.AddrPort]*probe, deadline time.Time, late func(*probe)) {
+	if len(waiting) == 0 {
+		return
+	}
+	conn, err := net.ListenUDP("udp", nil)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	for address, p := range waiting {
+		if _, err := conn.WriteToUDPAddrPort([]byte(observer.Ping), address); err != nil {
+			p.dns = outcomeOf(err)
+			delete(waiting, address)
+		}
+	}
+	err = awaitReplies(conn, deadline, func() error {
+		for header := make([]byte, headerSize); len(waiting) > 0; {
+			_, from, err := conn.ReadFromUDPAddrPort(header)
+			if err != nil {
+				return err
+			}
+			from = netip.AddrPortFrom(from.Addr().Unmap(), from.Port())
+			if p := waiting[from]; p != nil {
+				p.dns = reply
+				delete(waiting, from)
+			}
+		}
+		return nil
+	}, func() {
+		for _, p := range waiting {
+			late(p)
+		}
+	})
+	for _, p := range waiting {
+		p.dns = outcomeOf(err)
+	}
+}
+
 func probeDNS(ctx context.Context, address string, deadline time.Time, late func()) outcome {
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", address)
 	if err != nil {
@@ -42,19 +89,21 @@ func probeDNS(ctx context.Context, address string, deadline time.Time, late func
 	if _, err := conn.Write([]byte(observer.Ping)); err != nil {
 		return outcomeOf(err)
 	}
-	read := func(until time.Time) error {
-		if err := conn.SetReadDeadline(until); err != nil {
-			return err
-		}
-		var header [12]byte
-		_, err := conn.Read(header[:])
+	return outcomeOf(awaitReplies(conn, deadline, func() error {
+		_, err := conn.Read(make([]byte, headerSize))
+		return err
+	}, late))
+}
+
+// awaitReplies runs read until the deadline, and calls late if half the time goes by before it is done.
+func awaitReplies(conn net.Conn, deadline time.Time, read func() error, late func()) error {
+	_ = conn.SetReadDeadline(deadline.Add(-time.Until(deadline) / 2)) // On a closed socket, the read reports it.
+	if err := read(); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
 	}
-	if err = read(deadline.Add(-time.Until(deadline) / 2)); errors.Is(err, os.ErrDeadlineExceeded) {
-		late()
-		err = read(deadline)
-	}
-	return outcomeOf(err)
+	late()
+	_ = conn.SetReadDeadline(deadline)
+	return read()
 }
 
 // probeKubelet only connects. The node's kernel answers that however busy the kubelet is.

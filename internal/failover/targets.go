@@ -29,7 +29,9 @@ type targets struct {
 
 // probe is the probing of one pod in one round.
 type probe struct {
-	pod          Pod
+	pod Pod
+	// answering is set if the pod replied to the query before.
+	answering    bool
 	tryKubelet   when
 	dns, kubelet outcome
 }
@@ -70,7 +72,7 @@ func (ts *targets) nextProbes(now time.Time) []probe {
 	take := func(t *target, limit int) {
 		if t != nil && !taken[t] && len(probes) < limit {
 			taken[t] = true
-			probes = append(probes, probe{pod: t.pod, tryKubelet: t.whenToTryKubelet(now)})
+			probes = append(probes, probe{pod: t.pod, answering: t.last == reply, tryKubelet: t.whenToTryKubelet(now)})
 		}
 	}
 	for uid, at := range ts.asked {

@@ -83,17 +83,40 @@ func TestProbes(t *testing.T) {
 }
 
 func TestALatePodHasItsKubeletTriedInTheSameRound(t *testing.T) {
-	kubelet := listenTCP(t).Addr().String()
-	answering, _ := echo(t)
-	mute := listenUDP(t).LocalAddr().(*net.UDPAddr).Port
-	probes := []probe{
-		{pod: Pod{IP: "127.0.0.1", Port: mute, Kubelet: kubelet}, tryKubelet: ifLate},
-		{pod: Pod{IP: "127.0.0.1", Port: mute, Kubelet: kubelet}, tryKubelet: notNow},
-		{pod: Pod{IP: "127.0.0.1", Port: answering, Kubelet: kubelet}, tryKubelet: ifLate},
+	for _, answered := range []bool{false, true} {
+		kubelet := listenTCP(t).Addr().String()
+		answering, _ := echo(t)
+		mute := func() int { return listenUDP(t).LocalAddr().(*net.UDPAddr).Port }
+		probes := []probe{
+			{pod: Pod{IP: "127.0.0.1", Port: mute(), Kubelet: kubelet}, answering: answered, tryKubelet: ifLate},
+			{pod: Pod{IP: "127.0.0.1", Port: mute(), Kubelet: kubelet}, answering: answered, tryKubelet: notNow},
+			{pod: Pod{IP: "127.0.0.1", Port: answering, Kubelet: kubelet}, answering: answered, tryKubelet: ifLate},
+		}
+		sendProbes(t.Context(), probes, time.Now().Add(4*time.Second))
+		assert.Equal(t, []outcome{silence, silence, reply}, []outcome{probes[0].dns, probes[1].dns, probes[2].dns})
+		assert.Equal(t, []outcome{reply, untried, untried}, []outcome{probes[0].kubelet, probes[1].kubelet, probes[2].kubelet})
 	}
-	sendProbes(t.Context(), probes, time.Now().Add(4*time.Second))
-	assert.Equal(t, []outcome{silence, silence, reply}, []outcome{probes[0].dns, probes[1].dns, probes[2].dns})
-	assert.Equal(t, []outcome{reply, untried, untried}, []outcome{probes[0].kubelet, probes[1].kubelet, probes[2].kubelet})
+}
+
+func TestPodsThatShareASocketEachHaveTheirOwnOutcome(t *testing.T) {
+	port, _ := echo(t)
+	gone := listenUDP(t)
+	require.NoError(t, gone.Close())
+	var ts targets
+	ts.follow([]Pod{
+		{UID: "answers", IP: "127.0.0.1", Port: port},
+		{UID: "has the same address", IP: "127.0.0.1", Port: port},
+		{UID: "refuses", IP: "127.0.0.1", Port: gone.LocalAddr().(*net.UDPAddr).Port},
+	})
+	for _, target := range ts.order {
+		target.last = reply
+	}
+	for _, refusing := range []outcome{silence, refusal} {
+		probes := ts.nextProbes(time.Now())
+		sendProbes(t.Context(), probes, time.Now().Add(4*time.Second))
+		ts.record(probes, time.Now())
+		assert.Equal(t, []outcome{reply, reply, refusing}, []outcome{ts.byUID["answers"].last, ts.byUID["has the same address"].last, ts.byUID["refuses"].last})
+	}
 }
 
 // The watchers have no Kubernetes client, so a request at rest would panic.
