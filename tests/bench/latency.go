@@ -24,6 +24,12 @@ const (
 
 type latencies struct{ newNode, controlNode, reset, barePatch time.Duration }
 
+type samples struct{ newNode, controlNode, reset, barePatch []time.Duration }
+
+func (s samples) medians() latencies {
+	return latencies{median(s.newNode), median(s.controlNode), median(s.reset), median(s.barePatch)}
+}
+
 // addBigNode adds a Node that raises the floor at any size, and that no pod can use.
 func (c *comparison) addBigNode(ctx context.Context) error {
 	return c.ours.AddNode(ctx, bigNode, lifelike(0), harness.WithCPU(fmt.Sprint(bigNodeCores)), func(node *corev1.Node) {
@@ -53,6 +59,7 @@ func (c *comparison) settle(ctx context.Context) error {
 type provocation struct {
 	want          int
 	provoke, undo func() error
+	into          *[]time.Duration
 }
 
 func (c *comparison) measureLatencies(ctx context.Context) (latencies, error) {
@@ -61,58 +68,55 @@ func (c *comparison) measureLatencies(ctx context.Context) (latencies, error) {
 	if recorder.Name == c.acting.Name {
 		recorder = c.members[1]
 	}
-	return c.timeWrites(ctx, rounds, c.settle, &provocation{
+	var taken samples
+	err := c.timeWrites(ctx, &taken, rounds, c.settle, &provocation{
 		c.floor(0) + 1,
 		func() error {
 			_, err := recorder.api.SetNode(ctx, "ctl04", []manifest.Role{manifest.Control})
 			return err
 		},
 		func() error { _, err := recorder.api.RemoveNode(ctx, "ctl04"); return err },
+		&taken.controlNode,
 	})
+	return taken.medians(), err
 }
 
 // timeWrites times a reset, a new Node and, unless controlNode is nil, a new control node.
-func (c *comparison) timeWrites(ctx context.Context, rounds int, settle func(context.Context) error, controlNode *provocation) (latencies, error) {
+func (c *comparison) timeWrites(ctx context.Context, taken *samples, rounds int, settle func(context.Context) error, controlNode *provocation) error {
 	open := c.ours.Client.AutoscalingV2().HorizontalPodAutoscalers(c.ours.Namespace).Watch
 	provocations := []provocation{
-		{c.floor(0), func() error { return setMin(ctx, c.ours, 1) }, func() error { return nil }},
-		{c.floor(bigNodeCores), func() error { return c.addBigNode(ctx) }, func() error { return c.deleteBigNode(ctx) }},
+		{c.floor(0), func() error { return setMin(ctx, c.ours, 1) }, func() error { return nil }, &taken.reset},
+		{c.floor(bigNodeCores), func() error { return c.addBigNode(ctx) }, func() error { return c.deleteBigNode(ctx) }, &taken.newNode},
 	}
 	if controlNode != nil {
 		provocations = append(provocations, *controlNode)
 	}
 
-	var barePatch []time.Duration
-	samples := make([][]time.Duration, len(provocations))
 	for round := range rounds {
-		for i, p := range provocations {
+		for _, p := range provocations {
 			took, err := timeToWrite(ctx, open, time.Now().Add(breather), p.want, p.provoke)
 			if err != nil {
-				return latencies{}, err
+				return err
 			}
-			samples[i] = append(samples[i], took)
+			*p.into = append(*p.into, took)
 			if err := c.ours.AwaitSize(ctx, harness.Settled(int32(p.want))); err != nil {
-				return latencies{}, err
+				return err
 			}
 			if err := p.undo(); err != nil {
-				return latencies{}, err
+				return err
 			}
 			if err := settle(ctx); err != nil {
-				return latencies{}, err
+				return err
 			}
 		}
 		time.Sleep(breather)
 		start := time.Now()
 		if err := setMin(ctx, c.spare, 2+round%2); err != nil {
-			return latencies{}, err
+			return err
 		}
-		barePatch = append(barePatch, time.Since(start))
+		taken.barePatch = append(taken.barePatch, time.Since(start))
 	}
-	medians := latencies{reset: median(samples[0]), newNode: median(samples[1]), barePatch: median(barePatch)}
-	if controlNode != nil {
-		medians.controlNode = median(samples[2])
-	}
-	return medians, nil
+	return nil
 }
 
 func setMin(ctx context.Context, site *harness.Site, value int) error {

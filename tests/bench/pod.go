@@ -10,8 +10,9 @@ import (
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
-// podRounds is fewer than a machine's, to keep the whole benchmark short.
-const podRounds = 9
+// roundsPerInstall is how many resets dnsfloor repairs before it takes them for a fight, and waits.
+// A machine's resize ends that count. A release has no such command, so it is installed again.
+const roundsPerInstall = 5
 
 // podFigures are those of a Helm release's acting pod at one size.
 type podFigures struct {
@@ -53,11 +54,6 @@ func (f podFigures) judge(verdict *targets) {
 
 func (c *comparison) measurePod(ctx context.Context, release *harness.Release, size int) (f podFigures, err error) {
 	// Both sides start once the Nodes are there, so that the peak memory of each is that of this size.
-	for _, pod := range release.Pods {
-		if err := pod.Stop(ctx); err != nil {
-			return f, err
-		}
-	}
 	if err := c.addNodes(ctx, size); err != nil {
 		return f, err
 	}
@@ -73,19 +69,20 @@ func (c *comparison) measurePod(ctx context.Context, release *harness.Release, s
 		return f, err
 	}
 	defer peer.Kill()
-	if err := c.startPods(ctx, release); err != nil {
-		return f, err
-	}
+	var taken samples
 	settle := func(ctx context.Context) error { return c.ours.AwaitSize(ctx, harness.Settled(int32(c.floor(0)))) }
-	if err := settle(ctx); err != nil {
-		return f, err
+	for range rounds / roundsPerInstall {
+		if err := c.installAfresh(ctx, release); err != nil {
+			return f, err
+		}
+		if err := settle(ctx); err != nil {
+			return f, err
+		}
+		if err := c.timeWrites(ctx, &taken, roundsPerInstall, settle, nil); err != nil {
+			return f, err
+		}
 	}
-	if c.acting, err = harness.AwaitActing(ctx, release.Pods); err != nil {
-		return f, err
-	}
-	if f.latencies, err = c.timeWrites(ctx, podRounds, settle, nil); err != nil {
-		return f, err
-	}
+	f.latencies = taken.medians()
 	// The Nodes change as often as for a machine, so that the heap has been through as many collections.
 	if _, err := c.measureEventCost(ctx, rest{}); err != nil {
 		return f, err
@@ -102,18 +99,19 @@ func (c *comparison) measurePod(ctx context.Context, release *harness.Release, s
 		}
 		f.peak = max(f.peak, ours.peak)
 	}
-	return f, nil
+	return f, release.Uninstall(ctx)
 }
 
-func (c *comparison) startPods(ctx context.Context, release *harness.Release) error {
-	if release.Pods == nil {
-		// No command takes DNS back to its floor between two samples, so the loop must do so at once.
-		return release.Install(ctx, "policy: {min: 3, shrink-delay: 0s}", "--set=maxReplicas=1000")
-	}
-	for _, pod := range release.Pods {
-		if err := pod.Start(ctx); err != nil {
+func (c *comparison) installAfresh(ctx context.Context, release *harness.Release) (err error) {
+	if release.Pods != nil {
+		if err := release.Uninstall(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	// No command takes DNS back to its floor between two samples, so the loop must do so at once.
+	if err := release.Install(ctx, "policy: {min: 3, shrink-delay: 0s}", "--set=maxReplicas=1000"); err != nil {
+		return err
+	}
+	c.acting, err = harness.AwaitActing(ctx, release.Pods)
+	return err
 }

@@ -50,6 +50,9 @@ func printTable(header []string, rows ...[]string) {
 }
 
 func median(samples []time.Duration) time.Duration {
+	if len(samples) == 0 {
+		return 0
+	}
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
 
