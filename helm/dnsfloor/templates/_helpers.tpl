@@ -80,6 +80,8 @@ containers:
     env:
       {{- $selector := list }}
       {{- range $key, $value := include "dnsfloor.selector" . | fromJson }}{{ $selector = append $selector (printf "%s=%s" $key $value) }}{{ end }}
+      # The heap is small and slow to fill, so collecting it sooner costs next to nothing.
+      - {name: GOGC, value: "50"}
       # Every pod has this directory to itself. An emptyDir would make "kubectl drain" refuse the Node.
       - {name: DNSFLOOR_STATE_DIR, value: /dev/shm}
       - {name: DNSFLOOR_RELEASE, value: {{ .Release.Name | quote }}}

@@ -18,8 +18,13 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/rawconn"
 )
 
-// inClusterName is the name by which pods know every API server.
-const inClusterName = "kubernetes.default.svc"
+const (
+	// inClusterName is the name by which pods know every API server.
+	inClusterName = "kubernetes.default.svc"
+	// unreadPerStream is how far the server may run ahead of a watch. A list of Nodes
+	// fills Go's default of 4 MiB, which is as much again as all that is kept of them.
+	unreadPerStream = 512 << 10
+)
 
 // connection is the link's use of one server. Closing it ends every request
 // that is under way, and it cannot be opened again.
@@ -52,7 +57,10 @@ func (l *Link) newConnection(server string) *connection {
 	s.open, s.end = context.WithCancel(context.Background())
 	s.dialer = connrotation.NewDialer(rawconn.Dial)
 	// No proxy: one meant for the internet would swallow requests to the control plane.
-	s.transport = &http.Transport{DialTLSContext: s.dial, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	s.transport = &http.Transport{
+		DialTLSContext: s.dial, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: unreadPerStream},
+	}
 	return s
 }
 
