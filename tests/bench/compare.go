@@ -100,7 +100,12 @@ func (c *comparison) grow(ctx context.Context, size int) error {
 	}
 	// The defaults, and a rung so that a fourth control node raises the floor.
 	manifest := fmt.Sprintf("policy: {control: {ladder: [[1, 1], [2, 3], [4, %d]]}}", c.floor(0)+1)
-	return c.members[0].deploy(ctx, c.ours, manifest)
+	if err := c.members[0].deploy(ctx, c.ours, manifest); err != nil {
+		return err
+	}
+	// The account's limit on replicas fits the cluster as it was at the last connect.
+	_, err := c.members[0].Run(ctx, "connect", "--kubeconfig", c.ours.Kubeconfig)
+	return err
 }
 
 func (c *comparison) measure(ctx context.Context, size int) (f figures, err error) {
