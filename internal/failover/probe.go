@@ -26,6 +26,9 @@ func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
 		}
 	}
 	late := func(p *probe) { tryKubelet(p, ifLate) }
+	alone := func(p *probe) {
+		sending.Go(func() { p.dns = probeDNS(ctx, p.pod.address(), deadline, func() { late(p) }) })
+	}
 
 	answering := map[netip.AddrPort]*probe{}
 	for i := range probes {
@@ -34,27 +37,31 @@ func sendProbes(ctx context.Context, probes []probe, deadline time.Time) {
 		if address, err := netip.ParseAddrPort(p.pod.address()); err == nil && p.answering && answering[address] == nil {
 			answering[address] = p
 		} else {
-			sending.Go(func() { p.dns = probeDNS(ctx, p.pod.address(), deadline, func() { late(p) }) })
+			alone(p)
 		}
 	}
-	probeTogether(answering, deadline, late)
+	probeTogether(answering, deadline, late, alone)
 }
 
 // probeTogether queries pods from one socket, which costs far less than one for each. Such a socket is not
 // told of a refusal, and takes it for silence. So it is only for pods that answered their last query.
-func probeTogether(waiting map[netip.AddrPort]*probe, deadline time.Time, late func(*probe)) {
+// It calls alone for those that it cannot send to.
+func probeTogether(waiting map[netip.AddrPort]*probe, deadline time.Time, late, alone func(*probe)) {
 	if len(waiting) == 0 {
 		return
 	}
 	conn, err := net.ListenUDP("udp", nil)
 	if err != nil {
+		for _, p := range waiting {
+			alone(p)
+		}
 		return
 	}
 	defer conn.Close()
 	for address, p := range waiting {
 		if _, err := conn.WriteToUDPAddrPort([]byte(observer.Ping), address); err != nil {
-			p.dns = outcomeOf(err)
 			delete(waiting, address)
+			alone(p)
 		}
 	}
 	err = awaitReplies(conn, deadline, func() error {

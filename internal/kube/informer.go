@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -82,6 +83,8 @@ type informer[Object object, Item any] struct {
 	ahead map[string]string
 	// resumable says that the next watch may start from where the last list or watch ended.
 	resumable bool
+	// streamCut is set from when a watch that streamed its list is cut short until the next list is asked for.
+	streamCut bool
 	// lists counts the whole lists that have arrived.
 	lists int
 	// sample is the last object whose change mattered, and checksDue is how often it is still to be verified.
@@ -139,17 +142,31 @@ func (f *informer[Object, Item]) reduceList(list runtime.Object) (*metainternal.
 	})
 }
 
-// openWatch resumes only after a watch that ran its time. Any other break may hide a restore of etcd, after
-// which the API server would accept the old version, and never mention what differs. So it is followed by a list.
+// admit refuses a watch that must not be opened before the Reflector has listed again.
+func (f *informer[Object, Item]) admit(streamsList bool) (err error) {
+	f.mirror.locked(func() {
+		switch {
+		case streamsList && f.streamCut:
+			// The API server ends a watch whose list took it seconds to send, and would do so every time.
+			f.streamCut, err = false, errors.New("the last streamed list was cut short")
+		case !streamsList && !f.resumable:
+			// The break may hide a restore of etcd, after which the API server would accept the old version, and never mention what differs.
+			err = apierrors.NewResourceExpired("the last watch was cut short")
+		}
+		f.resumable = false
+	})
+	return err
+}
+
+// openWatch resumes only after a watch that ran its time. Any other break is followed by a list.
 func (f *informer[Object, Item]) openWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.LabelSelector = f.selector
 	streamsList := options.SendInitialEvents != nil
-	var resumable bool
-	f.mirror.locked(func() { resumable, f.resumable = f.resumable, false })
+	if err := f.admit(streamsList); err != nil {
+		return nil, err
+	}
 	if streamsList {
 		options.ResourceVersion = ""
-	} else if !resumable {
-		return nil, apierrors.NewResourceExpired("the last watch was cut short")
 	}
 	due := time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)) * time.Second)
 	events, err := f.watch(ctx, options)
@@ -167,7 +184,9 @@ func (f *informer[Object, Item]) openWatch(ctx context.Context, options metav1.L
 	}
 	return stopHook{events, func() {
 		late := time.Since(due)
-		f.mirror.locked(func() { f.watching, f.resumable = false, late >= 0 && late < timeoutSlack && !f.stale })
+		f.mirror.locked(func() {
+			f.watching, f.resumable, f.streamCut = false, late >= 0 && late < timeoutSlack && !f.stale, streamsList && late < 0
+		})
 	}}, nil
 }
 

@@ -65,3 +65,34 @@ func TestOnlyAWatchThatRanItsTimeIsResumed(t *testing.T) {
 		})
 	}
 }
+
+// An API server that has had to hold changes back for a slow client sends the whole list, and then ends the watch.
+func TestAListThatIsTooSlowToStreamIsAskedForInPages(t *testing.T) {
+	unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
+	require.NoError(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		m := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
+		var requests []string
+		m.budgets.list = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+			requests = append(requests, "page")
+			return &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}}, nil
+		}
+		m.budgets.watch = func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			events := watch.NewRaceFreeFake()
+			if options.SendInitialEvents == nil {
+				requests = append(requests, "watch from "+options.ResourceVersion)
+				return events, nil
+			}
+			requests = append(requests, "stream")
+			events.Action(watch.Bookmark, &budget{ObjectMeta: metav1.ObjectMeta{
+				ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
+			}})
+			events.Stop()
+			return events, nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		m.budgets.run(ctx)
+		assert.Equal(t, []string{"stream", "page", "watch from 2"}, requests)
+	})
+}

@@ -4,6 +4,8 @@
 // monitor thread, which then polls every 20 µs, and may move the work to another thread. For dqlite's
 // heartbeats and the Nodes' statuses, that came to a fifth of a member's work at rest. Go's sockets never
 // block, so this package makes the same calls without telling the scheduler. Waiting is still left to Go's poller.
+//
+// The price is that work which follows a read is not preempted until the next timer, collection or other system call.
 package rawconn
 
 import (

@@ -21,9 +21,9 @@ import (
 const (
 	// inClusterName is the name by which pods know every API server.
 	inClusterName = "kubernetes.default.svc"
-	// unreadPerStream is how far the server may run ahead of a watch. A list of Nodes
-	// fills Go's default of 4 MiB, which is as much again as all that is kept of them.
-	unreadPerStream = 512 << 10
+	// unreadPerStream is how far the server may run ahead of a watch. A list of 5,000 Nodes fills Go's default
+	// of 4 MiB, which is as much again as all that is kept of them. Less would slow a list over a long link.
+	unreadPerStream = 1 << 20
 )
 
 // connection is the link's use of one server. Closing it ends every request
