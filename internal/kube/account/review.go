@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 const (
@@ -27,6 +29,9 @@ const (
 	// not, so that a member that is yet to be upgraded does not ask for its older policies back.
 	revision           = 2
 	revisionAnnotation = intent.AnnotationPrefix + "revision"
+
+	// policyLoading outlasts the second that an API server takes to load a new policy. A release's pods may start within it.
+	policyLoading = 3 * time.Second
 )
 
 // Outdated compares the client's own account with the one that Connect would make
@@ -84,7 +89,14 @@ func isCurrent(ctx context.Context, kubernetes *client.Client, policy ref) (bool
 func Unconfined(ctx context.Context, kubernetes *client.Client, target intent.Target) ([]finding.Finding, error) {
 	patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{%q:%q}}}}}`, intent.AnnotationPrefix+"canary", rand.String(8))
 	dryRun := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
-	_, err := kubernetes.Deployments(target.Namespace).Patch(ctx, target.Deployment, types.MergePatchType, patch, dryRun)
+	try := func() error {
+		_, err := kubernetes.Deployments(target.Namespace).Patch(ctx, target.Deployment, types.MergePatchType, patch, dryRun)
+		return err
+	}
+	err := try()
+	if err == nil && notify.Sleep(ctx, policyLoading) {
+		err = try()
+	}
 	switch {
 	case err == nil:
 		return []finding.Finding{finding.AccountUnconfined.New(

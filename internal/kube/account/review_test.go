@@ -4,10 +4,18 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/kube/client"
 )
 
 func TestTheRevisionRisesWithThePolicies(t *testing.T) {
@@ -19,4 +27,25 @@ func TestTheRevisionRisesWithThePolicies(t *testing.T) {
 	}
 	assert.Equal(t, digests[revision], fmt.Sprintf("%.8x", digest.Sum(nil)),
 		"the policies have changed: raise revision and add its digest, so that daemons ask for a connect")
+}
+
+// The pods of a Helm release may start before the API server has loaded the policy that came with them.
+func TestAPolicyThatIsStillLoadingIsNotReported(t *testing.T) {
+	t.Parallel()
+	for passes, findings := range map[int32]int{1: 0, 2: 1} {
+		var asked atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			if asked.Add(1) > passes {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			_, _ = io.WriteString(w, "{}")
+		}))
+		t.Cleanup(server.Close)
+		kubernetes, err := client.New(&rest.Config{Host: server.URL})
+		require.NoError(t, err)
+		found, err := Unconfined(t.Context(), kubernetes, intent.Target{Namespace: "kube-system", Deployment: "coredns"})
+		require.NoError(t, err)
+		assert.Len(t, found, findings, "after %d dry runs that passed", passes)
+	}
 }
