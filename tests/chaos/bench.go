@@ -14,6 +14,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -104,7 +105,7 @@ func (r *rig) rest(ctx context.Context) error {
 		return err
 	}
 	// The random part moves the fault about between two renewals of the Lease.
-	sleep(ctx, 2*time.Second+rand.N(3*time.Second))
+	notify.Sleep(ctx, 2*time.Second+rand.N(3*time.Second))
 	return nil
 }
 

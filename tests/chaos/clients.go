@@ -17,6 +17,7 @@ import (
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -52,7 +53,7 @@ func (c *clients) start(ctx context.Context, members []*member) (finish func()) 
 		started++
 		id, random := started, rand.New(rand.NewPCG(c.seed, uint64(started)))
 		tasks.Go(func() {
-			for sleep(running, between(random, pause/2, pause*3/2)) {
+			for notify.Sleep(running, between(random, pause/2, pause*3/2)) {
 				c.working.RLock()
 				task(id, random)
 				c.working.RUnlock()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -127,7 +128,7 @@ func (s *storm) exercised() error {
 }
 
 func (s *storm) awaitAgreement(ctx context.Context, meanwhile func(context.Context)) (err error) {
-	for deadline := time.Now().Add(longestBackoff + time.Minute); time.Now().Before(deadline) && sleep(ctx, 250*time.Millisecond); {
+	for deadline := time.Now().Add(longestBackoff + time.Minute); time.Now().Before(deadline) && notify.Sleep(ctx, 250*time.Millisecond); {
 		if err = s.agreed(ctx); err == nil {
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -72,7 +73,7 @@ func (s *storm) relapse(ctx context.Context, snapshot int) (err error) {
 			err = second.Start(ctx)
 		}
 	}
-	sleep(ctx, 3*calm)
+	notify.Sleep(ctx, 3*calm)
 	if err != nil {
 		return err
 	}
@@ -109,11 +110,11 @@ func (s *storm) ambush(ctx context.Context) error {
 	var listing sync.WaitGroup
 	defer listing.Wait()
 	listing.Go(func() { s.clients.do(ctx, victim, check.Op{Client: 1, Kind: check.List}) })
-	sleep(ctx, time.Until(due))
+	notify.Sleep(ctx, time.Until(due))
 	if err := errors.Join(s.insist(ctx, other, promote(1)), s.awaitMin(ctx, fixed+2)); err != nil {
 		return fmt.Errorf("cannot raise the floor while the acting member is cut off: %w", err)
 	}
-	sleep(ctx, calm)
+	notify.Sleep(ctx, calm)
 	return heal(ctx)
 }
 

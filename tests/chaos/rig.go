@@ -15,6 +15,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/manifest"
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -166,7 +167,7 @@ func (r *rig) awaitMin(ctx context.Context, count int) error {
 		if int(dns.Size().Min) == count {
 			return nil
 		}
-		sleep(ctx, 25*time.Millisecond)
+		notify.Sleep(ctx, 25*time.Millisecond)
 	}
 }
 
@@ -185,14 +186,4 @@ func (r *rig) editHPA(ctx context.Context, patch string) error {
 
 func minReplicas(count int) string {
 	return fmt.Sprintf(`{"spec": {"minReplicas": %d, "maxReplicas": %d}}`, count, count+1)
-}
-
-// sleep reports whether it lasted, which it does unless ctx ends.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

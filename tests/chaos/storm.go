@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/tests/chaos/check"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
@@ -117,7 +118,7 @@ func (s *storm) rage(ctx context.Context, schedule *schedule) (err error) {
 	}()
 
 	for !s.found.any() && s.dealt < 3*s.Faults && (len(s.struck) < s.Faults || s.exercised() != nil) {
-		if !sleep(ctx, calm) {
+		if !notify.Sleep(ctx, calm) {
 			return ctx.Err()
 		}
 		s.allowShrink(ctx)
@@ -150,7 +151,7 @@ func (s *storm) round(ctx context.Context, faults []fault) error {
 		s.dealt++
 		title := fmt.Sprintf("%3d %s", s.dealt, describe(f, victim, duties))
 		group.Go(func() error {
-			sleep(during, f.after)
+			notify.Sleep(during, f.after)
 			if err := s.suffer(during, title, f, victim, in); err != nil {
 				return fmt.Errorf("fault %s: %w", title, err)
 			}
@@ -204,7 +205,7 @@ func (s *storm) suffer(ctx context.Context, title string, f fault, victim *membe
 	} else if err != nil {
 		return err
 	}
-	sleep(ctx, max(time.Until(due), shortestFault))
+	notify.Sleep(ctx, max(time.Until(due), shortestFault))
 	err = heal(ctx)
 	s.noteFault(f.kind, victim, check.Span{From: began, To: time.Now()})
 	return err
