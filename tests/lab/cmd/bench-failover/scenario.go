@@ -107,6 +107,9 @@ func deaths() []scenario {
 		Name: "hard", Title: "One of three control planes dies: it led etcd and the controller managers, on a 30 s lease",
 		setting: setting{Options: stacked, Rivals: []string{threeReplicas}}, Victims: first, Within: soon, Share: 0.1, Charted: true,
 	}, {
+		Name: "pods-hard", Title: "The hard case, where that control plane ran the acting pod of a Helm release",
+		setting: setting{Options: stacked, InPods: true}, Victims: first, Within: soon,
+	}, {
 		Name: "iptables", Title: "The hard case, with kube-proxy in iptables mode",
 		setting: setting{Options: lab.Options{Stacked: true, Lease: lease, IPTables: true}}, Victims: first, Within: soon,
 	}, {
