@@ -3,10 +3,11 @@
 package lab_test
 
 import (
+	"cmp"
 	"context"
-	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -24,8 +25,6 @@ import (
 )
 
 // In each of these, something goes on that is no one pod's fault. None may be removed, and status must tell the truth.
-
-var churn = flag.Duration("churn", time.Minute, "for how long Services and pods come and go")
 
 // faultTime is for how long a fault lasts that must lead to no removal. It outlasts the longest that dnsfloor waits before one.
 const faultTime = 45 * time.Second
@@ -214,8 +213,10 @@ func TestNoPodIsRemovedForARestart(t *testing.T) {
 }
 
 func TestNoPodIsRemovedForChurn(t *testing.T) {
+	lasts, err := time.ParseDuration(cmp.Or(os.Getenv("CHURN"), "1m"))
+	require.NoError(t, err)
 	l := armedLab(t)
 	keepsAll(t, nil, func() {
-		answersAll(t, func() { require.NoError(t, l.Churn(t.Context(), *churn, rand.New(rand.NewPCG(1, 2)))) })
+		answersAll(t, func() { require.NoError(t, l.Churn(t.Context(), lasts, rand.New(rand.NewPCG(1, 2)))) })
 	})
 }
