@@ -28,6 +28,8 @@ const (
 	pageSize = 250
 	// timeoutSlack is how long after its timeout a watch may end, and still count as having run its time.
 	timeoutSlack = 5 * time.Second
+	// soonAfterList is how soon a watch must end for its streamed list to be taken for the cause.
+	soonAfterList = 30 * time.Second
 )
 
 type object interface {
@@ -83,10 +85,11 @@ type informer[Object object, Item any] struct {
 	ahead map[string]string
 	// resumable says that the next watch may start from where the last list or watch ended.
 	resumable bool
-	// streamCut is set from when a watch that streamed its list is cut short until the next list is asked for.
+	// streamCut is set from when a watch ends during its streamed list, or soon after, until the next list is asked for.
 	streamCut bool
-	// lists counts the whole lists that have arrived.
-	lists int
+	// lists counts the whole lists that have arrived, the last of them at listed.
+	lists  int
+	listed time.Time
 	// sample is the last object whose change mattered, and checksDue is how often it is still to be verified.
 	sample    sample
 	checksDue int
@@ -123,6 +126,10 @@ func (f *informer[Object, Item]) run(ctx context.Context) {
 // listPage returns one page of reduced objects. It asks for the latest version, since others are sent unpaged.
 func (f *informer[Object, Item]) listPage(ctx context.Context, asked metav1.ListOptions) (runtime.Object, error) {
 	list, err := f.list(ctx, metav1.ListOptions{LabelSelector: f.selector, Limit: pageSize, Continue: asked.Continue})
+	if asked.Continue != "" && apierrors.IsResourceExpired(err) {
+		// Told so, client-go would ask once more, and take the first page for the whole list.
+		err = errors.New("the list expired before its last page")
+	}
 	f.mirror.update(func() bool { return f.setErr(err) })
 	if err != nil {
 		return nil, err
@@ -185,7 +192,8 @@ func (f *informer[Object, Item]) openWatch(ctx context.Context, options metav1.L
 	return stopHook{events, func() {
 		late := time.Since(due)
 		f.mirror.locked(func() {
-			f.watching, f.resumable, f.streamCut = false, late >= 0 && late < timeoutSlack && !f.stale, streamsList && late < 0
+			f.watching, f.resumable = false, late >= 0 && late < timeoutSlack && !f.stale
+			f.streamCut = streamsList && (f.listing || time.Since(f.listed) < soonAfterList)
 		})
 	}}, nil
 }

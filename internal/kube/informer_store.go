@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,7 +54,7 @@ func (f *informer[Object, Item]) Replace(values []any, version string) error {
 	f.mirror.update(func() bool {
 		f.version, f.synced, f.listing, f.stale, f.resumable = version, true, false, false, true
 		f.forbidden = f.forbidden && !f.watching
-		f.lists++
+		f.lists, f.listed = f.lists+1, time.Now()
 		clear(f.ahead)
 		replaceAll(f, values)
 		return true

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -70,29 +71,69 @@ func TestOnlyAWatchThatRanItsTimeIsResumed(t *testing.T) {
 func TestAListThatIsTooSlowToStreamIsAskedForInPages(t *testing.T) {
 	unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
 	require.NoError(t, err)
-	synctest.Test(t, func(t *testing.T) {
-		m := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
-		var requests []string
-		m.budgets.list = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-			requests = append(requests, "page")
-			return &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}}, nil
-		}
-		m.budgets.watch = func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			events := watch.NewRaceFreeFake()
-			if options.SendInitialEvents == nil {
-				requests = append(requests, "watch from "+options.ResourceVersion)
+	for lasts, want := range map[time.Duration][]string{
+		time.Second:      {"stream", "page", "watch from 2"},
+		50 * time.Second: {"stream", "stream"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			m := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
+			var requests []string
+			m.budgets.list = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+				requests = append(requests, "page")
+				return &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}}, nil
+			}
+			m.budgets.watch = func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				events := watch.NewRaceFreeFake()
+				if options.SendInitialEvents == nil {
+					requests = append(requests, "watch from "+options.ResourceVersion)
+					return events, nil
+				}
+				requests = append(requests, "stream")
+				events.Action(watch.Bookmark, &budget{ObjectMeta: metav1.ObjectMeta{
+					ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
+				}})
+				time.AfterFunc(lasts, events.Stop)
 				return events, nil
 			}
-			requests = append(requests, "stream")
-			events.Action(watch.Bookmark, &budget{ObjectMeta: metav1.ObjectMeta{
-				ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
-			}})
-			events.Stop()
-			return events, nil
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			m.budgets.run(ctx)
+			assert.Equal(t, want, requests)
+		})
+	}
+}
+
+// When a later page has expired, client-go asks once more, and takes the answer for the whole list.
+func TestAPageIsNeverTakenForTheWholeList(t *testing.T) {
+	unused, err := client.New(&rest.Config{Host: "127.0.0.1:1"})
+	require.NoError(t, err)
+	m := NewMirror(unused, intent.Target{Namespace: "kube-system", Deployment: "coredns"}, nil)
+	all := make([]budget, 4*pageSize)
+	for i := range all {
+		all[i].Name = strconv.Itoa(i)
+	}
+	expired := false
+	m.budgets.list = func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		if options.Continue != "" && !expired {
+			expired = true
+			return nil, apierrors.NewResourceExpired("the continue parameter is too old")
 		}
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		m.budgets.run(ctx)
-		assert.Equal(t, []string{"stream", "page", "watch from 2"}, requests)
-	})
+		from, _ := strconv.Atoi(options.Continue)
+		page := &policyv1.PodDisruptionBudgetList{ListMeta: metav1.ListMeta{ResourceVersion: "2"}, Items: all[from:]}
+		if limit := int(options.Limit); limit > 0 && limit < len(page.Items) {
+			page.Items, page.Continue = page.Items[:limit], strconv.Itoa(from+limit)
+		}
+		return page, nil
+	}
+	ctx, listed := context.WithCancel(t.Context())
+	defer listed()
+	m.budgets.watch = func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		if options.SendInitialEvents != nil {
+			return nil, apierrors.NewBadRequest("this API server streams no list")
+		}
+		listed()
+		return watch.NewFake(), nil
+	}
+	m.budgets.run(ctx)
+	assert.Equal(t, len(all), len(m.budgetStore.objects))
 }

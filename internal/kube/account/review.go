@@ -94,7 +94,8 @@ func Unconfined(ctx context.Context, kubernetes *client.Client, target intent.Ta
 		return err
 	}
 	err := try()
-	if err == nil && notify.Sleep(ctx, policyLoading) {
+	if err == nil {
+		notify.Sleep(ctx, policyLoading) // If ctx ends, the second try fails.
 		err = try()
 	}
 	switch {

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,7 @@ func TestTheRevisionRisesWithThePolicies(t *testing.T) {
 // The pods of a Helm release may start before the API server has loaded the policy that came with them.
 func TestAPolicyThatIsStillLoadingIsNotReported(t *testing.T) {
 	t.Parallel()
+	target := intent.Target{Namespace: "kube-system", Deployment: "coredns"}
 	for passes, findings := range map[int32]int{1: 0, 2: 1} {
 		var asked atomic.Int32
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -44,8 +46,14 @@ func TestAPolicyThatIsStillLoadingIsNotReported(t *testing.T) {
 		t.Cleanup(server.Close)
 		kubernetes, err := client.New(&rest.Config{Host: server.URL})
 		require.NoError(t, err)
-		found, err := Unconfined(t.Context(), kubernetes, intent.Target{Namespace: "kube-system", Deployment: "coredns"})
+		found, err := Unconfined(t.Context(), kubernetes, target)
 		require.NoError(t, err)
 		assert.Len(t, found, findings, "after %d dry runs that passed", passes)
+
+		asked.Store(0)
+		ending, cancel := context.WithTimeout(t.Context(), policyLoading/3)
+		found, _ = Unconfined(ending, kubernetes, target)
+		cancel()
+		assert.Empty(t, found, "with no time for a second try")
 	}
 }
