@@ -135,5 +135,5 @@ func TestAPageIsNeverTakenForTheWholeList(t *testing.T) {
 		return watch.NewFake(), nil
 	}
 	m.budgets.run(ctx)
-	assert.Equal(t, len(all), len(m.budgetStore.objects))
+	assert.Len(t, m.budgetStore.sorted(), len(all))
 }
