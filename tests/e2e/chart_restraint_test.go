@@ -37,7 +37,8 @@ func TestANewReleaseDoesNotDropWhatAnOldOneHeld(t *testing.T) {
 
 	t.Log("It is deleted with no hook, as by a tool that prunes, and installed again with a far lower floor.")
 	release.Pods[0].Kill()
-	_, err := site.Run(ctx, "helm", "", "uninstall", release.Name, "--no-hooks", "--wait", "--cascade=foreground")
+	// Helm's default way to wait can give up at once on an object that is still being deleted.
+	_, err := site.Run(ctx, "helm", "", "uninstall", release.Name, "--no-hooks", "--wait=legacy", "--cascade=foreground")
 	require.NoError(t, err)
 	release = installRelease(t, site, "policy: {min: 2}", onePod)
 	harness.Eventually(t, func(context.Context) error {
