@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/miekg/dns"
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
@@ -47,11 +46,9 @@ With --local, in a client's pod, it shows what that client gets.`,
 
 const resolvConf = "/etc/resolv.conf"
 
-func readResolvConf() (*dns.ClientConfig, error) { return dns.ClientConfigFromFile(resolvConf) }
-
 // checkLocally sees what only a client can: its network policy, its resolv.conf and its node's cache.
 func (a *app) checkLocally(ctx context.Context, f format, names []string) error {
-	config, err := a.resolvConf()
+	config, err := a.resolvConf(resolvConf)
 	if err != nil {
 		return fmt.Errorf("cannot read the resolver's settings: %w", err)
 	}

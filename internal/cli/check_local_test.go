@@ -42,7 +42,7 @@ func localRig(t *testing.T, text string, spoil spoiler) *rig {
 	}
 	r := newRig(t)
 	r.tune = func(a *app) {
-		a.resolvConf = func() (*dns.ClientConfig, error) {
+		a.resolvConf = func(string) (*dns.ClientConfig, error) {
 			config, err := dns.ClientConfigFromReader(strings.NewReader(text))
 			_, config.Port, _ = net.SplitHostPort(tcp.Addr().String())
 			return config, err

@@ -51,7 +51,7 @@ type app struct {
 	stateDir    string
 	// readLimit and writeLimit bound a call that asks, and one that changes something.
 	readLimit, writeLimit time.Duration
-	resolvConf            func() (*dns.ClientConfig, error)
+	resolvConf            func(path string) (*dns.ClientConfig, error)
 	// began is set once the command line has been accepted. Earlier errors are wrong usage.
 	began bool
 }
@@ -69,7 +69,7 @@ func newApp(env Env) *app {
 		status:     console.New(env.Stderr, env.Getenv),
 		readLimit:  20 * time.Second,
 		writeLimit: 2 * time.Minute,
-		resolvConf: readResolvConf,
+		resolvConf: dns.ClientConfigFromFile,
 	}
 }
 

@@ -66,10 +66,7 @@ func (a *app) connectTo(ctx context.Context, kubeconfig kubeconfigFlags, chosen 
 	}
 	checking, cancel := a.boundKubernetes(ctx)
 	defer cancel()
-	target, err := operator.FindTarget(checking, dns)
-	if err == nil {
-		err = operator.Check(checking, in, target)
-	}
+	target, err := operator.Check(checking, in, dns)
 	if err != nil {
 		return err
 	}

@@ -193,10 +193,7 @@ func (d *deployment) setUp(ctx context.Context, s *steps, server api.Server, dns
 func (d *deployment) preview(ctx context.Context, operator account.Operator, intent intent.Intent, dns manifest.DNS, request api.Deploy) (api.Outcome, error) {
 	ctx, cancel := d.boundKubernetes(ctx)
 	defer cancel()
-	target, err := operator.FindTarget(ctx, dns)
-	if err == nil {
-		err = operator.Check(ctx, intent, target)
-	}
+	target, err := operator.Check(ctx, intent, dns)
 	if err != nil {
 		return api.Outcome{}, err
 	}

@@ -78,7 +78,8 @@ type Controller struct {
 
 // New returns a Controller that does nothing until it is run.
 func New(config Config) *Controller {
-	return &Controller{Config: config, history: newHistoryQueue(config), counters: newCounters()}
+	history := &historyQueue{store: config.History, log: config.Log, added: make(chan struct{}, 1)}
+	return &Controller{Config: config, history: history, counters: newCounters()}
 }
 
 // Run works until ctx ends.

@@ -19,7 +19,8 @@ const MaxUnavailable = "50%"
 
 // budget is the step that keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
 func (p step) budget(replicas int, resizing bool) []Action {
-	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
+	own := p.seen.ownBudget()
+	others := slices.DeleteFunc(p.seen.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return p.seen.owns(b) })
 	if len(others) > 1 {
 		p.report(finding.SeveralBudgets.New(
 			fmt.Sprintf("PodDisruptionBudgets %s and %s both select the DNS pods, so none can be evicted", others[0].Name, others[1].Name)))
@@ -93,10 +94,6 @@ func limitOf(budget *policyv1.PodDisruptionBudget) string {
 
 func (s Snapshot) budgetName() string {
 	return "PodDisruptionBudget " + s.Target.Namespace + "/" + s.Target.OwnName()
-}
-
-func (s Snapshot) foreignBudgets() []*policyv1.PodDisruptionBudget {
-	return slices.DeleteFunc(s.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return s.owns(b) })
 }
 
 func (s Snapshot) selectingBudgets() []*policyv1.PodDisruptionBudget {

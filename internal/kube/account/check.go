@@ -12,6 +12,7 @@ import (
 	apiversion "k8s.io/apimachinery/pkg/version"
 
 	"github.com/dnsfloor/dnsfloor/internal/intent"
+	"github.com/dnsfloor/dnsfloor/internal/intent/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/kube/rights"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
 )
@@ -19,13 +20,15 @@ import (
 // oldestKubernetes is the first version in which ValidatingAdmissionPolicy is stable.
 const oldestKubernetes = "1.30"
 
-// Check says why Connect would fail, as far as that can be known without writing.
+// Check finds DNS, and says why Connect would fail, as far as that can be known without writing.
 //
 // The kubeconfig's proxy-url serves the CLI alone. The daemon dials the API
 // servers directly, and it is the daemon that proves a new credential.
-func (o Operator) Check(ctx context.Context, in intent.Intent, target intent.Target) error {
-	_, _, err := o.planGrant(ctx, in, target)
-	return err
+func (o Operator) Check(ctx context.Context, in intent.Intent, dns manifest.DNS) (target intent.Target, err error) {
+	if target, err = o.FindTarget(ctx, dns); err == nil {
+		_, _, err = o.planGrant(ctx, in, target)
+	}
+	return target, err
 }
 
 // planGrant makes sure that an account for the target can and may be made, and returns it with the Deployment that shapes it.

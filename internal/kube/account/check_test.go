@@ -20,7 +20,8 @@ func check(t *testing.T, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	return operator.Check(t.Context(), intent.Intent{}, intent.Target{})
+	_, _, err = operator.planGrant(t.Context(), intent.Intent{}, intent.Target{})
+	return err
 }
 
 func TestCheckRefusesAnUnsuitableServer(t *testing.T) {
