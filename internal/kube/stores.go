@@ -94,7 +94,7 @@ func (s *podStore) names() iter.Seq[string] { return maps.Keys(s.byName) }
 
 func (s *podStore) summed() *podSummary {
 	if s.summary == nil {
-		s.summary = &podSummary{}
+		s.summary = &podSummary{pods: make([]plan.Pod, 0, len(s.byName))}
 		for _, name := range slices.Sorted(s.names()) {
 			if r := s.byName[name]; r.live {
 				s.summary.pods = append(s.summary.pods, r.Pod)

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,14 +25,16 @@ const (
 	wrong
 )
 
+// sample tells its time from the history's start, in half the room of a time.Time. A large cluster has some 100,000.
 type sample struct {
-	asked  time.Time
+	asked  time.Duration
 	result result
 }
 
 // history is what one target has lately answered to one question. It does no I/O.
 type history struct {
 	samples []sample
+	start   time.Time
 	// why describes the last wrong answer, and latency is that of the last reply.
 	why     string
 	latency time.Duration
@@ -78,7 +81,8 @@ func (t Tally) JustFailed() bool { return t.Failed() > 0 && t.Clean < TooMany }
 func (t Tally) suspect() bool { return t.JustFailed() || t.Failed() >= TooMany }
 
 func (h *history) begin(now time.Time) {
-	h.samples, h.asked = append(h.samples, sample{asked: now}), now
+	h.start = cmp.Or(h.start, now)
+	h.samples, h.asked = append(h.samples, sample{asked: now.Sub(h.start)}), now
 	if len(h.samples) > Window+int(timeout/Round)+1 { // The last few may still be awaited.
 		h.samples = slices.Delete(h.samples, 0, 1)
 	}
@@ -86,7 +90,7 @@ func (h *history) begin(now time.Time) {
 
 // end reports whether the question was still awaited, and has not been forgotten meanwhile.
 func (h *history) end(asked time.Time, r result) bool {
-	at := slices.Index(h.samples, sample{asked: asked})
+	at := slices.Index(h.samples, sample{asked: asked.Sub(h.start)})
 	if at >= 0 {
 		h.samples[at].result = r
 	}
@@ -107,14 +111,15 @@ func (h *history) tally(now time.Time, patience time.Duration) Tally {
 		if t.Asked() == Window {
 			break
 		}
-		if s.result == awaited && now.Sub(s.asked) < patience {
+		age := now.Sub(h.start) - s.asked
+		if s.result == awaited && age < patience {
 			continue
 		}
 		if t.Asked() == 0 {
-			t.Age = now.Sub(s.asked)
+			t.Age = age
 		}
 		if t.Failed() == 0 && s.result != right {
-			t.FailedAgo = now.Sub(s.asked)
+			t.FailedAgo = age
 		}
 		switch s.result {
 		case right:

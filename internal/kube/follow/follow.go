@@ -23,7 +23,7 @@ import (
 
 const (
 	// pageSize sets the peak of memory in a large cluster.
-	pageSize = 100
+	pageSize = 50
 	// timeoutSlack is how long after its timeout a watch may end, and still count as having run its time.
 	timeoutSlack = 5 * time.Second
 )

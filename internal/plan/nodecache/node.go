@@ -22,8 +22,9 @@ type Node struct {
 	Ready   bool
 	// Since is when the Node last became ready, or stopped being so.
 	Since time.Time
-	// Labels repeat from Node to Node, so each is kept once.
+	// Every label but the hostname repeats from Node to Node, so each is kept once.
 	labels   []unique.Handle[label]
+	hostname string
 	taints   []corev1.Taint
 	milliCPU int64
 	cordoned bool
@@ -37,13 +38,16 @@ func Trim(node *corev1.Node) *Node {
 		Name:     node.Name,
 		Kubelet:  kubeletAddress(node),
 		labels:   make([]unique.Handle[label], 0, len(node.Labels)),
+		hostname: node.Labels[corev1.LabelHostname],
 		taints:   node.Spec.Taints,
 		milliCPU: node.Status.Allocatable.Cpu().MilliValue(),
 		cordoned: node.Spec.Unschedulable,
 		Since:    node.CreationTimestamp.Time,
 	}
 	for key, value := range node.Labels {
-		host.labels = append(host.labels, unique.Make(label{key, value}))
+		if key != corev1.LabelHostname || value == "" {
+			host.labels = append(host.labels, unique.Make(label{key, value}))
+		}
 	}
 	slices.SortFunc(host.labels, func(a, b unique.Handle[label]) int { return strings.Compare(a.Value().key, b.Value().key) })
 	for _, condition := range node.Status.Conditions {
@@ -76,13 +80,16 @@ func (n *Node) ip() string {
 func (n *Node) equal(other *Node) bool {
 	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 	return n.Kubelet == other.Kubelet && n.milliCPU == other.milliCPU && n.cordoned == other.cordoned &&
-		n.Ready == other.Ready && n.Since.Equal(other.Since) &&
+		n.Ready == other.Ready && n.Since.Equal(other.Since) && n.hostname == other.hostname &&
 		slices.Equal(n.labels, other.labels) && slices.EqualFunc(n.taints, other.taints, sameTaint)
 }
 
 // node rebuilds as much of the Node as Kubernetes' own matchers read.
 func (n *Node) node() *corev1.Node {
-	set := make(map[string]string, len(n.labels))
+	set := make(map[string]string, len(n.labels)+1)
+	if n.hostname != "" {
+		set[corev1.LabelHostname] = n.hostname
+	}
 	for _, l := range n.labels {
 		set[l.Value().key] = l.Value().value
 	}
