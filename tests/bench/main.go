@@ -34,6 +34,9 @@ func run(ctx context.Context, parts, sizeTexts []string, events int) error {
 			return fmt.Errorf("cannot read -sizes: %w", err)
 		}
 	}
+	if err := uncachePrograms(ctx); err != nil {
+		return err
+	}
 
 	var verdict targets
 	known := map[string]func(*harness.Sandbox) error{
