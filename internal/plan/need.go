@@ -40,9 +40,9 @@ func (p replacer) mostUrgent(setbacks Setbacks) (need, bool) {
 			return need{pod, true, fmt.Sprintf("pod %s on %s %s", pod.Name, pod.Node, why)}, may.Replaces()
 		}
 	}
-	if at := slices.IndexFunc(p.seen.Pods, p.dead); at >= 0 && p.quietSince(p.seen.Nodes.LastReady()) { // Its Node may be the next to return.
+	if at := slices.IndexFunc(p.seen.Pods, p.dead); at >= 0 { // It waits while Nodes return, since its own may be the next.
 		pod := p.seen.Pods[at]
-		return need{pod, true, fmt.Sprintf("pod %s is on %s, which is NotReady", pod.Name, pod.Node)}, may.Replaces() && may.Failover
+		return need{pod, true, fmt.Sprintf("pod %s is on %s, which is NotReady", pod.Name, pod.Node)}, may.Replaces() && may.Failover && p.quietSince(p.seen.Nodes.LastReady())
 	}
 	return p.crowding(setbacks)
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -188,6 +189,29 @@ func TestNoPodIsReplacedWhileNodesReturnOneByOne(t *testing.T) {
 	}
 	s.run(time.Minute)
 	assert.Empty(t, s.kinds())
+}
+
+// A kubelet reports that it is ready, and only then does the controller manager take the taint off.
+func TestANodeThatIsReadyButStillTaintedCountsAsReturning(t *testing.T) {
+	s := spread(t)
+	first, second := s.join("a2"), s.join("a3")
+	first.down, second.down = s.now, s.now
+	s.run(time.Minute)
+	first.down, first.notReady = time.Time{}, false
+	s.setNode("a2", labelled(corev1.LabelTopologyZone, "a"), tainted(corev1.TaintNodeUnreachable))
+	s.converge(s.plan)
+	assert.Empty(t, s.kinds())
+}
+
+func TestNodesThatJoinDoNotRestartTheWaitBeforeAnEviction(t *testing.T) {
+	s := simulate(newWorld(t), "a1", "a2", "a3")
+	s.withManifest("sizing: false")
+	s.join("a2").down = s.now
+	for i := range 12 {
+		s.join(fmt.Sprint("a", 10+i))
+		s.run(50 * time.Second)
+	}
+	assert.Equal(t, 1, s.count(plan.PodEvicted))
 }
 
 func TestAStuckRolloutAndADeadNodeAddNothing(t *testing.T) {

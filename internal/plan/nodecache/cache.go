@@ -27,7 +27,7 @@ type Cache struct {
 	deployment   *appsv1.Deployment
 	placement    placement
 
-	// lastReady is when the last of the Nodes that could take a pod became ready.
+	// lastReady is when the last of the Nodes that can host DNS became ready.
 	lastReady time.Time
 	// lastCordon is when a Node that can host DNS was last cordoned or uncordoned.
 	lastCordon time.Time
@@ -61,7 +61,7 @@ func (c *Cache) Set(host *Node, now time.Time) bool {
 	c.Delete(host.Name)
 	c.byIP.add(host.ip(), host.Name)
 	c.byShortName.add(manifest.ShortName(host.Name), host.Name)
-	if c.judge(host, cordonChanged).schedulable && host.Since.After(c.lastReady) {
+	if c.judge(host, cordonChanged).canHost && host.Ready && host.Since.After(c.lastReady) {
 		if c.lastReady = host.Since; now.Before(host.Since) {
 			c.lastReady = now // Nothing is to wait for a Node whose clock is fast.
 		}

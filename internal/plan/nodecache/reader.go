@@ -69,7 +69,7 @@ func (r Reader) Selects(name string) bool { return r.cache.entries[name].selecte
 // LastCordon is when a Node that can host DNS was last cordoned or uncordoned.
 func (r Reader) LastCordon() time.Time { return r.cache.lastCordon }
 
-// LastReady is when the last of the Nodes that could take a DNS pod became ready.
+// LastReady is when the last of the Nodes that can host DNS became ready.
 func (r Reader) LastReady() time.Time { return r.cache.lastReady }
 
 // Count is the Nodes as one plan counts them.
