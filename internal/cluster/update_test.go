@@ -1,9 +1,12 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -197,4 +200,29 @@ func BenchmarkUpdate(b *testing.B) {
 			b.ReportMetric(loaded.Seconds(), "s/manifest")
 		})
 	}
+}
+
+func TestAWriteAfterAQuietSpellNeedsNoNewConnection(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t, "a", "b")[1].current.Load()
+	var dials atomic.Int32
+	db, err := openStore("probe", nodeStore{s}, func(ctx context.Context, address string) (net.Conn, error) {
+		dials.Add(1)
+		return s.dialSQL(ctx, address)
+	})
+	require.NoError(t, err)
+	defer db.Close()
+	db.KeepOpen(t.Context())
+	require.Zero(t, dials.Load(), "it opens none of its own")
+
+	write := func() int32 {
+		_, err := db.Transact(t.Context(), s.state(), func(*store.Tx) error { return nil })
+		require.NoError(t, err)
+		return dials.Load()
+	}
+	before := write()
+	for end := time.Now().Add(2 * clientSilence); time.Now().Before(end); time.Sleep(retryPause) {
+		db.KeepOpen(t.Context())
+	}
+	assert.Equal(t, before, write())
 }

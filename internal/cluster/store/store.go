@@ -52,6 +52,15 @@ func (s *Store) Reconnect() {
 	s.db.SetMaxIdleConns(1)
 }
 
+// KeepOpen uses the idle connection, if there is one. The leader hangs up on a silent client, and dialling takes as long as a write.
+func (s *Store) KeepOpen(ctx context.Context) {
+	if s.db.Stats().Idle > 0 {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_, _ = s.Head(ctx) // After a failure, the next transaction dials.
+	}
+}
+
 // Transact calls change on the latest state, stores what it asks for and returns
 // the resulting state. The caller's own copy, known, saves reading what it has.
 //
