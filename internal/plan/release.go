@@ -35,8 +35,7 @@ func Release(in intent.Intent, seen Snapshot, request Request, restore bool) (p 
 	memory.Version = in.Version // A member that has not heard of the release sees from this that it is behind.
 	p.Unsized, memory.Unsized = p.Unsized || memory.Unsized, false
 	if seen.Deployment != nil && remembered {
-		all := step{newFacts(in, seen, request), &p.Notes}
-		to, reason, refusal := all.sizeToLeave(memory, restore && !p.Unsized)
+		to, reason, refusal := step{newFacts(in, seen, request), &p.Notes}.sizeToLeave(memory, restore && !p.Unsized)
 		if refusal != nil {
 			return p.refused(*refusal)
 		}

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -25,16 +24,14 @@ const (
 	wrong
 )
 
-// sample tells its time from the history's start, in half the room of a time.Time. A large cluster has some 100,000.
 type sample struct {
-	asked  time.Duration
+	asked  time.Time
 	result result
 }
 
 // history is what one target has lately answered to one question. It does no I/O.
 type history struct {
 	samples []sample
-	start   time.Time
 	// why describes the last wrong answer, and latency is that of the last reply.
 	why     string
 	latency time.Duration
@@ -81,8 +78,7 @@ func (t Tally) JustFailed() bool { return t.Failed() > 0 && t.Clean < TooMany }
 func (t Tally) suspect() bool { return t.JustFailed() || t.Failed() >= TooMany }
 
 func (h *history) begin(now time.Time) {
-	h.start = cmp.Or(h.start, now)
-	h.samples, h.asked = append(h.samples, sample{asked: now.Sub(h.start)}), now
+	h.samples, h.asked = append(h.samples, sample{asked: now}), now
 	if len(h.samples) > Window+int(timeout/Round)+1 { // The last few may still be awaited.
 		h.samples = slices.Delete(h.samples, 0, 1)
 	}
@@ -90,7 +86,7 @@ func (h *history) begin(now time.Time) {
 
 // end reports whether the question was still awaited, and has not been forgotten meanwhile.
 func (h *history) end(asked time.Time, r result) bool {
-	at := slices.Index(h.samples, sample{asked: asked.Sub(h.start)})
+	at := slices.Index(h.samples, sample{asked: asked})
 	if at >= 0 {
 		h.samples[at].result = r
 	}
@@ -111,15 +107,14 @@ func (h *history) tally(now time.Time, patience time.Duration) Tally {
 		if t.Asked() == Window {
 			break
 		}
-		age := now.Sub(h.start) - s.asked
-		if s.result == awaited && age < patience {
+		if s.result == awaited && now.Sub(s.asked) < patience {
 			continue
 		}
 		if t.Asked() == 0 {
-			t.Age = age
+			t.Age = now.Sub(s.asked)
 		}
 		if t.Failed() == 0 && s.result != right {
-			t.FailedAgo = age
+			t.FailedAgo = now.Sub(s.asked)
 		}
 		switch s.result {
 		case right:
