@@ -20,6 +20,7 @@ import (
 func (s *session) startReplica() {
 	s.inspectID()
 	s.replica.start(s.ctx, s.checkPort())
+	s.store.Reconnect() // A node that leads alone must not take another's database for its own.
 	s.inspectLog()
 }
 

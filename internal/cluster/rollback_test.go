@@ -85,6 +85,28 @@ func TestAFounderThatIsRolledBackFindsItsWayIn(t *testing.T) {
 	assert.Empty(t, slices.Concat(b.backups("database"), c.backups("database")))
 }
 
+// Until its own database starts it uses the real one, which it must not then take for its own.
+func TestARolledBackFounderThatStartsLateCostsNoOtherItsLog(t *testing.T) {
+	t.Parallel()
+	a, b, c := rolledBackToBeforeTheJoins(t)
+	a.start()
+	replica := a.current.Load().replica
+	replica.halt(errors.New("the disk is full"))
+	func() {
+		replica.mu.Lock() // It cannot start meanwhile.
+		defer replica.mu.Unlock()
+		b.start()
+		c.start()
+		eventually(t, func(c *assert.CollectT) {
+			_, err := a.Confirm(t.Context())
+			assert.NoError(c, err)
+		})
+	}()
+	eventually(t, func(c *assert.CollectT) { assert.Len(c, a.backups("database"), 1) })
+	requireSound(t, []string{"a", "b", "c", "kept"}, a, b, c)
+	assert.Empty(t, slices.Concat(b.backups("database"), c.backups("database")))
+}
+
 func TestTheVoterOfTwoCatchesUpAfterARollback(t *testing.T) {
 	t.Parallel()
 	ms := newCluster(t, "a", "b")

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/dnsfloor/dnsfloor/internal/cluster/store"
 	"github.com/dnsfloor/dnsfloor/internal/cluster/trust"
@@ -96,7 +95,7 @@ func (s *session) start(listener net.Listener) {
 	s.serve(listener)
 	s.spawn(s.syncCopies)
 	s.spawn(s.maintain)
-	s.spawn(func() { wait.UntilWithContext(s.ctx, s.store.KeepOpen, clientSilence/2) })
+	s.spawn(s.stayConnected)
 }
 
 // syncCopies compares copies at each heartbeat, and tries again to listen and to save.

@@ -138,6 +138,17 @@ func (s *session) commit(ctx context.Context, change operation) (store.State, er
 	return state, nil
 }
 
+// stayConnected spares a write the dial, which takes as long as it does: the leader hangs up on a silent client.
+func (s *session) stayConnected() {
+	for notify.Sleep(s.ctx, clientSilence/2) {
+		if s.store.Connected() && !s.replica.alone.Load() {
+			ctx, cancel := s.bound(s.ctx, clientSilence/2)
+			_, _ = s.store.Head(ctx) // If no leader answers, the next transaction dials.
+			cancel()
+		}
+	}
+}
+
 // explain says why the database was unavailable to a caller with this context, and leaves other errors alone.
 func (s *session) explain(ctx context.Context, err error) error {
 	if !errors.Is(err, store.ErrUnavailable) {

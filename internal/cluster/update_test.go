@@ -140,6 +140,15 @@ func TestAStalledMemberCannotKeepTheWriteLock(t *testing.T) {
 	assert.Equal(t, 2, in.Sizing.Floor)
 }
 
+func TestAPanicInAChangeLetsGoOfTheWriteLock(t *testing.T) {
+	t.Parallel()
+	ms := newCluster(t, "a", "b")
+	require.Panics(t, func() {
+		_, _ = ms[1].Update(t.Context(), operator, "count", func(intent.Intent) (intent.Intent, error) { panic("a bug") })
+	})
+	ms[0].record("after")
+}
+
 func TestWithoutQuorumTheCopyAnswersAndTheDatabaseDoesNot(t *testing.T) {
 	t.Parallel()
 	leader, others := leaderOf(t, newCluster(t, "a", "b", "c")...)
@@ -204,25 +213,23 @@ func BenchmarkUpdate(b *testing.B) {
 
 func TestAWriteAfterAQuietSpellNeedsNoNewConnection(t *testing.T) {
 	t.Parallel()
-	s := newCluster(t, "a", "b")[1].current.Load()
+	member := newCluster(t, "a", "b")[1].current.Load()
 	var dials atomic.Int32
-	db, err := openStore("probe", nodeStore{s}, func(ctx context.Context, address string) (net.Conn, error) {
+	db, err := openStore("counted", nodeStore{member}, func(ctx context.Context, address string) (net.Conn, error) {
 		dials.Add(1)
-		return s.dialSQL(ctx, address)
+		return member.dialSQL(ctx, address)
 	})
 	require.NoError(t, err)
 	defer db.Close()
-	db.KeepOpen(t.Context())
-	require.Zero(t, dials.Load(), "it opens none of its own")
-
 	write := func() int32 {
-		_, err := db.Transact(t.Context(), s.state(), func(*store.Tx) error { return nil })
+		_, err := db.Transact(t.Context(), member.state(), func(*store.Tx) error { return nil })
 		require.NoError(t, err)
 		return dials.Load()
 	}
 	before := write()
-	for end := time.Now().Add(2 * clientSilence); time.Now().Before(end); time.Sleep(retryPause) {
-		db.KeepOpen(t.Context())
-	}
+
+	quiet := &session{tasks: newTasks(), store: db, replica: member.replica}
+	time.AfterFunc(2*clientSilence, quiet.cancel)
+	quiet.stayConnected()
 	assert.Equal(t, before, write())
 }

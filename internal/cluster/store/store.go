@@ -52,14 +52,8 @@ func (s *Store) Reconnect() {
 	s.db.SetMaxIdleConns(1)
 }
 
-// KeepOpen uses the idle connection, if there is one. The leader hangs up on a silent client, and dialling takes as long as a write.
-func (s *Store) KeepOpen(ctx context.Context) {
-	if s.db.Stats().Idle > 0 {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_, _ = s.Head(ctx) // After a failure, the next transaction dials.
-	}
-}
+// Connected reports whether a connection waits for the next transaction.
+func (s *Store) Connected() bool { return s.db.Stats().Idle > 0 }
 
 // Transact calls change on the latest state, stores what it asks for and returns
 // the resulting state. The caller's own copy, known, saves reading what it has.
@@ -150,9 +144,9 @@ func (s *Store) retry(ctx context.Context, attempt func(*sql.Conn) error) error 
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		conn, err := s.db.Conn(ctx)
 		if err == nil {
-			defer conn.Close() // This only returns it to the pool.
-			if err = attempt(conn); err != nil {
-				discard(conn)
+			defer discard(conn) // After a failure or a panic it may hold the write lock.
+			if err = attempt(conn); err == nil {
+				_ = conn.Close() // This returns it to the pool, out of discard's reach.
 			}
 		}
 		if err != nil && !transient(err) {
