@@ -41,7 +41,7 @@ func (m *member) alive(ctx context.Context) error {
 		return nil
 	}
 	if m.crashes == 0 {
-		return fmt.Errorf("the daemon of %s ended by itself", m.Name)
+		return fmt.Errorf("the daemon of %s ended by itself (%s)", m.Name, m.Ending())
 	}
 	m.crashes--
 	return m.start(ctx)

@@ -69,6 +69,9 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Exited is closed once the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// Ending says how a process that has ended did so.
+func (p *Process) Ending() string { return p.cmd.ProcessState.String() }
+
 // Log returns all that the program has written, over all of its runs.
 func (p *Process) Log() (string, error) {
 	data, err := os.ReadFile(p.logPath)
@@ -116,7 +119,7 @@ func (p *Process) await(ctx context.Context, ready func(context.Context) error) 
 	go func() {
 		select {
 		case <-p.exited:
-			cancel(errors.New(p.cmd.ProcessState.String()))
+			cancel(errors.New(p.Ending()))
 		case <-ctx.Done():
 		}
 	}()
