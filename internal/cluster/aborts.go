@@ -1,12 +1,16 @@
 package cluster
 
 /*
+#include <assert.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
 static atomic_int abort_file = -1;
 static struct sigaction go_handler;
+
+// dqlite's own is weak, so a static link leaves it out, and a failed assertion would crash in silence.
+void dqlite_fail(const char *test, const char *file, unsigned line, const char *function) { __assert_fail(test, file, line, function); }
 
 static void on_abort(int number, siginfo_t *info, void *context) {
 	int file = atomic_exchange(&abort_file, -1);

@@ -2,10 +2,12 @@ package cluster
 
 import (
 	"bufio"
+	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -46,4 +48,16 @@ func TestOnlyAnAbortFromWithinIsHeldAgainstTheLog(t *testing.T) {
 		require.Error(t, child.Wait())
 		assert.Equal(t, want, aborts.count(), "from within: %t", fromWithin)
 	}
+}
+
+// A weak symbol that nothing defines is a call to address 0, which ends the process in silence and is never counted.
+func TestAFailedAssertionOfDqliteHasItsHandler(t *testing.T) {
+	program, err := elf.Open("/proc/self/exe")
+	require.NoError(t, err)
+	defer program.Close()
+	symbols, err := program.DynamicSymbols()
+	require.NoError(t, err)
+
+	undefined := slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == "dqlite_fail" && s.Section == elf.SHN_UNDEF })
+	assert.False(t, undefined)
 }
