@@ -78,6 +78,9 @@ func TestNoPodGoesThatNothingHasReplaced(t *testing.T) {
 	since := time.Now()
 	deploy(t, d, site, threeControlNodes+"availability: {disruption-budget: false}")
 
+	// No replica is added while the Deployment's status is behind, and a frozen controller would leave it so.
+	awaitSettledPlan(t, d, site)
+	kubectl(t, site, "rollout", "status", "deployment/coredns")
 	site.ControllerManager().Freeze()
 	kubectl(t, site, "taint", "node", site.NodeName("node2"), "reserved-")
 	awaitSize(t, site, harness.Size{Min: 4, Replicas: 4, Ready: 3})
