@@ -61,7 +61,7 @@ func (e evidence) standsOut(p Pod, q probe.Question, pods []Pod, fails func(prob
 			t := e.tally(witness, other.Pod, q)
 			switch isWell := t.Right > 0 && t.Streak <= 1 && farAbove*t.Failed() <= own.Failed(); {
 			case other.UID == p.UID, !other.Counts(), t.Asked() == 0:
-			case isWell && other.Ready && t.Age < own.Suspected:
+			case isWell && other.Ready && t.Age < own.Suspected && 2*t.Asked() >= own.Asked(): // One that has just come into service may have been lucky.
 				well++
 				mayBeKeptOut = mayBeKeptOut && !e.answersOtherNodes(other.Pod)
 			case !isWell && other.Node != p.Node: // A Node's fault is one fault, however many pods it has.

@@ -150,3 +150,37 @@ func TestLostAnswersDoNotPassForStaleness(t *testing.T) {
 	assert.Equal(t, probe.Unreliable, bad(q, probe.Tally{Lost: inARow, Streak: inARow}, false).Verdict)
 	assert.Equal(t, probe.Stale, bad(q, probe.Tally{Wrong: inARow, Streak: inARow}, false).Verdict)
 }
+
+// Each pod answers all its waiting queries now and then, at times of its own, as under a CPU limit that is far too low.
+// Their kubelets take them out of service and put them back, by the default readiness probe.
+func TestNoPodIsAnOutlierWhileAllAreStarved(t *testing.T) {
+	t.Parallel()
+	for seed := range 2 * *seeds {
+		simulate(t, seed, 3, 3, nil, func(t *testing.T, w *world) {
+			w.run(warmUp)
+			wakes, missed := make([]time.Time, len(w.servers)), make([]int, len(w.servers))
+			w.do(func(w *world) {
+				w.proxy = func(int, probe.Transport) int { return w.random.IntN(len(w.servers)) }
+				w.delay = func(_, pod int) time.Duration {
+					if time.Since(wakes[pod]) > 100*time.Millisecond {
+						wakes[pod] = time.Now().Add(time.Duration(w.random.Int64N(int64(4 * time.Second))))
+					}
+					return max(time.Until(wakes[pod]), time.Millisecond)
+				}
+			})
+			kubelets := func(w *world, elapsed time.Duration) {
+				for pod := range missed {
+					if elapsed%(10*time.Second) != time.Duration(pod)*time.Second {
+						continue
+					}
+					if missed[pod]++; w.delay(pod, pod) < time.Second {
+						missed[pod] = 0
+					}
+					w.view.Pods = slices.Clone(w.view.Pods)
+					w.view.Pods[pod].Ready = missed[pod] < 3
+				}
+			}
+			assert.Empty(t, w.run(2*time.Minute, kubelets), "seed %d", seed)
+		})
+	}
+}
