@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	lxd "github.com/canonical/lxd/shared/api"
-
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/intent/manifest"
@@ -61,7 +59,7 @@ func (d *daemon) removeNode(r *http.Request, _ api.Nothing) (api.Removed, error)
 		case err != nil:
 			return in, server.BadRequest(fmt.Errorf("cannot remove the node: %w", err))
 		case node.Source == intent.FromMember:
-			return in, lxd.StatusErrorf(http.StatusConflict, `cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
+			return in, server.Conflict(`cannot remove node %q: it is a member; run "dnsfloor cluster remove %[1]s"`, node.Name)
 		}
 		removed = api.Removed{Name: node.Name, InManifest: in.ManifestNames(node.Name)}
 		return in.WithoutNode(node.Name), nil

@@ -3,8 +3,6 @@ package daemon
 import (
 	"net/http"
 
-	lxd "github.com/canonical/lxd/shared/api"
-
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
@@ -49,7 +47,7 @@ func (d *daemon) connect(r *http.Request, credential intent.Credential) (intent.
 	_, err := d.cluster.Update(r.Context(), d.controller.Operator(), "connect", func(in intent.Intent) (intent.Intent, error) {
 		if in.Sizing != nil && in.Sizing.Target != credential.Target {
 			if in.Credential != nil {
-				return in, lxd.StatusErrorf(http.StatusConflict, `cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
+				return in, server.Conflict(`cannot connect for %s: dnsfloor manages %s; run "dnsfloor release" first`, credential.Target, in.Sizing.Target)
 			}
 			in.Sizing = nil // After a disconnect the old target may be gone for good, and then dnsfloor could never stop managing it.
 		}

@@ -79,3 +79,8 @@ func BadRequest(err error) error {
 	}
 	return lxd.StatusErrorf(http.StatusBadRequest, "%w", err)
 }
+
+// Conflict returns an error that says that the request does not fit what is stored.
+func Conflict(format string, args ...any) error {
+	return lxd.StatusErrorf(http.StatusConflict, format, args...)
+}
