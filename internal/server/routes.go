@@ -28,9 +28,7 @@ func (s Server) routes() http.Handler {
 	Handle(mux, api.PostExplain, refusable(s, s.Controller.Explain))
 	Handle(mux, api.GetHistory, s.showHistory)
 	Handle(mux, api.PostDrill, refusable(s, s.Controller.Drill))
-	Handle(mux, api.GetRollout, func(r *http.Request, _ api.Nothing) (api.Rollout, error) {
-		return s.Controller.Rollout(r.Context(), r.URL.Query().Get("after"))
-	})
+	Handle(mux, api.GetRollout, s.showRollout)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, nil, lxd.StatusErrorf(http.StatusNotFound, "no such route as %s %q", r.Method, r.URL.Path))
 	})
@@ -66,6 +64,10 @@ func (s Server) showHistory(r *http.Request, _ api.Nothing) ([]api.HistoryEntry,
 		return nil, BadRequest(errors.New("since must be a time such as 2026-03-01T22:00:00Z"))
 	}
 	return s.Controller.ReadHistory(r.Context(), since, limit)
+}
+
+func (s Server) showRollout(r *http.Request, _ api.Nothing) (api.Rollout, error) {
+	return s.Controller.Rollout(r.Context(), r.URL.Query().Get("after"))
 }
 
 // status asks every source at once, and none for long, so that it answers whatever is frozen.
