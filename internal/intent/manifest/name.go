@@ -41,11 +41,15 @@ func parsePattern(text string) (string, error) {
 	pattern := strings.ReplaceAll(foldName(text), "[!", "[^")
 	_, err := path.Match(pattern, "")
 	foreign := strings.Trim(pattern, "abcdefghijklmnopqrstuvwxyz0123456789-.*?[^]")
-	fitsNothing := strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, ".") // A regular expression's anchor, or a dot that ends no name.
-	if err != nil || pattern == "" || foreign != "" || len(pattern) > validation.DNS1123SubdomainMaxLength || fitsNothing {
+	if err != nil || pattern == "" || foreign != "" || len(pattern) > validation.DNS1123SubdomainMaxLength || fitsNothing(pattern) {
 		return "", fmt.Errorf(`%s is not a pattern of host names; use *, ? and [0-9] as a shell does, as in "cmp*"`, quote(text))
 	}
 	return pattern, nil
+}
+
+// fitsNothing spots a regular expression's anchor, and a dot that no name ends with.
+func fitsNothing(pattern string) bool {
+	return strings.HasPrefix(pattern, "^") || strings.HasSuffix(pattern, ".")
 }
 
 func foldName(text string) string {
