@@ -27,7 +27,11 @@ const fetchLimit = 10 * time.Second
 
 // Fetch asks the socket of either system for its list, and returns the text for Parse.
 func Fetch(ctx context.Context, socket string) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, fetchLimit, fmt.Errorf("no whole answer in %s; try again once the cluster is well", fetchLimit))
+	return fetch(ctx, fetchLimit, socket)
+}
+
+func fetch(ctx context.Context, limit time.Duration, socket string) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no whole answer in %s; try again once the cluster is well", limit))
 	defer cancel()
 	for _, route := range []string{SunbeamRoute, KubernetesRoute} {
 		text, status, err := Get(ctx, socket, route)

@@ -8,24 +8,25 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func fetchFrom(t *testing.T, handler http.HandlerFunc) ([]byte, error) {
+func fetchFrom(t *testing.T, limit time.Duration, handler http.HandlerFunc) ([]byte, error) {
 	t.Helper()
 	listener, err := net.Listen("unix", "@dnsfloor-test-"+rand.Text())
 	require.NoError(t, err)
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}
 	server.Start()
 	defer server.Close()
-	return Fetch(t.Context(), listener.Addr().String())
+	return fetch(t.Context(), limit, listener.Addr().String())
 }
 
 func TestFetchFindsEitherRoute(t *testing.T) {
 	for _, route := range []string{"/1.0/nodes", "/1.0/k8sd/cluster"} {
-		text, err := fetchFrom(t, func(w http.ResponseWriter, r *http.Request) {
+		text, err := fetchFrom(t, time.Minute, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != route {
 				w.WriteHeader(http.StatusNotFound)
 			}
@@ -49,15 +50,15 @@ func TestFetchNamesWhatWentWrong(t *testing.T) {
 			_, _ = io.WriteString(w, "{")
 		},
 	} {
-		_, err := fetchFrom(t, handler)
+		_, err := fetchFrom(t, time.Minute, handler)
 		assert.ErrorContains(t, err, cause)
 	}
 }
 
 func TestFetchGivesUpOnAnAnswerThatStalls(t *testing.T) {
-	_, err := fetchFrom(t, func(w http.ResponseWriter, r *http.Request) {
+	_, err := fetchFrom(t, 50*time.Millisecond, func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})
-	assert.ErrorContains(t, err, "no whole answer in 10s")
+	assert.ErrorContains(t, err, "no whole answer in 50ms")
 }
