@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // These build CEL expressions. Go's quoted strings are valid CEL strings.
@@ -41,35 +42,27 @@ func quoteAll(items []string) []string {
 	return quoted
 }
 
-// mapLiteral takes expressions as values. Kubernetes wants them all of one type, hence dyn.
-func mapLiteral(fields map[string]string) string {
-	var entries []string
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		entries = append(entries, fmt.Sprintf("%q: dyn(%s)", key, fields[key]))
-	}
-	return "{" + strings.Join(entries, ", ") + "}"
-}
-
 // selectorLiteral spells a selector as admission sees it, without its empty fields.
 func selectorLiteral(selector metav1.LabelSelector) string {
-	fields := map[string]string{}
-	if len(selector.MatchLabels) > 0 {
-		labels := map[string]string{}
-		for key, value := range selector.MatchLabels {
-			labels[key] = strconv.Quote(value)
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&selector) // Kubernetes' own types always convert.
+	return literal(fields)
+}
+
+// literal spells maps, lists and strings. Kubernetes wants a map's values all of one type, hence dyn.
+func literal(value any) string {
+	var items []string
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			items = append(items, fmt.Sprintf("%q: dyn(%s)", key, literal(value[key])))
 		}
-		fields["matchLabels"] = mapLiteral(labels)
-	}
-	var requirements []string
-	for _, r := range selector.MatchExpressions {
-		requirement := map[string]string{"key": strconv.Quote(r.Key), "operator": strconv.Quote(string(r.Operator))}
-		if len(r.Values) > 0 {
-			requirement["values"] = listLiteral(r.Values)
+		return "{" + strings.Join(items, ", ") + "}"
+	case []any:
+		for _, item := range value {
+			items = append(items, literal(item))
 		}
-		requirements = append(requirements, mapLiteral(requirement))
+		return "[" + strings.Join(items, ", ") + "]"
+	default:
+		return fmt.Sprintf("%q", value)
 	}
-	if len(requirements) > 0 {
-		fields["matchExpressions"] = "[" + strings.Join(requirements, ", ") + "]"
-	}
-	return mapLiteral(fields)
 }
