@@ -126,10 +126,7 @@ func defaultPaths() []string {
 	if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
 		return filepath.SplitList(list)
 	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		home = "~"
-	}
+	home := cmp.Or(os.Getenv("HOME"), "~")
 	return []string{filepath.Join(home, clientcmd.RecommendedHomeDir, clientcmd.RecommendedFileName)}
 }
 
@@ -159,17 +156,10 @@ func decodeKubeconfig(r io.Reader, source, dir string) (*clientcmdapi.Config, er
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig %s: %s; check it with kubectl config view", source, syntaxError(err))
 	}
-	origin := filepath.Join(dir, "kubeconfig")
-	for _, cluster := range kubeconfig.Clusters {
-		cluster.LocationOfOrigin = origin
-	}
-	for _, user := range kubeconfig.AuthInfos {
-		user.LocationOfOrigin = origin
-	}
-	if err := clientcmd.ResolveLocalPaths(kubeconfig); err != nil {
+	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig %s: %w", source, err)
 	}
-	return kubeconfig, nil
+	return kubeconfig, clientcmd.ResolveConfigPaths(kubeconfig, dir)
 }
 
 // syntaxError keeps the decoder's words only where they cannot quote the file, which holds keys.
