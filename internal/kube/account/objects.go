@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 
@@ -93,10 +94,7 @@ type ref struct {
 }
 
 func (r ref) String() string {
-	if r.namespace == "" {
-		return r.kind.name + " " + r.name
-	}
-	return r.kind.name + " " + r.namespace + "/" + r.name
+	return r.kind.name + " " + path.Join(r.namespace, r.name)
 }
 
 // object is one that should exist.
