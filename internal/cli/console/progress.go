@@ -1,8 +1,11 @@
 package console
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 )
 
 // marks show on a terminal how a step ended.
@@ -45,8 +48,8 @@ const (
 type Activity struct {
 	console *Console
 	name    string
-	stop    chan struct{}
-	spinner sync.WaitGroup
+	// Stop takes the activity off the screen.
+	Stop func()
 
 	mu     sync.Mutex
 	detail string
@@ -54,9 +57,9 @@ type Activity struct {
 
 // Start shows that a step has begun.
 func (c *Console) Start(name string) *Activity {
-	a := &Activity{console: c, name: name, stop: make(chan struct{})}
+	a := &Activity{console: c, name: name, Stop: func() {}}
 	if c.terminal != nil {
-		a.spinner.Go(a.spin)
+		a.Stop = notify.Start(context.Background(), a.spin)
 	}
 	return a
 }
@@ -71,23 +74,13 @@ func (a *Activity) Update(detail string) {
 	a.detail = detail
 }
 
-// Stop takes the activity off the screen.
-func (a *Activity) Stop() {
-	close(a.stop)
-	a.spinner.Wait()
-}
-
-func (a *Activity) spin() {
+func (a *Activity) spin(ctx context.Context) {
 	defer a.console.Raw(eraseLine)
-	ticker := time.NewTicker(frameTime)
-	defer ticker.Stop()
 	for began := time.Now(); ; {
 		for _, frame := range frames {
 			a.draw(frame, time.Since(began))
-			select {
-			case <-a.stop:
+			if !notify.Sleep(ctx, frameTime) {
 				return
-			case <-ticker.C:
 			}
 		}
 	}
