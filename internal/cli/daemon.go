@@ -32,9 +32,7 @@ Kubernetes before the first deploy or resize.`,
 		Example: `  dnsfloor daemon --metrics-address 127.0.0.1:9453`,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			var level slog.Level
-			if err := level.UnmarshalText([]byte(levelName)); err != nil {
-				return err
-			}
+			_ = level.UnmarshalText([]byte(levelName)) // The flag has checked it.
 			klog.SetSlogLogger(slog.New(clientGoLog(a.env.Stderr, level)))
 			config.StateDir, config.Log = a.resolvedStateDir(), slog.New(slog.NewTextHandler(a.env.Stderr, &slog.HandlerOptions{Level: level}))
 			if os.Getenv("GOMAXPROCS") == "" {

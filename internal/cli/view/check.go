@@ -94,7 +94,7 @@ func nodesOf(services []api.Service, has func(verdict string) bool) (nodes []str
 }
 
 func bad(verdict string) bool {
-	return verdict != api.VerdictOK && verdict != api.VerdictUnverified && verdict != ""
+	return verdict != "" && probe.Verdict(verdict).Bad()
 }
 
 func serves(pod api.Pod) bool { return pod.Ready && pod.Verdict == api.VerdictOK }
