@@ -55,7 +55,7 @@ func (m *member) keepApart(ctx context.Context) {
 
 // yields reports whether a member shares its Node with one that is to stay.
 func yields(members []probe.Member, name string) bool {
-	own := slices.IndexFunc(members, func(m probe.Member) bool { return m.Name == name })
+	own := probe.Index(members, name)
 	return own >= 0 && slices.ContainsFunc(members, func(m probe.Member) bool { return m.Node == members[own].Node && m.Name < name })
 }
 

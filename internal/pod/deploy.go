@@ -166,9 +166,7 @@ func (d *deployer) refuse(ctx context.Context, version string, why finding.Findi
 	}
 	d.log.Warn(why.Message, "code", why.Code, "remedy", why.Remedy)
 	event := kube.Event{ID: version + why.Error(), Time: time.Now(), Reason: "ManifestRefused", Message: why.Error(), Warning: true}
-	if err := d.store.recordEvent(ctx, event); err != nil {
-		d.log.Warn("an Event was lost", "error", err)
-	}
+	d.store.recordEvent(ctx, event)
 }
 
 // ownLease has Kubernetes delete the Lease with the manifest's ConfigMap. "helm template" prints none, since Argo CD passes over Leases.

@@ -71,14 +71,12 @@ func (s *store) announce(ctx context.Context, entries []intent.HistoryEntry) {
 			e.What += fmt.Sprintf(": from %s to %s", cmp.Or(e.From, "none"), cmp.Or(e.To, "none"))
 		}
 		message := fmt.Sprintf("%s (%s; %s)", e.What, e.Why, e.Who)
-		if err := s.recordEvent(ctx, kube.Event{ID: e.Time.String() + message, Time: e.Time, Reason: "Changed", Message: message}); err != nil {
-			s.log.Warn("an Event was lost", "error", err)
-		}
+		s.recordEvent(ctx, kube.Event{ID: e.Time.String() + message, Time: e.Time, Reason: "Changed", Message: message})
 	}
 }
 
 // recordEvent records an Event on the manifest's ConfigMap.
-func (s *store) recordEvent(ctx context.Context, event kube.Event) error {
+func (s *store) recordEvent(ctx context.Context, event kube.Event) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	about := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: s.namespace(), Name: s.ManifestName()}
@@ -86,5 +84,7 @@ func (s *store) recordEvent(ctx context.Context, event kube.Event) error {
 		about.UID = *uid
 	}
 	event.Member = s.name
-	return event.Record(ctx, s.client, about)
+	if err := event.Record(ctx, s.client, about); err != nil {
+		s.log.Warn("an Event was lost", "error", err)
+	}
 }

@@ -135,10 +135,7 @@ func (p *peers) list(ctx context.Context) ([]corev1.Pod, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	pods, err := p.store.client.CoreV1().Pods(p.namespace()).List(ctx, p.ownPods())
-	if err != nil {
-		return nil, err
-	}
-	return pods.Items, nil
+	return pods.Items, err
 }
 
 func runningOf(pods []corev1.Pod) map[string]probe.Member {
