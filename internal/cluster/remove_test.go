@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -92,4 +94,34 @@ func TestTheLastMemberLeavesOnlyByForce(t *testing.T) {
 	kept, _ := filepath.Glob(filepath.Join(a.dir, "backups", "*", "copy.json"))
 	assert.Len(t, kept, 1)
 	assert.NoError(t, a.Bootstrap(t.Context(), operator, a.enrolment()))
+}
+
+// Before its first snapshot, a new leader sends its whole log to a node that is down. dqlite aborts if that reaches a log that begins later.
+func TestAMemberAtAnOldAddressGetsNothingThatWasSentToTheOldOne(t *testing.T) {
+	t.Parallel()
+	// dqlite dials again each second, and the join must fall early in that.
+	for _, delay := range []time.Duration{0, time.Second / 3, 2 * time.Second / 3} {
+		t.Run(delay.String(), func(t *testing.T) {
+			t.Parallel()
+			all := newCluster(t, "a", "b", "c")
+			requireSound(t, all[0].nodes(), all...)
+			dead, others := leaderOf(t, all...)
+			dead.crash()
+			others[0].record("x")
+			time.Sleep(2 * time.Second) // dqlite keeps only the last few messages.
+			require.NoError(t, others[0].remove(dead.name, true))
+			for range logEntriesKept {
+				_, err := others[0].Update(t.Context(), operator, "count", increment)
+				require.NoError(t, err)
+			}
+			require.NoError(t, os.RemoveAll(dead.dir))
+			dead.start()
+
+			time.Sleep(delay)
+			require.NoError(t, dead.join(others[0].invite(dead.name)))
+
+			time.Sleep(2 * time.Second)
+			requireSound(t, others[0].nodes(), all...)
+		})
+	}
 }

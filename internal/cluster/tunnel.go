@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/notify"
 	"github.com/dnsfloor/dnsfloor/internal/rpc"
 )
 
@@ -129,17 +130,23 @@ func (s *session) dialSQL(ctx context.Context, address string) (conn net.Conn, e
 }
 
 // dialRaft connects this node to another. dqlite needs a plain socket, so it gets one end of a pair.
-func (s *session) dialRaft(ctx context.Context, address string) (net.Conn, error) {
-	remote, p, err := s.openTunnel(ctx, address, routeRaft)
+// It gets one even if the other node is down. After a failed dial it would keep its messages for
+// whichever log next comes to that address, and that log's dqlite can abort on them.
+func (s *session) dialRaft(_ context.Context, address string) (net.Conn, error) {
+	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs, err := socketPair()
-	if err != nil {
-		return nil, errors.Join(err, remote.Close())
+	carry := func() {
+		defer ours.Close()
+		if remote, p, err := s.openTunnel(s.ctx, address, routeRaft); err == nil {
+			splice(p.ctx, remote, ours) // A tunnel lasts as long as its member.
+		} else {
+			notify.Sleep(s.ctx, tunnelTimeout) // What dqlite sends meanwhile is lost, and then it dials again.
+		}
 	}
-	if !s.spawn(func() { splice(p.ctx, remote, ours) }) { // A tunnel lasts as long as its member.
-		return nil, errors.Join(errClosed, remote.Close(), ours.Close(), theirs.Close())
+	if !s.spawn(carry) {
+		return nil, errors.Join(errClosed, ours.Close(), theirs.Close())
 	}
 	return theirs, nil
 }
