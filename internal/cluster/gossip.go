@@ -122,7 +122,7 @@ func (s *session) exchange(ctx context.Context, p *peer, enclose bool) bool {
 	case refusal == nil || refusal.NotListed == 0:
 	case refusal.Removed:
 		s.checkRemoval()
-	case !s.joined() && time.Since(*s.applied.Load()) > joinLifetime:
+	case !s.joined() && s.joinOverdue():
 		s.log.Info("forgetting a join that was never finished")
 		s.markRemoved()
 	default:

@@ -150,6 +150,8 @@ func (c *Cluster) beAdmitted(ctx context.Context, s *session, contact string, ap
 	return nil
 }
 
+func (s *session) joinOverdue() bool { return time.Since(*s.applied.Load()) > joinLifetime }
+
 // askAny returns the first answer or refusal of the members at these addresses.
 func askAny[Out any](ctx context.Context, addresses []string, ask func(context.Context, string) (Out, error)) (Out, error) {
 	return backoff.Retry(ctx, func() (out Out, first error) {

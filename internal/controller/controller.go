@@ -78,8 +78,7 @@ type Controller struct {
 
 // New returns a Controller that does nothing until it is run.
 func New(config Config) *Controller {
-	history := &historyQueue{store: config.History, log: config.Log, added: make(chan struct{}, 1)}
-	return &Controller{Config: config, history: history, counters: newCounters()}
+	return &Controller{Config: config, history: newHistoryQueue(config), counters: newCounters()}
 }
 
 // Run works until ctx ends.

@@ -32,6 +32,10 @@ type historyQueue struct {
 	pending  []intent.HistoryEntry
 }
 
+func newHistoryQueue(config Config) *historyQueue {
+	return &historyQueue{store: config.History, log: config.Log, added: make(chan struct{}, 1)}
+}
+
 func (q *historyQueue) add(entry intent.HistoryEntry) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

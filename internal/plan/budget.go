@@ -19,8 +19,7 @@ const MaxUnavailable = "50%"
 
 // budget is the step that keeps one PodDisruptionBudget over the pods, and never a second: two make every eviction fail.
 func (p step) budget(replicas int, resizing bool) []Action {
-	own := p.seen.ownBudget()
-	others := slices.DeleteFunc(p.seen.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return p.seen.owns(b) })
+	own, others := p.seen.ownBudget(), p.seen.foreignBudgets()
 	if len(others) > 1 {
 		p.report(finding.SeveralBudgets.New(
 			fmt.Sprintf("PodDisruptionBudgets %s and %s both select the DNS pods, so none can be evicted", others[0].Name, others[1].Name)))
@@ -94,6 +93,10 @@ func limitOf(budget *policyv1.PodDisruptionBudget) string {
 
 func (s Snapshot) budgetName() string {
 	return "PodDisruptionBudget " + s.Target.Namespace + "/" + s.Target.OwnName()
+}
+
+func (s Snapshot) foreignBudgets() []*policyv1.PodDisruptionBudget {
+	return slices.DeleteFunc(s.selectingBudgets(), func(b *policyv1.PodDisruptionBudget) bool { return s.owns(b) })
 }
 
 func (s Snapshot) selectingBudgets() []*policyv1.PodDisruptionBudget {
