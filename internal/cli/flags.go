@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/english"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/intent/manifest"
 )
@@ -51,7 +52,7 @@ func nonEmpty(to *string) value {
 }
 
 func choiceFlag[T ~string](cmd *cobra.Command, to *T, name, usage string, choices []T) {
-	words := texts(choices)
+	words := english.Words(choices)
 	addFlag(cmd, name, usage, value{kind: strings.Join(words, "|"), initial: string(*to), set: func(text string) error {
 		if *to = T(strings.ToLower(text)); !slices.Contains(choices, *to) {
 			return fmt.Errorf("cannot use %q; use one of %s", text, strings.Join(words, ", "))
@@ -118,14 +119,6 @@ func excludes(flag string, others ...string) func(*cobra.Command, []string) erro
 	}
 }
 
-func texts[T ~string](values []T) []string {
-	words := make([]string, len(values))
-	for i, v := range values {
-		words[i] = string(v)
-	}
-	return words
-}
-
 // completionLimit is how long a shell may be kept waiting.
 const completionLimit = 5 * time.Second
 
@@ -133,7 +126,7 @@ const completionLimit = 5 * time.Second
 func completeRoles(_ *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	earlier := typed[:strings.LastIndex(typed, ",")+1]
 	var offers []cobra.Completion
-	for _, role := range texts(manifest.Roles()) {
+	for _, role := range english.Words(manifest.Roles()) {
 		if !slices.Contains(strings.Split(earlier, ","), role) {
 			offers = append(offers, earlier+role)
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dnsfloor/dnsfloor/internal/english"
 )
 
 // Role is what a node does in a Sunbeam deployment. Only Control and RegionController count towards the floor.
@@ -36,7 +38,7 @@ func ParseRoles(lists []string) ([]Role, error) {
 			word = strings.TrimSpace(word)
 			role := Role(strings.ReplaceAll(strings.ToLower(word), "-", "_"))
 			if !slices.Contains(Roles(), role) {
-				return nil, fmt.Errorf("unknown role %s; %s", quote(word), suggest(word, roleNames(Roles())))
+				return nil, fmt.Errorf("unknown role %s; %s", quote(word), suggest(word, english.Words(Roles())))
 			}
 			given = append(given, role)
 		}
@@ -49,18 +51,10 @@ func JoinRoles(roles []Role) string {
 	if len(roles) == 0 {
 		return noRoles
 	}
-	return strings.Join(roleNames(roles), ",")
+	return strings.Join(english.Words(roles), ",")
 }
 
 // InOrder returns each of the roles once, in the order of Roles. It is never nil.
 func InOrder(roles []Role) []Role {
 	return slices.DeleteFunc(Roles(), func(role Role) bool { return !slices.Contains(roles, role) })
-}
-
-func roleNames(roles []Role) []string {
-	names := make([]string, len(roles))
-	for i, role := range roles {
-		names[i] = string(role)
-	}
-	return names
 }
