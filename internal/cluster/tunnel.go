@@ -148,27 +148,31 @@ func (s *session) dialRaft(_ context.Context, address string) (net.Conn, error) 
 	if !s.spawn(carry) {
 		return nil, errors.Join(errClosed, ours.Close(), theirs.Close())
 	}
-	return theirs, nil
+	return raftSocket{file: theirs}, nil
 }
 
-func socketPair() (net.Conn, net.Conn, error) {
+func socketPair() (net.Conn, *os.File, error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	one, other := os.NewFile(uintptr(fds[0]), ""), os.NewFile(uintptr(fds[1]), "")
 	defer one.Close()
-	defer other.Close()
-	a, err := net.FileConn(one)
+	conn, err := net.FileConn(one)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, errors.Join(err, other.Close())
 	}
-	b, err := net.FileConn(other)
-	if err != nil {
-		return nil, nil, errors.Join(err, a.Close())
-	}
-	return a, b, nil
+	return conn, other, nil
 }
+
+// raftSocket is all that go-dqlite uses of a connection. It asks for the file, and never closes a copy.
+type raftSocket struct {
+	net.Conn
+	file *os.File
+}
+
+func (s raftSocket) File() (*os.File, error) { return s.file, nil }
+func (s raftSocket) Close() error            { return s.file.Close() }
 
 // splice copies both ways until either side or ctx ends, and then closes both.
 func splice(ctx context.Context, remote, local net.Conn) {
