@@ -14,8 +14,8 @@ const (
 	podsPerObserver = 4
 	// maxSuspects bounds the pods and questions that are asked in every round because they have failed.
 	maxSuspects = 8
-	// controls is how many pods are asked beside a suspect, to show whether the fault is its own.
-	controls = 4
+	// controls is how many pods are asked beside a suspect, to show whether the fault is its own. The suspects must not outnumber them.
+	controls = maxSuspects
 	// wantedFor is for how long a peer's interest lasts.
 	wantedFor = 8 * Round
 	// hopelessEvery is for a target that has failed a whole window, or that cannot be asked.

@@ -184,3 +184,23 @@ func TestNoPodIsAnOutlierWhileAllAreStarved(t *testing.T) {
 		})
 	}
 }
+
+// Soon after a start, only the pods that are asked beside the suspects have answered often enough to measure them against.
+func TestSeveralBadPodsAreFoundSoonAfterAStart(t *testing.T) {
+	t.Parallel()
+	for seed := range 2 * *seeds {
+		simulate(t, seed, 3, 12, nil, func(t *testing.T, w *world) {
+			w.run(20 * time.Second)
+			w.do(func(w *world) {
+				w.marks = true
+				for _, s := range w.servers[:5] {
+					s.broken = dns.RcodeServerFailure
+				}
+			})
+			w.run(20 * time.Second)
+			for i, p := range w.view.Pods {
+				assert.Equal(t, i >= 5, p.Ready, "seed %d, %s", seed, p.Name)
+			}
+		})
+	}
+}
