@@ -12,6 +12,10 @@ import (
 
 // Run runs helm, and the hook that it starts, if any. It fails unless helm succeeds.
 func (r *Release) Run(ctx context.Context, stdin string, args ...string) (Result, error) {
+	// A first build can take longer than helm may wait for its hook.
+	if _, err := PodBinary(); err != nil {
+		return Result{}, err
+	}
 	r.Hook = Result{}
 	helming, helmEnded := context.WithCancel(ctx)
 	hooked := make(chan error, 1)
