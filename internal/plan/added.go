@@ -65,7 +65,10 @@ func (a Added) brought(pod Pod) bool { return a.To != 0 && pod.Created > a.Newes
 // rebase notes what each count is to return to. One that has left To is someone else's for good.
 func (a *Added) rebase(wanted Size, seen Snapshot) {
 	now := seen.size()
-	if a.Generation == seen.Deployment.Generation {
+	switch generation := seen.Deployment.Generation; {
+	case generation < a.Generation:
+		now.Replicas, wanted.Replicas = a.To, a.Before.Replicas // A member that was cut off sees replicas that say nothing of this trial.
+	case generation == a.Generation:
 		now.Replicas = a.To // The write that adds the replica may still be on its way.
 	}
 	a.Before = wanted.combine(now, func(wanted, now int) int {

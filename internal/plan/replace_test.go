@@ -323,6 +323,39 @@ func TestAChangeOfTheCountEndsATrialAndWaitsForNothing(t *testing.T) {
 	}
 }
 
+// A member that was cut off may see the HPA again before it sees the Deployment. Only its writes to the HPA then pass.
+func TestAnOldViewOfTheDeploymentChangesNoCountToReturnTo(t *testing.T) {
+	const trial = 3 * time.Minute
+	for name, passed := range map[string]time.Duration{"during a trial": 0, "at its end": trial} {
+		s := simulate(newWorld(t).withHPA(3, 10), "a1", "a2", "a3")
+		old := s.seen.Deployment.DeepCopy()
+		s.load = 6
+		s.run(30 * time.Second)
+		s.newPods = neverStarts
+		s.join("b1")
+		s.run(15 * time.Second)
+		require.Equal(t, 7, s.seen.Replicas())
+		s.wait(passed)
+		s.carryOut(s.plan(), 1)
+
+		current := s.seen.Deployment
+		s.seen.Deployment = old
+		actions := s.decide(plan.Request{}).Actions
+		s.seen.Deployment = current
+		s.take(slices.DeleteFunc(actions, func(a plan.Action) bool { _, passes := a.Write.(plan.PatchHPA); return !passes })...)
+
+		s.wait(trial - passed)
+		s.converge(s.plan)
+		var fellTo []int
+		for _, action := range s.taken {
+			if patch, ok := action.Write.(plan.PatchDeployment); ok && action.Lowers {
+				fellTo = append(fellTo, patch.Replicas)
+			}
+		}
+		assert.Equal(t, []int{6}, fellTo, name)
+	}
+}
+
 func TestAFallThatCrossesTheEndOfATrialIsFinished(t *testing.T) {
 	s := simulate(newWorld(t).withHPA(1, 10), "a1", "a2", "a3")
 	s.newPods = neverStarts
