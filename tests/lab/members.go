@@ -153,13 +153,18 @@ func (l *Lab) AwaitArmed(ctx context.Context) error {
 	if err := l.AwaitServing(ctx, ClusterDNS(), l.Nodes...); err != nil {
 		return err
 	}
-	return each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
+	err := each(ctx, l.Nodes, func(n *Node, ctx context.Context) error {
 		return n.AwaitStatus(ctx, "armed", func(s api.Status) bool {
 			// Until three vote, the loss of the first would take the database with it.
 			voters := slices.DeleteFunc(s.Members, func(m api.Member) bool { return m.Role != "leader" && m.Role != "voter" })
 			return s.Serving == len(l.Nodes) && s.Quorum && len(voters) >= 3 && s.Failover == api.Failover{Armed: true}
 		})
 	})
+	if err != nil {
+		return err
+	}
+	// A pod may have been replaced meanwhile, for a fault that has just ended.
+	return l.AwaitServing(ctx, ClusterDNS(), l.Nodes...)
 }
 
 // SetReplace turns the replacement of pods for their answers on or off.
