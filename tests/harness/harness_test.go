@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/dnsfloor/dnsfloor/tests/harness"
@@ -55,6 +56,30 @@ func TestControlPlaneShowsWhatHappens(t *testing.T) {
 	require.NoError(t, server.Start(ctx))
 	_, err = site.Client.CoreV1().Nodes().Get(ctx, "a", metav1.GetOptions{})
 	require.NoError(t, err)
+}
+
+// It takes many tries, since kwok meets a Node and a pod at the same moment in about one start of twenty.
+func TestPodsStartAfterEachRestartOfTheControllers(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Kubelets: true})
+	require.NoError(t, site.AddNode(ctx, "a"))
+	pods := site.Client.CoreV1().Pods(site.Namespace)
+	for range 60 {
+		require.NoError(t, site.RestartControllers(ctx))
+		pod, err := pods.Create(ctx, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "pod-"},
+			Spec:       corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "idle", Image: "idle"}}},
+		}, metav1.CreateOptions{})
+		require.NoError(t, err)
+		harness.Eventually(t, func(ctx context.Context) error {
+			now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
+			if err == nil && now.Status.Phase != corev1.PodRunning {
+				return fmt.Errorf("%s is %s", now.Name, now.Status.Phase)
+			}
+			return err
+		})
+	}
 }
 
 func TestSandboxLeavesNothingBehind(t *testing.T) {

@@ -1,17 +1,15 @@
 # What kwok does in place of a kubelet. It acts on a pod only while it is
-# Pending, and leaves Nodes' conditions alone, so what a test sets stays set.
+# Pending, and leaves Nodes alone, so what a test sets stays set.
 # On a Node called "unattended" it starts and ends no pod, as on one that has died.
 # On one called "unhurried" a pod takes some seconds to start, as a real one does.
+
+# kwok starts no pod unless it has a stage for Nodes. This one has no selector, so that it is never
+# compiled: kwok 0.8.0 can crash when it compiles a stage for Nodes and one for pods at once.
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
-metadata: {name: node-running}
+metadata: {name: node-stays}
 spec:
   resourceRef: {apiGroup: v1, kind: Node}
-  selector:
-    matchExpressions:
-      - {key: .status.phase, operator: NotIn, values: [Running]}
-  next:
-    statusTemplate: "phase: Running"
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage
