@@ -68,7 +68,11 @@ func (b *bench) kill(ctx context.Context, s scenario) ([]result, error) {
 		}
 		results = append(results, l.result)
 	}
-	return results, err
+	if err != nil {
+		return results, err
+	}
+	// The clients have stopped by now, because a pod that is simply deleted costs them queries.
+	return results, harness.Until(ctx, b.spread)
 }
 
 // errLeadMoved says that no node was cut, since the case would have been an easier one than it claims.
@@ -219,7 +223,7 @@ func (b *bench) awaitSuccessor(ctx context.Context, dead *lab.Node) error {
 	return b.AwaitControllers(ctx)
 }
 
-// revive brings the nodes back, and waits until the pods are spread over all again and the replaced ones are gone.
+// revive brings the nodes back, and waits until dnsfloor has moved the pods that it will, and the replaced ones are gone.
 func (b *bench) revive(ctx context.Context, dead []*lab.Node) error {
 	say("Reconnecting %s", names(dead))
 	for _, n := range dead {
@@ -230,31 +234,39 @@ func (b *bench) revive(ctx context.Context, dead []*lab.Node) error {
 	if err := b.members.EndWaits(ctx); err != nil {
 		return err
 	}
+	if len(b.Nodes) <= 3 {
+		return b.awaitServing(ctx)
+	}
 	// Among more than three nodes, two pods on one are no crowd, and dnsfloor leaves them.
-	if len(b.Nodes) > 3 {
-		if err := harness.Until(ctx, b.spread); err != nil {
-			return err
+	if err := harness.Until(ctx, func(ctx context.Context) error { _, err := b.settledPods(ctx); return err }); err != nil {
+		return err
+	}
+	time.Sleep(margin)
+	return nil
+}
+
+// settledPods returns the pods of dnsfloor's DNS, and fails unless they and the nodes are all ready.
+func (b *bench) settledPods(ctx context.Context) ([]corev1.Pod, error) {
+	for _, n := range b.Nodes {
+		if err := n.AwaitReady(ctx); err != nil {
+			return nil, err
 		}
 	}
-	return b.awaitServing(ctx)
+	pods, err := b.Pods(ctx, lab.ClusterDNS())
+	unsettled := func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || lab.ReadyCondition(&pod).Status != corev1.ConditionTrue
+	}
+	if err == nil && (len(pods) != len(b.Nodes) || slices.ContainsFunc(pods, unsettled)) {
+		return nil, errors.New("pods are still coming and going")
+	}
+	return pods, err
 }
 
 // spread fails unless each node has one pod of dnsfloor's DNS, and then deletes one that shares a node.
 func (b *bench) spread(ctx context.Context) error {
-	for _, n := range b.Nodes {
-		if err := n.AwaitReady(ctx); err != nil {
-			return err
-		}
-	}
-	pods, err := b.Pods(ctx, lab.ClusterDNS())
+	pods, err := b.settledPods(ctx)
 	if err != nil {
 		return err
-	}
-	unsettled := func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || lab.ReadyCondition(&pod).Status != corev1.ConditionTrue
-	}
-	if len(pods) != len(b.Nodes) || slices.ContainsFunc(pods, unsettled) {
-		return errors.New("pods are still coming and going")
 	}
 	taken := map[string]bool{}
 	for _, pod := range pods {
