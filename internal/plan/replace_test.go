@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -327,32 +328,35 @@ func TestAChangeOfTheCountEndsATrialAndWaitsForNothing(t *testing.T) {
 func TestAnOldViewOfTheDeploymentChangesNoCountToReturnTo(t *testing.T) {
 	const trial = 3 * time.Minute
 	for name, passed := range map[string]time.Duration{"during a trial": 0, "at its end": trial} {
-		s := simulate(newWorld(t).withHPA(3, 10), "a1", "a2", "a3")
-		old := s.seen.Deployment.DeepCopy()
-		s.load = 6
-		s.run(30 * time.Second)
-		s.newPods = neverStarts
-		s.join("b1")
-		s.run(15 * time.Second)
-		require.Equal(t, 7, s.seen.Replicas())
-		s.wait(passed)
-		s.carryOut(s.plan(), 1)
+		for i, view := range []string{"from before the load", "from just before the trial"} {
+			s := simulate(newWorld(t).withHPA(3, 10), "a1", "a2", "a3")
+			old := []*appsv1.Deployment{s.seen.Deployment.DeepCopy()}
+			s.load = 6
+			s.run(30 * time.Second)
+			old = append(old, s.seen.Deployment.DeepCopy())
+			s.newPods = neverStarts
+			s.join("b1")
+			s.run(15 * time.Second)
+			require.Equal(t, 7, s.seen.Replicas())
+			s.wait(passed)
+			s.carryOut(s.plan(), 1)
 
-		current := s.seen.Deployment
-		s.seen.Deployment = old
-		actions := s.decide(plan.Request{}).Actions
-		s.seen.Deployment = current
-		s.take(slices.DeleteFunc(actions, func(a plan.Action) bool { _, passes := a.Write.(plan.PatchHPA); return !passes })...)
+			current := s.seen.Deployment
+			s.seen.Deployment = old[i]
+			late := s.decide(plan.Request{})
+			s.seen.Deployment = current
+			s.take(slices.DeleteFunc(late.Actions, func(a plan.Action) bool { _, passes := a.Write.(plan.PatchHPA); return !passes })...)
 
-		s.wait(trial - passed)
-		s.converge(s.plan)
-		var fellTo []int
-		for _, action := range s.taken {
-			if patch, ok := action.Write.(plan.PatchDeployment); ok && action.Lowers {
-				fellTo = append(fellTo, patch.Replicas)
+			s.wait(trial - passed)
+			s.converge(s.plan)
+			var fellTo []int
+			for _, action := range s.taken {
+				if patch, ok := action.Write.(plan.PatchDeployment); ok && action.Lowers {
+					fellTo = append(fellTo, patch.Replicas)
+				}
 			}
+			assert.Equal(t, []int{6}, fellTo, "%s, with a view %s", name, view)
 		}
-		assert.Equal(t, []int{6}, fellTo, name)
 	}
 }
 
