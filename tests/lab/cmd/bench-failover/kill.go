@@ -68,12 +68,18 @@ func (b *bench) kill(ctx context.Context, s scenario) ([]result, error) {
 		}
 		results = append(results, l.result)
 	}
-	if err != nil {
+	if err != nil || b.respreads() {
 		return results, err
 	}
 	// The clients have stopped by now, because a pod that is simply deleted costs them queries.
-	return results, harness.Until(ctx, b.spread)
+	if err := harness.Until(ctx, b.spread); err != nil {
+		return results, err
+	}
+	return results, b.awaitServing(ctx)
 }
+
+// respreads reports whether dnsfloor puts a pod on each node again. Among more than three nodes, two pods on one are no crowd.
+func (b *bench) respreads() bool { return len(b.Nodes) <= 3 }
 
 // errLeadMoved says that no node was cut, since the case would have been an easier one than it claims.
 var errLeadMoved = errors.New("cannot keep the leaders in place")
@@ -234,10 +240,9 @@ func (b *bench) revive(ctx context.Context, dead []*lab.Node) error {
 	if err := b.members.EndWaits(ctx); err != nil {
 		return err
 	}
-	if len(b.Nodes) <= 3 {
+	if b.respreads() {
 		return b.awaitServing(ctx)
 	}
-	// Among more than three nodes, two pods on one are no crowd, and dnsfloor leaves them.
 	if err := harness.Until(ctx, func(ctx context.Context) error { _, err := b.settledPods(ctx); return err }); err != nil {
 		return err
 	}
