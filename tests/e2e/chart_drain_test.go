@@ -67,7 +67,7 @@ func fillNode(t *testing.T, site *harness.Site, node corev1.Node, percent int64)
 	require.NoError(t, err)
 }
 
-// drainMembers stops the processes first, since another test's pod may get the address of one that is evicted.
+// drainMembers stops the processes first, so that none moves its pod meanwhile.
 func drainMembers(t *testing.T, release *harness.Release, node string) {
 	t.Helper()
 	for _, pod := range release.Pods {

@@ -115,7 +115,7 @@ func (a *Answers) start(pod *corev1.Pod) {
 	if !net.ParseIP(pod.Status.PodIP).IsLoopback() || len(ports) == 0 || ports[0].ContainerPort != DNSPort || pod.DeletionTimestamp != nil {
 		return
 	}
-	// kwok may give an address out again before the news that its last pod is gone.
+	// After a restore of etcd, an address may be given out again before the news that its last pod is gone.
 	a.stop(func(uid types.UID, server *dnsServer) bool {
 		return (uid == pod.UID) != (server.address == address)
 	})

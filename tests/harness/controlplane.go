@@ -109,7 +109,7 @@ func (s *Sandbox) StartControlPlane(ctx context.Context, options ControlPlaneOpt
 	}{
 		{options.Controllers || options.OnlyControllers != nil, "kube-controller-manager", slices.Concat(controllerManagerFlags(options.OnlyControllers), options.ControllerManagerFlags)},
 		{options.Scheduler, "kube-scheduler", SchedulerFlags()},
-		{options.Kubelets, "kwok", kwokFlags(s.podRange())},
+		{options.Kubelets, "kwok", kwokFlags(s.podsStart())},
 	} {
 		if !client.wanted {
 			continue
@@ -191,12 +191,16 @@ func controllerManagerFlags(controllers []string) []string {
 	)
 }
 
-func kwokFlags(podRange string) []string {
+// kwokFlags has pods get the addresses after last. kwok counts them in a reserved range, so it takes none back
+// for another pod: the process that stands for a pod may still be listening when the pod is gone.
+func kwokFlags(last netip.Addr) []string {
+	reserved := last.As4()
+	reserved[0] = 240
 	return []string{
 		"--config=kwok-stages.yaml",
 		"--manage-all-nodes",
 		"--node-lease-duration-seconds=0",
 		"--node-ip=127.0.0.1",
-		"--cidr=" + podRange,
+		"--cidr=" + netip.AddrFrom4(reserved).String() + "/17",
 	}
 }

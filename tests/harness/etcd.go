@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,12 +66,35 @@ func (cp *ControlPlane) RestartControllers(ctx context.Context) error {
 	for _, name := range []string{"kube-controller-manager", "kube-scheduler", "kwok"} {
 		if process := cp.Sandbox.latest(name); process != nil {
 			process.Kill()
-			if _, err := cp.start(ctx, name, name, process.cmd.Args[1:]); err != nil {
+			flags := process.cmd.Args[1:]
+			if name == "kwok" {
+				last, err := cp.lastPodAddress(ctx)
+				if err != nil {
+					return err
+				}
+				flags = append(kwokFlags(last), "--kubeconfig="+cp.kubeconfig)
+			}
+			if _, err := cp.start(ctx, name, name, flags); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// lastPodAddress returns the highest that kwok gave to a pod that still exists.
+func (cp *ControlPlane) lastPodAddress(ctx context.Context) (netip.Addr, error) {
+	pods, err := cp.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	last := cp.Sandbox.podsStart()
+	for _, pod := range pods.Items {
+		if address, err := netip.ParseAddr(pod.Status.PodIP); err == nil && netip.PrefixFrom(last, 17).Contains(address) && last.Less(address) {
+			last = address
+		}
+	}
+	return last, nil
 }
 
 // reachesEtcd gets one object, which no cache ever answers for.

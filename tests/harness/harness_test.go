@@ -3,6 +3,7 @@ package harness_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,27 +59,53 @@ func TestControlPlaneShowsWhatHappens(t *testing.T) {
 	require.NoError(t, err)
 }
 
+// runPod returns a new pod once kwok has started it.
+func runPod(t *testing.T, site *harness.Site) (pod *corev1.Pod) {
+	t.Helper()
+	pods := site.Client.CoreV1().Pods(site.Namespace)
+	created, err := pods.Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "pod-"},
+		Spec:       corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "idle", Image: "idle"}}},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	harness.Eventually(t, func(ctx context.Context) (err error) {
+		if pod, err = pods.Get(ctx, created.Name, metav1.GetOptions{}); err == nil && pod.Status.Phase != corev1.PodRunning {
+			return fmt.Errorf("%s is %s", pod.Name, pod.Status.Phase)
+		}
+		return err
+	})
+	return pod
+}
+
+// A process that stands for a pod outlives it, and would keep the next from listening.
+func TestNoPodGetsTheAddressOfAnother(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Kubelets: true})
+	require.NoError(t, site.AddNode(ctx, "a"))
+	var taken []string
+	for range 3 {
+		for i := range 4 {
+			pod := runPod(t, site)
+			require.True(t, net.ParseIP(pod.Status.PodIP).IsLoopback(), pod.Status.PodIP)
+			require.NotContains(t, taken, pod.Status.PodIP)
+			if taken = append(taken, pod.Status.PodIP); i%2 == 0 {
+				require.NoError(t, site.Client.CoreV1().Pods(site.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+			}
+		}
+		require.NoError(t, site.RestartControllers(ctx))
+	}
+}
+
 // It takes many tries, since kwok meets a Node and a pod at the same moment in about one start of twenty.
 func TestPodsStartAfterEachRestartOfTheControllers(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Kubelets: true})
 	require.NoError(t, site.AddNode(ctx, "a"))
-	pods := site.Client.CoreV1().Pods(site.Namespace)
 	for range 60 {
 		require.NoError(t, site.RestartControllers(ctx))
-		pod, err := pods.Create(ctx, &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{GenerateName: "pod-"},
-			Spec:       corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "idle", Image: "idle"}}},
-		}, metav1.CreateOptions{})
-		require.NoError(t, err)
-		harness.Eventually(t, func(ctx context.Context) error {
-			now, err := pods.Get(ctx, pod.Name, metav1.GetOptions{})
-			if err == nil && now.Status.Phase != corev1.PodRunning {
-				return fmt.Errorf("%s is %s", now.Name, now.Status.Phase)
-			}
-			return err
-		})
+		runPod(t, site)
 	}
 }
 

@@ -2,6 +2,7 @@
 # Pending, and leaves Nodes alone, so what a test sets stays set.
 # On a Node called "unattended" it starts and ends no pod, as on one that has died.
 # On one called "unhurried" a pod takes some seconds to start, as a real one does.
+# A pod's address is kwok's, moved into 127.0.0.0/8.
 
 # kwok starts no pod unless it has a stage for Nodes. This one has no selector, so that it is never
 # compiled: kwok 0.8.0 can crash when it compiles a stage for Nodes and one for pods at once.
@@ -30,7 +31,7 @@ spec:
       phase: Running
       startTime: {{ Now | Quote }}
       hostIP: {{ index (NodeIPsWith .spec.nodeName) 0 | Quote }}
-      podIP: {{ index (PodIPsWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace) 0 | Quote }}
+      podIP: {{ regexReplaceAll "^[0-9]+" (PodIPWith .spec.nodeName false .metadata.uid .metadata.name .metadata.namespace) "127" | Quote }}
       conditions:
       - {type: Initialized, status: "True", lastTransitionTime: {{ Now | Quote }} }
       - {type: ContainersReady, status: "True", lastTransitionTime: {{ Now | Quote }} }

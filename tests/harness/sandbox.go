@@ -65,9 +65,9 @@ func (s *Sandbox) NewAddress() netip.Addr {
 	return netip.AddrFrom4([4]byte{127, s.block, byte(n / 250), byte(n%250 + 1)})
 }
 
-// podRange is the half of the block that NewAddress leaves alone.
-func (s *Sandbox) podRange() string {
-	return fmt.Sprintf("127.%d.128.1/17", s.block)
+// podsStart begins the half of the block that NewAddress leaves alone.
+func (s *Sandbox) podsStart() netip.Addr {
+	return netip.AddrFrom4([4]byte{127, s.block, 128, 1})
 }
 
 // WriteFile saves a private file in the sandbox and returns its path.
