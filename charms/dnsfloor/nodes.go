@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/intent/manifest"
 	"github.com/dnsfloor/dnsfloor/internal/intent/nodelist"
@@ -139,11 +140,7 @@ func (s listSource) read(ctx context.Context) (text []byte, control int, err err
 		return nil, 0, err
 	}
 	list, err := nodelist.Parse(bytes.NewReader(text))
-	for _, node := range list.Nodes {
-		if (intent.Node{Roles: node.Roles}).IsControl() {
-			control++
-		}
-	}
+	control = count.If(list.Nodes, func(node manifest.Node) bool { return intent.Node{Roles: node.Roles}.IsControl() })
 	if err == nil && control == 0 {
 		err = errors.New("it lists no control node")
 	}

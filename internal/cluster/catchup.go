@@ -8,6 +8,7 @@ import (
 	"github.com/canonical/go-dqlite/v3/client"
 
 	"github.com/dnsfloor/dnsfloor/internal/cluster/store"
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
@@ -54,12 +55,7 @@ func (l *leadership) catchUp(ctx context.Context) error {
 // holdsTheVotes reports whether most of the recorded voters are voters among nodes.
 // If not, the nodes are those of a log that the cluster has left behind, and another may be at work.
 func holdsTheVotes(nodes []client.NodeInfo, recorded []uint64) bool {
-	held := 0
-	for _, id := range votersAmong(nodes) {
-		if slices.Contains(recorded, id) {
-			held++
-		}
-	}
+	held := count.If(votersAmong(nodes), func(id uint64) bool { return slices.Contains(recorded, id) })
 	return len(recorded) == 0 || 2*held > len(recorded) // The oldest state directories record none.
 }
 

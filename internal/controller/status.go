@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -121,9 +122,5 @@ func describePods(seen plan.Snapshot, j health.Judgement, status *api.Status) {
 		status.HPA = hpa.Name
 	}
 	status.Pods, status.Services, status.Nodes, status.Waiting = judgedPods(seen, j), judgedServices(j), seen.Nodes.Len(), j.Waiting
-	for _, pod := range status.Pods {
-		if pod.Ready && pod.Verdict == api.VerdictOK {
-			status.Serving++
-		}
-	}
+	status.Serving = count.If(status.Pods, func(pod api.Pod) bool { return pod.Ready && pod.Verdict == api.VerdictOK })
 }

@@ -3,6 +3,7 @@ package intent
 import (
 	"slices"
 
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/intent/manifest"
 )
 
@@ -14,17 +15,10 @@ func (n Node) IsControl() bool {
 // ControlNodes counts the control nodes, up or down. A labelled Node that is not recorded may be
 // a recorded machine under another name, so of the two ways to count, the larger is taken and not their sum.
 func (in Intent) ControlNodes() int {
-	recorded := 0
-	for _, node := range in.Nodes {
-		if node.IsControl() {
-			recorded++
-		}
-	}
-	for _, name := range in.Labelled {
-		if node, found := search(in.Nodes, name); found && !node.IsControl() {
-			recorded++
-		}
-	}
+	recorded := count.If(in.Nodes, Node.IsControl) + count.If(in.Labelled, func(name string) bool {
+		node, found := search(in.Nodes, name)
+		return found && !node.IsControl()
+	})
 	return max(recorded, len(in.Labelled))
 }
 

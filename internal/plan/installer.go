@@ -25,8 +25,8 @@ func isHelm(manager string) bool {
 
 func isArgoCD(manager string) bool { return strings.HasPrefix(manager, "argocd") }
 
-// count is a field that dnsfloor raises, and that an installer may set too.
-type count struct {
+// sizeField is a field that dnsfloor raises, and that an installer may set too.
+type sizeField struct {
 	object             metav1.Object
 	group, kind, field string
 	// maxField is the field that must be at least as high, if there is one.
@@ -38,13 +38,13 @@ type count struct {
 }
 
 // sizeFields returns the Deployment's replicas and then, if there is an HPA, its minimum.
-func (p sizer) sizeFields() []count {
-	counts := []count{{
+func (p sizer) sizeFields() []sizeField {
+	counts := []sizeField{{
 		object: p.seen.Deployment, group: "apps", kind: "Deployment", field: "replicas",
 		chartValue: "replicaCount", value: p.seen.Replicas(), original: p.memory.Original.Replicas,
 	}}
 	if hpa := p.seen.HPA(); hpa != nil {
-		counts = append(counts, count{
+		counts = append(counts, sizeField{
 			object: hpa, group: "autoscaling", kind: "HorizontalPodAutoscaler", field: "minReplicas", maxField: "maxReplicas",
 			chartValue: "hpa.minReplicas", value: p.seen.CurrentFloor(), original: p.memory.Original.Min,
 		})
@@ -74,7 +74,7 @@ func (p sizer) installerResets(s sizing) []finding.Finding {
 
 // configures reports whether a field manager is an installer that has the count in its configuration, as far as can be seen.
 // It is false for kubeadm, which keeps the count that it finds, and for k3s, which names none.
-func (p sizer) configures(entry metav1.ManagedFieldsEntry, c count) bool {
+func (p sizer) configures(entry metav1.ManagedFieldsEntry, c sizeField) bool {
 	_, owns := specFields(entry)["f:"+c.field]
 	switch manager := entry.Manager; {
 	case !owns, entry.Subresource != "", manager == keepReplicas:
@@ -127,7 +127,7 @@ func (p sizer) fightRemedy(repairs Repairs) string {
 }
 
 // setting makes an installer leave the count alone. It is never to remove the field, since that resets it to 1.
-func (c count) setting(manager string, floor int) string {
+func (c sizeField) setting(manager string, floor int) string {
 	name := c.object.GetName()
 	to := fmt.Sprint("to ", floor)
 	if c.maxField != "" {
@@ -146,11 +146,11 @@ func (c count) setting(manager string, floor int) string {
 	}
 }
 
-func (c count) fluxRule() string {
+func (c sizeField) fluxRule() string {
 	return fmt.Sprintf("ignore: [{paths: %s, target: {kind: %s, name: %s}}]", c.pointers(), c.kind, c.object.GetName())
 }
 
-func (c count) pointers() string {
+func (c sizeField) pointers() string {
 	if c.maxField == "" {
 		return fmt.Sprintf("[/spec/%s]", c.field)
 	}

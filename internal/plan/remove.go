@@ -153,13 +153,7 @@ func (p step) evictionsFor(going []Pod, fall []Write) (evictions []Action) {
 	if p.seen.evictionRefused() != "" {
 		return nil
 	}
-	goingUnready := 0
-	for _, pod := range going {
-		if !pod.Ready {
-			goingUnready++
-		}
-	}
-	othersUnready := len(p.seen.Pods)-p.seen.Ready() > goingUnready
+	othersUnready := slices.ContainsFunc(p.seen.Pods, func(pod Pod) bool { return !pod.Ready && !slices.Contains(going, pod) })
 	for _, pod := range going {
 		if pod.IP != "" && (othersUnready || p.suspect(pod)) {
 			eviction := evicting(pod, "so that it is the one that goes")

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan/nodecache"
 )
@@ -72,15 +73,7 @@ func (s Snapshot) size() Size {
 }
 
 // Ready counts the ready pods.
-func (s Snapshot) Ready() int {
-	ready := 0
-	for _, pod := range s.Pods {
-		if pod.Ready {
-			ready++
-		}
-	}
-	return ready
-}
+func (s Snapshot) Ready() int { return count.If(s.Pods, func(pod Pod) bool { return pod.Ready }) }
 
 // SurvivesNodeLoss reports whether a ready pod would be left if any one Node died.
 func (s Snapshot) SurvivesNodeLoss() bool { return len(s.Spread.ready) > 1 }

@@ -33,7 +33,7 @@ func tier(t *testing.T, path string) int {
 		{"finding"},
 		{"intent/manifest"},
 		{"plan/policy"},
-		{"notify", "english", "stranger"},
+		{"notify", "english", "count", "stranger"},
 	}
 	for name := path; name != "."; name = filepath.Dir(name) {
 		if index := slices.IndexFunc(tiers, func(names []string) bool { return slices.Contains(names, name) }); index >= 0 {

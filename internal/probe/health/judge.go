@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dnsfloor/dnsfloor/internal/count"
 	"github.com/dnsfloor/dnsfloor/internal/probe"
 )
 
@@ -118,15 +119,7 @@ func Judge(view probe.View, reports probe.Reports, reconnecting bool) Judgement 
 }
 
 // most reports whether something holds for more than half the items.
-func most[T any](items []T, holds func(T) bool) bool {
-	count := 0
-	for _, item := range items {
-		if holds(item) {
-			count++
-		}
-	}
-	return 2*count > len(items)
-}
+func most[T any](items []T, holds func(T) bool) bool { return 2*count.If(items, holds) > len(items) }
 
 // faulty reports whether one of so many witnesses has seen a fault, and not chance.
 func faulty(t probe.Tally, witnesses int) bool {
