@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -144,9 +145,12 @@ func TestADeletedLeaseIsPutBackByItsHolder(t *testing.T) {
 	inElection(t, func(t *testing.T, e *election) {
 		e.start("a")
 		b := e.start("b")
+		require.NoError(t, b.Annotate(t.Context(), "address", "known"))
+		synctest.Wait()
 		e.server.delete()
 		assert.Equal(t, "a", e.leaderAfter(time.Minute))
 		assert.Equal(t, "a", b.Holder())
+		assert.Equal(t, "known", b.Annotation("address"), "what the members remember comes back with it")
 		assert.EqualValues(t, 1, e.terms.Load())
 	})
 }

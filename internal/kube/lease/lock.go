@@ -55,6 +55,9 @@ func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	// It has no managed-by label, since in a Helm release that is Helm's to set.
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.name}, Spec: resourcelock.LeaderElectionRecordToLeaseSpec(&record)}
+	if deleted, _, _ := l.current(); deleted != nil {
+		lease.Annotations = deleted.Annotations // An alarm may rest on what the members remember there.
+	}
 	return l.outcome(l.send(l.writing(ctx), func(ctx context.Context) (*coordinationv1.Lease, error) {
 		return l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	}))
