@@ -1,6 +1,7 @@
 package health
 
 import (
+	"math/rand/v2"
 	"net"
 	"slices"
 	"testing"
@@ -158,12 +159,18 @@ func TestNoPodIsAnOutlierWhileAllAreStarved(t *testing.T) {
 	for seed := range 2 * *seeds {
 		simulate(t, seed, 3, 3, nil, func(t *testing.T, w *world) {
 			w.run(warmUp)
-			wakes, missed := make([]time.Time, len(w.servers)), make([]int, len(w.servers))
+			// A pod's times follow from the seed alone. Drawn as the queries come, they would differ in each run.
+			wakes, missed := slices.Repeat([]time.Time{time.Now()}, len(w.servers)), make([]int, len(w.servers))
+			stalls := make([]*rand.Rand, len(w.servers))
+			for pod := range stalls {
+				stalls[pod] = rand.New(rand.NewPCG(seed, uint64(pod)))
+			}
 			w.do(func(w *world) {
 				w.proxy = func(int, probe.Transport) int { return w.random.IntN(len(w.servers)) }
 				w.delay = func(_, pod int) time.Duration {
-					if time.Since(wakes[pod]) > 100*time.Millisecond {
-						wakes[pod] = time.Now().Add(time.Duration(w.random.Int64N(int64(4 * time.Second))))
+					const awake = 100 * time.Millisecond
+					for time.Since(wakes[pod]) > awake {
+						wakes[pod] = wakes[pod].Add(awake + time.Duration(stalls[pod].Int64N(int64(4*time.Second))))
 					}
 					return max(time.Until(wakes[pod]), time.Millisecond)
 				}
