@@ -156,7 +156,7 @@ func TestCheckNeedsNoDeploy(t *testing.T) {
 	screen := d.OK(t, "check", "web.shop").Stdout
 	assert.Contains(t, screen, "DNS is up: every pod gave right answers.")
 	assert.Regexp(t, `Service coredns +ok +[0-9.]+ ms`, screen)
-	assert.Regexp(t, `web.shop +127.11.0.1 +all that were asked`, screen)
+	assert.Regexp(t, `web.shop +`+site.Answers.APIServerIP+` +all that were asked`, screen)
 	assert.Regexp(t, `missing +NXDOMAIN`, d.Exits(t, 3, harness.Command{Args: []string{"check", "missing"}}).Stdout)
 	assert.Contains(t, d.Exits(t, 2, harness.Command{Args: []string{"check", "a b"}}).Stderr, "no DNS name")
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,9 +23,6 @@ import (
 // DNSPort is where simulated pods answer. It needs no privilege.
 const DNSPort = 20053
 
-// apiServerIP is the first address of the Service range.
-const apiServerIP = "127.11.0.1"
-
 // Fault is what is wrong with a simulated pod's answers.
 type Fault int
 
@@ -41,6 +39,9 @@ const (
 
 // Answers has each of kwok's pods that has DNSPort answer queries at its own address, much as CoreDNS would.
 type Answers struct {
+	// APIServerIP is the first address of the Service range.
+	APIServerIP string
+
 	mu       sync.Mutex
 	servers  map[types.UID]*dnsServer
 	services cache.Store
@@ -56,7 +57,8 @@ func (a *Answers) Strike(podOrNode string, fault Fault) {
 }
 
 func (cp *ControlPlane) startAnswers() {
-	a := &Answers{servers: map[types.UID]*dnsServer{}, faults: map[string]Fault{}}
+	first := netip.MustParsePrefix(cp.Sandbox.serviceRange()).Addr().Next()
+	a := &Answers{APIServerIP: first.String(), servers: map[types.UID]*dnsServer{}, faults: map[string]Fault{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	_, pods := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(cp.Client.CoreV1().RESTClient(), "pods", "", fields.Everything()),
@@ -142,7 +144,7 @@ func (a *Answers) stop(chosen func(types.UID, *dnsServer) bool) {
 	}
 }
 
-// serve needs the lock. If it fails, another control plane has given out the same address, or else a test that cares fails.
+// serve needs the lock. If it fails, so does a test that cares.
 func (a *Answers) serve(uid types.UID, address string, fault func() Fault) {
 	server, err := serveDNS(address, func(w dns.ResponseWriter, query *dns.Msg) {
 		now := fault()
@@ -162,7 +164,7 @@ func (a *Answers) addressOf(name string) string {
 	if service, found, _ := a.services.GetByKey(labels[1] + "/" + labels[0]); found {
 		return service.(*corev1.Service).Spec.ClusterIP
 	}
-	return apiServerIP
+	return a.APIServerIP
 }
 
 // dnsServer answers over UDP and TCP.

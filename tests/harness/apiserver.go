@@ -33,7 +33,7 @@ func (cp *ControlPlane) addAPIServer(etcd netip.Addr, flags []string) {
 		plane:     cp,
 		name:      name,
 		auditPath: auditPath,
-		flags: slices.Concat(APIServerFlags(address.String(), etcdURL(etcd), "127.11.0.0/16"), []string{
+		flags: slices.Concat(APIServerFlags(address.String(), etcdURL(etcd), cp.Sandbox.serviceRange()), []string{
 			fmt.Sprintf("--secure-port=%d", apiServerPort),
 			// Kubernetes refuses to list a loopback address as an endpoint.
 			"--endpoint-reconciler-type=none",

@@ -78,7 +78,7 @@ func runPod(t *testing.T, site *harness.Site) (pod *corev1.Pod) {
 }
 
 // A process that stands for a pod outlives it, and would keep the next from listening.
-func TestNoPodGetsTheAddressOfAnother(t *testing.T) {
+func TestKwokGivesNoAddressTwice(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
 	site := harness.PrivateSite(t, harness.ControlPlaneOptions{Kubelets: true})

@@ -56,7 +56,7 @@ func claimBlock() (byte, net.Listener, error) {
 	return 0, nil, fmt.Errorf("cannot reserve loopback addresses: %w", err)
 }
 
-// NewAddress returns a loopback address that nothing else uses. There are 32,000.
+// NewAddress returns a loopback address that nothing else uses. There are 16,000.
 func (s *Sandbox) NewAddress() netip.Addr {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,7 +65,12 @@ func (s *Sandbox) NewAddress() netip.Addr {
 	return netip.AddrFrom4([4]byte{127, s.block, byte(n / 250), byte(n%250 + 1)})
 }
 
-// podsStart begins the half of the block that NewAddress leaves alone.
+// serviceRange is the quarter of the block after NewAddress's.
+func (s *Sandbox) serviceRange() string {
+	return fmt.Sprintf("127.%d.64.0/18", s.block)
+}
+
+// podsStart begins the second half of the block.
 func (s *Sandbox) podsStart() netip.Addr {
 	return netip.AddrFrom4([4]byte{127, s.block, 128, 1})
 }
