@@ -75,7 +75,7 @@ type anyInformer interface {
 // NewMirror returns a Mirror that is empty until it runs.
 func NewMirror(client *kubernetes.Clientset, target intent.Target, autoscalerNamespaces []string) *Mirror {
 	m := &Mirror{client: client, target: target, nodeCache: nodecache.New(), podStore: &podStore{byName: map[string]replica{}}, retargeted: make(chan struct{}, 1)}
-	m.Services = &Services{client: client, namespace: target.Namespace}
+	m.Services = &Services{client: client, namespace: target.Namespace, servicesErr: ErrNotSynced, slicesErr: ErrNotSynced}
 	m.hpaStore = newObjectStore(func(h *hpa) bool {
 		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
 	})

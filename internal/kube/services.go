@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
@@ -38,8 +39,8 @@ type Services struct {
 	// services and slices are those in namespace.
 	services map[string]*corev1.Service
 	slices   map[string]*discoveryv1.EndpointSlice
-	// Each kind is known from a whole list until a request fails.
-	servicesKnown, slicesKnown bool
+	// Each kind has no error from a whole list until a request fails.
+	servicesErr, slicesErr error
 }
 
 // Run watches until ctx ends.
@@ -48,11 +49,11 @@ func (s *Services) Run(ctx context.Context) {
 	endpoints := follow.Source(s.client.DiscoveryV1().RESTClient(), "endpointslices", s.namespace)
 	defer notify.Start(ctx, follow.Loop[*corev1.Service, service]{
 		List: services.ListWithContext, Watch: services.WatchWithContext, Reduce: s.reduce,
-		Listed: s.servicesListed, Changed: s.serviceChanged, Watching: s.forget(&s.servicesKnown),
+		Listed: s.servicesListed, Changed: s.serviceChanged, Watching: s.noteFailure(&s.servicesErr),
 	}.Run)()
 	follow.Loop[*discoveryv1.EndpointSlice, *discoveryv1.EndpointSlice]{
 		List: endpoints.ListWithContext, Watch: endpoints.WatchWithContext, Reduce: follow.Whole[*discoveryv1.EndpointSlice],
-		Listed: s.slicesListed, Changed: s.sliceChanged, Watching: s.forget(&s.slicesKnown),
+		Listed: s.slicesListed, Changed: s.sliceChanged, Watching: s.noteFailure(&s.slicesErr),
 	}.Run(ctx)
 }
 
@@ -74,7 +75,7 @@ func (s *Services) servicesListed(all []service, _ string) {
 	slices.SortFunc(all, func(a, b service) int { return byAge(a.Record, b.Record) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.records, s.services, s.servicesKnown = nil, map[string]*corev1.Service{}, true
+	s.records, s.services, s.servicesErr = nil, map[string]*corev1.Service{}, nil
 	for _, one := range all {
 		s.add(one)
 	}
@@ -106,7 +107,7 @@ func byAge(a, b probe.Record) int {
 func (s *Services) slicesListed(all []*discoveryv1.EndpointSlice, _ string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.slices, s.slicesKnown = map[string]*discoveryv1.EndpointSlice{}, true
+	s.slices, s.slicesErr = map[string]*discoveryv1.EndpointSlice{}, nil
 	for _, slice := range all {
 		s.slices[slice.Name] = slice
 	}
@@ -120,12 +121,18 @@ func (s *Services) sliceChanged(slice *discoveryv1.EndpointSlice, deleted bool) 
 	}
 }
 
-func (s *Services) forget(known *bool) func(bool, error) {
+func (s *Services) noteFailure(last *error) func(bool, error) {
 	return func(_ bool, err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		*known = *known && err == nil
+		*last = cmp.Or(err, *last)
 	}
+}
+
+func (s *Services) forbidden() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return apierrors.IsForbidden(s.servicesErr)
 }
 
 // over returns the Services that select pods with these labels, the oldest first.
@@ -167,7 +174,7 @@ func (s *Services) Newest(age time.Duration) probe.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	older, _ := slices.BinarySearchFunc(s.records, probe.Record{Created: time.Now().Add(-age)}, byAge)
-	if older == 0 || !s.servicesKnown {
+	if older == 0 || s.servicesErr != nil {
 		return probe.Record{}
 	}
 	return s.records[older-1]
@@ -197,11 +204,11 @@ func (s *Services) For(podLabels map[string]string) (found []DNSService, known b
 			own := s.slicesOf(service)
 			found = append(found, DNSService{
 				Name: service.Name, Address: netip.AddrPortFrom(clusterIP(service), uint16(port.Port)), TargetPort: targetPort(port, own),
-				Empty: s.servicesKnown && s.slicesKnown && len(own) > 0 && !slices.ContainsFunc(own, hasReady),
+				Empty: s.servicesErr == nil && s.slicesErr == nil && len(own) > 0 && !slices.ContainsFunc(own, hasReady),
 			})
 		}
 	}
-	return found, s.servicesKnown
+	return found, s.servicesErr == nil
 }
 
 // Traffic returns the most local way in which a Service sends clients to pods with these labels.

@@ -18,6 +18,7 @@ type Access string
 const (
 	WatchPods        Access = "watch the DNS pods"
 	WatchBudgets     Access = "watch PodDisruptionBudgets"
+	WatchServices    Access = "watch Services"
 	WatchAutoscalers Access = "watch the namespace of cluster-proportional-autoscaler"
 	WriteBudget      Access = "write its PodDisruptionBudget"
 )

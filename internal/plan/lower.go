@@ -31,6 +31,7 @@ type rule struct {
 // rules are in the order in which an operator should hear of them. --allow-shrink overrides them all.
 var rules = []rule{
 	{(*facts).onlyWhatItRaised, finding.HigherFloor},
+	{(*facts).notUnderLocalTraffic, finding.ShrinkHeld},
 	{(*facts).notFromPartialView, finding.ShrinkHeld},
 	{(*facts).notByEmptySelector, finding.ShrinkHeld},
 	{(*facts).notInOutage, finding.ShrinkHeld},
@@ -40,8 +41,13 @@ var rules = []rule{
 	{(*facts).oneStepAtATime, ""},
 }
 
-// onceOver is the remedy for what a rule holds up.
-const onceOver = "dnsfloor goes on by itself once that is over; the other findings say how to end it"
+// whileKept is the remedy for a pod that a rule keeps. A traffic policy does not pass by itself.
+func (p step) whileKept(pod Pod) string {
+	if p.seen.Traffic == SameNodeOnly {
+		return p.deleteByHand(pod)
+	}
+	return "dnsfloor goes on by itself once that is over; the other findings say how to end it"
+}
 
 // permission is how far a lowering may go and, if that is not all the way, why.
 type permission struct {
@@ -71,6 +77,14 @@ func (p *facts) onlyWhatItRaised(l lowering) (int, string) {
 		who = p.writer()
 	}
 	return l.theirs, fmt.Sprintf("%s set the count to %d", who, l.theirs)
+}
+
+// notUnderLocalTraffic holds because nothing would bring a pod back to the Node that loses its last.
+func (p *facts) notUnderLocalTraffic(l lowering) (int, string) {
+	if p.seen.Traffic != SameNodeOnly {
+		return 0, ""
+	}
+	return l.from, "under internalTrafficPolicy: Local a Node's clients cannot use another Node's pod"
 }
 
 // notFromPartialView holds because what cannot be seen may be the very reason not to.

@@ -132,6 +132,9 @@ func TestNothingIsLoweredInBadTimes(t *testing.T) {
 				func(w *world) { w.setNodes(0, 4, tainted("oops")).placePods() }, func(w *world) { w.setNodes(0, 4) },
 			},
 			"3 of 4 Nodes are NotReady": {func(w *world) { w.setNodes(1, 4, notReady) }, func(w *world) { w.setNodes(1, 2) }},
+			"internalTrafficPolicy: Local": {
+				func(w *world) { w.seen.Traffic = plan.SameNodeOnly }, func(w *world) { w.seen.Traffic = plan.AnyNode },
+			},
 			"matches no Node": {
 				func(w *world) { w.setNodes(0, 4, labelled("type", "virtual-kubelet")) }, func(w *world) { w.setNodes(0, 4) },
 			},

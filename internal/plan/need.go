@@ -51,10 +51,8 @@ func (p replacer) mostUrgent(setbacks Setbacks) (need, bool) {
 func (p replacer) obstructed(n need) bool {
 	pods, budgets := len(p.seen.Pods), p.seen.selectingBudgets()
 	switch allowed := p.permit(lowering{from: pods, to: pods - 1}); {
-	case p.seen.Traffic == SameNodeOnly:
-		p.blocked(n, "under internalTrafficPolicy: Local the clients on its Node have no other", p.deleteByHand(n))
 	case allowed.to == pods:
-		p.blocked(n, allowed.why, onceOver)
+		p.blocked(n, allowed.why, p.whileKept(n.pod))
 	case !n.bad && len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:
 		p.blocked(n, "PodDisruptionBudget "+budgets[0].Name+" allows no disruption", "loosen that budget")
 	default:
@@ -70,7 +68,7 @@ func (p replacer) evictFirst(n need, noRoom string, setbacks *Setbacks) []Action
 	avoided, isAvoided := setbacks.avoids(p.step, pod.Node)
 	switch refusal := p.seen.evictionRefused(); {
 	case !n.bad, p.dead(pod) && p.nodes.PodsThatFit > 0 && p.seen.Replicas() >= p.nodes.PodsThatFit:
-		p.blocked(n, noRoom, p.deleteByHand(n))
+		p.blocked(n, noRoom, p.deleteByHand(n.pod))
 	case starting >= 0:
 		p.blocked(n, noRoom+", and "+p.seen.Pods[starting].trouble(), p.seen.describePods())
 	case isAvoided && p.seen.Nodes.Schedulable(pod.Node):
@@ -100,6 +98,6 @@ func (p step) blocked(n need, why, remedy string) {
 	}
 }
 
-func (p step) deleteByHand(n need) string {
-	return fmt.Sprintf(`if DNS can do without it until another is ready, run "kubectl -n %s delete pod %s"`, p.seen.Target.Namespace, n.pod.Name)
+func (p step) deleteByHand(pod Pod) string {
+	return fmt.Sprintf(`if DNS can do without it until another is ready, run "kubectl -n %s delete pod %s"`, p.seen.Target.Namespace, pod.Name)
 }

@@ -57,7 +57,7 @@ func (p step) unblockRollout(setbacks *Setbacks) []Action {
 	case last.For == subject && last.Count >= maxEvictions && last.Hosts >= p.nodes.Schedulable:
 		blocked(fmt.Sprintf("%d evictions have not helped", last.Count), "give the Deployment strategy.rollingUpdate.maxUnavailable: 1, or add a Node")
 	case allowed.to == len(working):
-		blocked("no pod is evicted because "+allowed.why, onceOver)
+		blocked("no pod is evicted because "+allowed.why, p.whileKept(victim))
 	case len(budgets) > 1:
 		// Kubernetes would refuse, as the finding several-budgets says.
 	case victim.Ready && len(budgets) == 1 && budgets[0].Status.DisruptionsAllowed < 1:

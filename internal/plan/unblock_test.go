@@ -73,6 +73,7 @@ func TestWhenARolloutIsLeftAlone(t *testing.T) {
 		"the rollout is paused":        func(w *world) { w.seen.Deployment.Spec.Paused = true },
 		"the budget allows none":       func(w *world) { w.ownBudget().Status.DisruptionsAllowed = 0 },
 		"most Nodes are NotReady":      func(w *world) { w.setNodes(3, 7, notReady) },
+		"a Node has only its own pod":  func(w *world) { w.seen.Traffic = plan.SameNodeOnly },
 		"the floor did not fill Nodes": func(w *world) { w.withControl(1).forgeWrote(2) },
 	} {
 		t.Run(name, func(t *testing.T) {

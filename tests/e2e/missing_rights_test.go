@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/plan"
@@ -112,6 +113,36 @@ func TestAForbiddenWatchStopsOnlyWhatDependsOnIt(t *testing.T) {
 			awaitSize(t, site, harness.Settled(3))
 		})
 	}
+}
+
+// The Service might have internalTrafficPolicy: Local.
+func TestNothingIsLoweredWhileTheServicesCannotBeSeen(t *testing.T) {
+	t.Parallel()
+	site, d := siteWithDNS(t), harness.TestDaemon(t, "a")
+	deploy(t, d, site, "policy: {min: 4}")
+	roles := site.Client.RbacV1().ClusterRoles()
+	role, err := roles.Get(t.Context(), harness.Get[api.Server](t, d, "waitready").Connection.Account, metav1.GetOptions{})
+	require.NoError(t, err)
+	role.Rules = withoutResource(role.Rules, "services")
+	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	require.NoError(t, err)
+	restartAll(t, d)
+	awaitMessage(t, d, finding.AccountOutdated, "may not watch Services")
+
+	assert.Contains(t, deploy(t, d, site, "policy: {min: 3}").Stderr, "DNS stays at 4")
+	awaitSize(t, site, harness.Settled(4))
+	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
+	d.OK(t, "resize")
+	awaitSize(t, site, harness.Settled(3))
+}
+
+func withoutResource(rules []rbacv1.PolicyRule, resource string) (kept []rbacv1.PolicyRule) {
+	for _, rule := range rules {
+		if rule.Resources = slices.DeleteFunc(rule.Resources, func(r string) bool { return r == resource }); len(rule.Resources)+len(rule.NonResourceURLs) > 0 {
+			kept = append(kept, rule)
+		}
+	}
+	return kept
 }
 
 func TestAnAutoscalerThatCannotBeSeenIsNotTakenToHaveStopped(t *testing.T) {
