@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 // election fails its test if two members ever lead at once.
@@ -145,12 +147,15 @@ func TestADeletedLeaseIsPutBackByItsHolder(t *testing.T) {
 	inElection(t, func(t *testing.T, e *election) {
 		e.start("a")
 		b := e.start("b")
-		require.NoError(t, b.Annotate(t.Context(), "address", "known"))
+		const ours, theirs = intent.AnnotationPrefix + "address", "kubernetes.io/description"
+		require.NoError(t, b.Annotate(t.Context(), ours, "known"))
+		require.NoError(t, b.Annotate(t.Context(), theirs, "text"))
 		synctest.Wait()
 		e.server.delete()
 		assert.Equal(t, "a", e.leaderAfter(time.Minute))
 		assert.Equal(t, "a", b.Holder())
-		assert.Equal(t, "known", b.Annotation("address"), "what the members remember comes back with it")
+		assert.Equal(t, "known", b.Annotation(ours), "what the members remember comes back with it")
+		assert.Empty(t, b.Annotation(theirs), "the account's admission policy would refuse it")
 		assert.EqualValues(t, 1, e.terms.Load())
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/dnsfloor/dnsfloor/internal/intent"
 )
 
 var errTaken = errors.New("another member holds the Lease")
@@ -56,7 +60,8 @@ func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 	// It has no managed-by label, since in a Helm release that is Helm's to set.
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: l.name}, Spec: resourcelock.LeaderElectionRecordToLeaseSpec(&record)}
 	if deleted, _, _ := l.current(); deleted != nil {
-		lease.Annotations = deleted.Annotations // An alarm may rest on what the members remember there.
+		lease.Annotations = deleted.Annotations // An alarm may rest on the members' own, and the account may write no others.
+		maps.DeleteFunc(lease.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, intent.AnnotationPrefix) })
 	}
 	return l.outcome(l.send(l.writing(ctx), func(ctx context.Context) (*coordinationv1.Lease, error) {
 		return l.leases.Create(ctx, lease, metav1.CreateOptions{})
