@@ -154,6 +154,7 @@ func TestLostAnswersDoNotPassForStaleness(t *testing.T) {
 
 // Each pod answers all its waiting queries now and then, at times of its own, as under a CPU limit that is far too low.
 // Their kubelets take them out of service and put them back, by the default readiness probe.
+// About one seed in two hundred lets the others be lucky for long enough, as docs/reference/limits.md says.
 func TestNoPodIsAnOutlierWhileAllAreStarved(t *testing.T) {
 	t.Parallel()
 	for seed := range 2 * *seeds {
@@ -163,7 +164,7 @@ func TestNoPodIsAnOutlierWhileAllAreStarved(t *testing.T) {
 			wakes, missed := slices.Repeat([]time.Time{time.Now()}, len(w.servers)), make([]int, len(w.servers))
 			stalls := make([]*rand.Rand, len(w.servers))
 			for pod := range stalls {
-				stalls[pod] = rand.New(rand.NewPCG(seed, uint64(pod)))
+				stalls[pod] = rand.New(rand.NewPCG(seed, uint64(2+pod))) // The world has stream 1.
 			}
 			w.do(func(w *world) {
 				w.proxy = func(int, probe.Transport) int { return w.random.IntN(len(w.servers)) }
