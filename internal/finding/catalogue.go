@@ -174,7 +174,7 @@ var (
 		Remedy:  "have the installer leave the count alone",
 	})
 	AccountOutdated = Warning.add("account-outdated", Entry{
-		Meaning: "dnsfloor's account lacks something that this version would give it. All else goes on",
+		Meaning: "dnsfloor's account lacks something that this version would give it. The floor is still held",
 		Remedy:  `run "dnsfloor connect"`,
 		InPod:   Upgrade + ` (or give "helm template" the cluster's --api-versions); for more replicas, raise the value maxReplicas`,
 	})

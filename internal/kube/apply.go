@@ -190,9 +190,6 @@ func (m *Mirror) forbidden() (lacks []plan.Access) {
 			lacks = append(lacks, state.optional)
 		}
 	}
-	if m.Services.forbidden() {
-		lacks = append(lacks, plan.WatchServices)
-	}
 	if m.budgetForbidden {
 		lacks = append(lacks, plan.WriteBudget)
 	}

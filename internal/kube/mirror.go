@@ -75,7 +75,7 @@ type anyInformer interface {
 // NewMirror returns a Mirror that is empty until it runs.
 func NewMirror(client *kubernetes.Clientset, target intent.Target, autoscalerNamespaces []string) *Mirror {
 	m := &Mirror{client: client, target: target, nodeCache: nodecache.New(), podStore: &podStore{byName: map[string]replica{}}, retargeted: make(chan struct{}, 1)}
-	m.Services = &Services{client: client, namespace: target.Namespace, servicesErr: ErrNotSynced, slicesErr: ErrNotSynced}
+	m.Services = &Services{client: client, namespace: target.Namespace, wake: m.changed.Fire, servicesErr: ErrNotSynced, slicesErr: ErrNotSynced}
 	m.hpaStore = newObjectStore(func(h *hpa) bool {
 		return h.Spec.ScaleTargetRef.Kind == "Deployment" && h.Spec.ScaleTargetRef.Name == target.Deployment
 	})
@@ -228,7 +228,10 @@ func (m *Mirror) View(nodeSelector string, read func(plan.Snapshot)) error {
 	seen := m.snapshot()
 	if seen.Deployment != nil {
 		m.nodeCache.CountFor(nodeSelector, seen.Deployment)
-		seen.Traffic = m.Services.Traffic(seen.Deployment.Spec.Template.Labels)
+		var forbidden bool
+		if seen.Traffic, forbidden = m.Services.Traffic(seen.Deployment.Spec.Template.Labels); forbidden {
+			seen.Forbidden = append(seen.Forbidden, plan.WatchServices)
+		}
 	}
 	read(seen)
 	return nil

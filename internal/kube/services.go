@@ -28,10 +28,11 @@ import (
 )
 
 // Services follows what the right answers are, and how clients reach the DNS pods. It stands apart from
-// the Mirror, since no plan waits for it or is woken by it, and an older account may not read it.
+// the Mirror, since no plan waits for it, and an older account may not read it.
 type Services struct {
 	client    *kubernetes.Clientset
 	namespace string
+	wake      func()
 
 	mu sync.Mutex
 	// records are those of every Service that has a cluster IP, the oldest first.
@@ -97,6 +98,7 @@ func (s *Services) add(one service) {
 	}
 	if one.whole != nil {
 		s.services[one.Name] = one.whole
+		s.wake() // A plan may have held a lowering for what this Service was, or might have been.
 	}
 }
 
@@ -127,12 +129,6 @@ func (s *Services) noteFailure(last *error) func(bool, error) {
 		defer s.mu.Unlock()
 		*last = cmp.Or(err, *last)
 	}
-}
-
-func (s *Services) forbidden() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return apierrors.IsForbidden(s.servicesErr)
 }
 
 // over returns the Services that select pods with these labels, the oldest first.
@@ -211,20 +207,20 @@ func (s *Services) For(podLabels map[string]string) (found []DNSService, known b
 	return found, s.servicesErr == nil
 }
 
-// Traffic returns the most local way in which a Service sends clients to pods with these labels.
-func (s *Services) Traffic(podLabels map[string]string) (traffic plan.Traffic) {
+// Traffic returns the most local way in which a Service sends clients to pods with these labels, unless it is forbidden to see that.
+func (s *Services) Traffic(podLabels map[string]string) (traffic plan.Traffic, forbidden bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, service := range s.over(podLabels) {
 		switch _, serves := dnsPort(service); {
 		case !serves:
 		case ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal:
-			return plan.SameNodeOnly
+			traffic = plan.SameNodeOnly
 		case ptr.Deref(service.Spec.TrafficDistribution, "") == corev1.ServiceTrafficDistributionPreferSameNode:
-			traffic = plan.PreferSameNode
+			traffic = max(traffic, plan.PreferSameNode)
 		}
 	}
-	return traffic
+	return traffic, apierrors.IsForbidden(s.servicesErr)
 }
 
 // dnsPort returns the Service's first UDP port, if it has one and an address.

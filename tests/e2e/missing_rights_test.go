@@ -123,16 +123,20 @@ func TestNothingIsLoweredWhileTheServicesCannotBeSeen(t *testing.T) {
 	roles := site.Client.RbacV1().ClusterRoles()
 	role, err := roles.Get(t.Context(), harness.Get[api.Server](t, d, "waitready").Connection.Account, metav1.GetOptions{})
 	require.NoError(t, err)
+	whole := role.DeepCopy().Rules
 	role.Rules = withoutResource(role.Rules, "services")
-	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	role, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
 	require.NoError(t, err)
 	restartAll(t, d)
-	awaitMessage(t, d, finding.AccountOutdated, "may not watch Services")
+	awaitMessage(t, d, finding.AccountOutdated, string(plan.WatchServices))
 
-	assert.Contains(t, deploy(t, d, site, "policy: {min: 3}").Stderr, "DNS stays at 4")
+	assert.Contains(t, deploy(t, d, site, "policy: {min: 3, shrink-delay: 1s}").Stderr, "DNS stays at 4")
 	awaitSize(t, site, harness.Settled(4))
-	d.OK(t, "connect", "--kubeconfig", site.Kubeconfig)
-	d.OK(t, "resize")
+	time.Sleep(15 * time.Second) // The plans that follow a change are over, so only the Services can cause the next.
+	require.NoError(t, hasMin(t.Context(), site, 4))
+	role.Rules = whole
+	_, err = roles.Update(t.Context(), role, metav1.UpdateOptions{})
+	require.NoError(t, err)
 	awaitSize(t, site, harness.Settled(3))
 }
 
