@@ -22,6 +22,7 @@ import (
 	"github.com/dnsfloor/dnsfloor/internal/intent"
 	"github.com/dnsfloor/dnsfloor/internal/kube/account"
 	"github.com/dnsfloor/dnsfloor/internal/kube/link"
+	"github.com/dnsfloor/dnsfloor/internal/plan"
 	"github.com/dnsfloor/dnsfloor/tests/harness"
 )
 
@@ -102,7 +103,10 @@ func TestAnAccountOfTheFirstReleaseGoesOnWorking(t *testing.T) {
 
 	d.Binary = current
 	restartAll(t, d)
-	lacks := awaitFinding(t, d, finding.AccountOutdated).Message
+	const review = "lacks part of"
+	awaitMessage(t, d, finding.AccountOutdated, string(plan.WatchServices))
+	findings := awaitMessage(t, d, finding.AccountOutdated, review).Findings
+	lacks := findings[slices.IndexFunc(findings, func(f finding.Finding) bool { return strings.Contains(f.Message, review) })].Message
 	assert.Contains(t, lacks, `: the right to get validatingadmissionpolicies`)
 	assert.Contains(t, lacks, "this version's ValidatingAdmissionPolicy")
 	assert.Contains(t, lacks, "watch services")

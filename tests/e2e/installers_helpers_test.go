@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/dnsfloor/dnsfloor/internal/api"
 	"github.com/dnsfloor/dnsfloor/internal/finding"
@@ -58,8 +60,12 @@ func (r *helmRelease) upgrade(t *testing.T, values ...string) error {
 	for label, value := range r.site.NodeLabels {
 		args = append(args, "--set", "nodeSelector."+label+"="+value)
 	}
-	_, err = r.site.Run(t.Context(), "helm", "", args...)
-	return err
+	// A forced upgrade reads each object and then replaces it, and gives up if any controller writes in between.
+	overtaken := func(err error) bool { return strings.Contains(err.Error(), "the object has been modified") }
+	return retry.OnError(retry.DefaultRetry, overtaken, func() error {
+		_, err := r.site.Run(t.Context(), "helm", "", args...)
+		return err
+	})
 }
 
 // keepsPods upgrades, and checks that no pod stops.
