@@ -164,6 +164,8 @@ func requireSound(t testing.TB, nodes []string, machines ...*machine) {
 			require.NotContains(c, roles, "unknown")
 			if len(machines) == voters {
 				require.Equal(c, []string{"leader", "voter", "voter"}, roles)
+				// Those are the leader's. A member gives no vote until its own log says that it has one.
+				require.Len(c, votersAmong(m.current.Load().view(t.Context()).Nodes), voters, m.name)
 			}
 		}
 	})
